@@ -1,0 +1,1 @@
+"""What the panels show, as Qt-free objects that emit signals."""

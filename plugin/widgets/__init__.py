@@ -1,0 +1,1 @@
+"""The panels. Each renders the state and talks to no other."""

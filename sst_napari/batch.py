@@ -1,0 +1,87 @@
+"""Running one function over many inputs on Dask, locally or on a cluster."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from sst_napari.errors import DownloadError, InputError
+from sst_napari.progress import Progress, silent, tracked
+
+Task = TypeVar("Task")
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
+CONNECT_SECONDS = 10
+
+
+def run_all(
+    function: Callable[[Shared, Task], Result],
+    shared: Shared,
+    tasks: Sequence[Task],
+    step: str,
+    progress: Progress = silent,
+    scheduler: str | None = None,
+) -> list[Result | InputError]:
+    """Each task's result, or the error that its input caused; the others still finish.
+
+    `shared` goes to each worker once. Workers must see the same files under the same paths.
+    """
+    if len(tasks) < 2 and scheduler is None:
+        return [_attempt(function, _Opaque(shared), _Opaque(t)) for t in tracked(tasks, step, progress)]
+    from dask import base
+    from dask.delayed import delayed
+
+    # Part of the graph, not scattered, so that a lost worker's copy can be made again.
+    common = delayed(_Opaque(shared), traverse=False)
+    jobs = [delayed(_attempt)(function, common, _Opaque(task)) for task in tasks]
+    progress(step, 0)
+    if scheduler is not None:
+        return _on_cluster(jobs, step, progress, scheduler)
+    finished = []
+
+    def report(key: object, *_: object) -> None:
+        finished.append(key)
+        progress(step, min(len(finished) / len(jobs), 1))
+
+    # torch already spreads one image over a few cores.
+    threads = max(1, (os.cpu_count() or 1) // 4)
+    hooks = [(None, None, None, report, None)]  # The fourth runs after each task.
+    kind = "threads" if threads > 1 else "sync"
+    return list(base.compute(*jobs, scheduler=kind, num_workers=threads, callbacks=hooks))
+
+
+class _Opaque:
+    """Keeps Dask from looking inside a value for collections of its own."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _attempt(function: Callable[[Any, Any], Result], shared: _Opaque, task: _Opaque) -> Result | InputError:
+    try:
+        return function(shared.value, task.value)
+    except DownloadError:
+        raise
+    except InputError as error:
+        return InputError(str(error))
+
+
+def _on_cluster(jobs: list[Any], step: str, progress: Progress, scheduler: str) -> list[Any]:
+    import distributed
+
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}; start one, or check the address."
+        ) from None
+    with client:
+        futures = client.compute(jobs, optimize_graph=False)
+        for done, _ in enumerate(distributed.as_completed(futures, loop=client.loop), 1):
+            progress(step, done / len(jobs))
+        results = []
+        for number, future in enumerate(futures, 1):
+            try:
+                results.append(future.result())
+            except distributed.KilledWorker:
+                results.append(InputError(f"Input {number} killed its workers; give them more memory."))
+        return results

@@ -1,0 +1,1 @@
+"""Classes for regions, by stacked prediction."""

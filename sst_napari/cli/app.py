@@ -1,0 +1,51 @@
+"""The `sst-napari` command. Commands import the engine when they run, so that --help is quick."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sst_napari.cli import classify, models, studies
+from sst_napari.cli.console import Axis, channel_axis_of, say
+from sst_napari.errors import InputError
+
+app = typer.Typer(
+    help="Explore, annotate and learn images that people segment differently.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def view(
+    path: Annotated[
+        Path | None, typer.Argument(help="An image, a saved tree or a study; by default a sample photo.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model to start with.")] = None,
+    channel_axis: Axis = None,
+) -> None:
+    """Open napari with the panels."""
+    # By name: the engine does not import the plugin.
+    import_module("sst_napari_plugin.launch").launch(path, model, channel_axis_of(channel_axis))
+
+
+for command in (models.segment, models.train, models.evaluate, studies.report, studies.export):
+    app.command()(command)
+app.add_typer(studies.import_app, name="import")
+app.add_typer(classify.app, name="classify")
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one sentence and exit status 1."""
+    try:
+        app()
+    except InputError as error:
+        say(str(error), error=True)
+        sys.exit(1)
+    except OSError as error:
+        place = error.filename or "A file"
+        say(f"{place} cannot be used ({error.strerror or error}); check the path and the disk.", error=True)
+        sys.exit(1)

@@ -1,0 +1,101 @@
+"""What the commands share: options, the progress bar, and how results are told."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from sst_napari.errors import InputError
+from sst_napari.progress import Progress
+
+Inputs = Annotated[list[Path], typer.Argument(help="Images, or folders of them.", metavar="INPUT...")]
+Data = Annotated[Path, typer.Argument(help="A study, or a BSDS500 folder.")]
+StudyFolder = Annotated[Path, typer.Argument(help="A study's folder.")]
+OutFolder = Annotated[Path, typer.Option(help="The folder to write to.")]
+ModelName = Annotated[str, typer.Option(help="photo, offline, nuclei, or a folder that train wrote.")]
+Split = Annotated[str, typer.Option(help="For BSDS500: train, val or test.")]
+Scheduler = Annotated[
+    str | None, typer.Option(help="A Dask scheduler whose workers see the same files.", metavar="ADDRESS")
+]
+Annotators = Annotated[
+    list[str] | None, typer.Option("--annotator", help="Use only this annotator; may be repeated.")
+]
+
+
+def _imaging(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Images")
+
+
+Axis = Annotated[str | None, _imaging("The TIFF axis of the channels; 'none' if all are planes.", "N")]
+Channels = Annotated[str | None, _imaging("The channels to use, from 0, such as 0,2.", "LIST")]
+Percentiles = Annotated[str | None, _imaging("Those scaled to black and white: 0.1,99.9.", "LOW,HIGH")]
+ObjectSize = Annotated[float | None, _imaging("The objects' typical diameter.", "PIXELS")]
+
+
+def channel_axis_of(text: str | None) -> Any:
+    """An axis number, "none", or None."""
+    if text is None or text == "none":
+        return text
+    if not text.removeprefix("-").isdecimal():
+        raise InputError(f"'{text}' is not a channel axis; pass a number, or 'none'.")
+    return int(text)
+
+
+def imaging_of(channels: str | None, percentiles: str | None, size: float | None) -> dict[str, Any]:
+    """The image options as `Imaging` takes them; it checks the values."""
+    lists = [None if text is None else text.replace(",", " ").split() for text in (channels, percentiles)]
+    return {"channels": lists[0], "percentiles": lists[1], "object_size": size}
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """Print one line, unwrapped and with no markup read into it."""
+    typer.echo(text, err=error)
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for place, title in enumerate(header):
+        table.add_column(title, justify="right" if place else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False, width=400).print(table)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error; where that is no terminal, a line for each step."""
+    console = Console(stderr=True)
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
+    timing = bars.TaskProgressColumn(), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, *timing, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+
+        def report(step: str, share: float) -> None:
+            if step != bar.tasks[0].description:
+                bar.reset(task, description=step)
+                if bar.disable:
+                    say(f"{step}...", error=True)
+            bar.update(task, completed=share)
+
+        yield report
+
+
+def finish_batch(results: Sequence[bool | InputError], out: Path) -> None:
+    """Name each file that failed, and exit with 1 if any did."""
+    failures = [str(result) for result in results if isinstance(result, InputError)]
+    written, skipped = results.count(True), results.count(False)
+    if written or skipped:
+        say(f"Wrote {written} to {out}" + f"; {skipped} already done" * bool(skipped) + ".")
+    fail_on(failures)
+
+
+def fail_on(errors: Sequence[str]) -> None:
+    for error in errors:
+        say(error, error=True)
+    if errors:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Gestures on a segmentation, with undo."""

@@ -1,0 +1,194 @@
+"""The pieces that a gesture could mean, and the cues by which they are ranked."""
+
+import numpy as np
+from scipy import sparse
+
+from sst_napari.arrays import Array, compiled
+from sst_napari.editing.patch import Patch, Point
+from sst_napari.tree.regions import find_root
+from sst_napari.tree.structure import common_ancestors
+from sst_napari.tree.tree import Tree
+from sst_napari.tree.watershed import boundary_hierarchy
+
+AFFINITY_LEVELS = (0.95, 0.85, 0.7, 0.5, 0.3, 0.12)
+MARGINS = (0.6, 0.35, 0.15, 0.03, -0.1)
+GROWTH = 1.25
+"""Of nested candidates, each is at least this much larger than the one before."""
+FAMILIES = 5
+
+
+class Likeness:
+    """How likely superpixels are to share a segment."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree.with_bias(0)
+        pairs, shape = tree.affinities.pairs, (tree.leaf_count,) * 2
+        ends = np.r_[pairs, pairs[:, ::-1]].T
+        values = np.tile(tree.affinities.values, 2)
+        self.known = sparse.csr_array((np.ones(len(values), np.float32), tuple(ends)), shape)
+        self.table = sparse.csr_array((values.astype(np.float32), tuple(ends)), shape)
+
+    def meetings(self, leaf: int, leaves: Array) -> Array:
+        """The node at which each of `leaves` joins `leaf`."""
+        return _meetings(self.tree.children, leaf, leaves)
+
+    def to_leaf(self, leaf: int) -> Array:
+        """(M,): the model's affinity where it has one, and else the tree's marginal."""
+        row = self.tree.marginals[self.meetings(leaf, np.arange(self.tree.leaf_count))]
+        span = slice(*self.table.indptr[leaf : leaf + 2])
+        row[self.table.indices[span]] = self.table.data[span]
+        return row
+
+    def to_sets(self, leaves: Array, areas: Array) -> Array:
+        """Each of `leaves`' mean affinity to sets, given as (M, sets) areas."""
+        own = areas[leaves]
+        means: Array = (self.table[leaves] @ areas + own) / (self.known[leaves] @ areas + own + 1e-6)
+        return means
+
+
+def _meetings(children: Array, leaf: int, leaves: Array) -> Array:
+    nodes, others = np.full(len(leaves), leaf), leaves != leaf
+    nodes[others] = common_ancestors(children, nodes[others], leaves[others].astype(np.int64))
+    return nodes
+
+
+def find_candidates(
+    patch: Patch, likeness: Likeness, anchor: Point | None, joined: int | None, pinned: Array
+) -> tuple[Array, Array]:
+    """(K, cells) masks, each connected and holding the patch's point, and their (K, F) cues.
+
+    `anchor` is the gesture's other point, `joined` the label that the piece would join, if that
+    is not a new one, and `pinned` the (N, 2) pixels that earlier gestures put in this segment.
+    """
+    tree, cells, leaves = patch.tree, patch.cells, patch.cell_leaves
+    start, leaf = patch.cell_at(patch.point), int(tree.superpixels[patch.point])
+    allowed = patch.in_source.copy()
+    if patch.avoid is not None:
+        allowed[patch.cell_at(patch.avoid)] = False
+    allowed[start] = True
+    areas = cells.areas * patch.in_source
+
+    to_point = likeness.to_leaf(leaf)[leaves]
+    to_anchor = 0 * to_point if anchor is None else likeness.to_leaf(tree.superpixels[anchor])[leaves]
+    by_border = _meetings(boundary_hierarchy(cells, _walled(patch))[0], start, np.arange(cells.count))
+    by_tree = likeness.meetings(leaf, leaves)
+    # A move is drawn to its anchor, so what resembles the anchor goes too; a split is repelled.
+    lean = to_point - to_anchor if joined is None else (to_point + to_anchor) - 0.9
+    families = [
+        _nested(by_tree, areas),
+        _nested(by_border, areas),
+        to_point > np.array(AFFINITY_LEVELS)[:, None],
+        lean > np.array(MARGINS)[:, None],
+        np.ones((1, cells.count), bool),
+    ]
+    masks = _reachable(np.concatenate(families) & allowed, cells.edges, start)
+    _, first, rows = np.unique(masks @ np.sqrt(np.arange(2, cells.count + 2)), True, True)
+    origins = np.zeros((len(first), FAMILIES))
+    np.add.at(origins, (rows, np.repeat(np.arange(FAMILIES), [len(f) for f in families])), 1)
+    masks = masks[first]
+
+    pins = np.zeros(cells.count)
+    for row, column in pinned.tolist():
+        pins[patch.cell_at((row, column))] = 1
+    traits = np.column_stack([to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]])
+    return masks, np.column_stack([
+        np.log1p(origins),
+        _shape_cues(patch, masks, areas, joined),
+        _affinity_cues(patch, likeness, masks, areas, traits),
+        np.minimum(masks @ pins, 1),
+        np.tile([joined is None, pins.any(), to_anchor[start]], (len(masks), 1)),
+    ]).astype(np.float32)  # fmt: skip
+
+
+def _walled(patch: Patch) -> Array:
+    """The boundary map with everything off the segment raised, so that cells merge inside first."""
+    return np.where(patch.labels == patch.source, patch.boundary, np.float32(1e3))
+
+
+def _nested(levels: Array, areas: Array) -> Array:
+    """The sets of cells up to each level, thinned out to steps of `GROWTH` and the big jumps."""
+    distinct, ranks = np.unique(levels, return_inverse=True)
+    sizes = np.cumsum(np.bincount(ranks, areas))
+    steps = np.floor(np.log(np.maximum(sizes, 1)) / np.log(GROWTH))
+    last = np.r_[steps[1:] != steps[:-1], True]
+    return np.asarray(levels <= distinct[last, None])
+
+
+def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) -> Array:
+    cells, (one, other) = patch.cells, patch.cells.edges.T
+    sizes, whole = masks @ areas, patch.tree.superpixels.size / patch.step**2
+    rim = masks[:, one] != masks[:, other]
+    inner = patch.in_source[one] & patch.in_source[other]
+    touches = (patch.cell_labels[one] == joined) | (patch.cell_labels[other] == joined)
+    lengths, strengths = cells.edge_lengths, cells.edge_sums(patch.boundary)
+    sums = np.column_stack([lengths, lengths * inner, strengths * inner, lengths * touches, strengths * touches, strengths])
+    perimeter, cut, cut_strength, contact, contact_strength, strength = (rim @ sums).T + 1e-3
+    within = (masks[:, one] & masks[:, other]) @ np.c_[strengths, lengths] + 1e-3
+
+    here = np.array(patch.place(patch.point))
+    edge = min(*patch.point, *(np.array(patch.tree.superpixels.shape) - patch.point)) / patch.step
+    clearance = np.where(masks, edge, np.minimum(_nearest(cells.labels, cells.count, here), edge)).min(axis=1) + 1
+    offset = np.hypot(*(masks @ (cells.centres * areas[:, None]) / sizes[:, None] - here).T)
+    shared = (masks * areas) @ masks.T
+    agreement = shared / (sizes + sizes[:, None] - shared)
+    return np.column_stack([
+        np.log(sizes / whole) / 3 + 1.5,
+        np.log(sizes / areas.sum()) / 2 + 1,
+        np.log((areas.sum() - sizes + 1) / whole) / 3 + 1,
+        cut / perimeter,
+        np.log(cut / np.sqrt(sizes) + 0.05),
+        np.log(perimeter / np.sqrt(sizes) + 0.05) - 1.5,
+        np.sqrt(np.c_[cut_strength / cut, strength / perimeter, within[:, 0] / within[:, 1]]) * 3,
+        contact / perimeter * 2,
+        np.sqrt(contact_strength / contact) * 2,
+        np.log(clearance / np.sqrt(sizes)) + 1,
+        np.log(clearance / clearance.max()),
+        np.log(clearance * perimeter / sizes + 0.05),
+        offset / np.sqrt(sizes),
+        agreement.mean(axis=1) * 3,
+        np.log((agreement > 0.8).sum(axis=1)),
+    ])  # fmt: skip
+
+
+def _affinity_cues(patch: Patch, likeness: Likeness, masks: Array, areas: Array, traits: Array) -> Array:
+    """Means over the piece, over the rest of the segment, and between the two."""
+    present, local = np.unique(patch.cell_leaves, return_inverse=True)
+    pooling = sparse.csr_array((areas, (local, np.arange(len(areas)))))
+    inside = pooling @ masks.T
+    outside = pooling.sum(axis=1)[:, None] - inside
+    spread = np.zeros((patch.tree.leaf_count, len(masks)), np.float32)
+    spread[present] = inside
+    to_piece = likeness.to_sets(present, spread)
+    means = [(to_piece * side).sum(axis=0) / (side.sum(axis=0) + 1e-6) for side in (inside, outside)]
+    sides = [side * areas for side in (masks, ~masks)]
+    averages = [side @ traits / (side.sum(axis=1, keepdims=True) + 1e-6) for side in sides]
+    broken = np.minimum(inside, outside).sum(axis=0) / inside.sum(axis=0)
+    lowest = np.where(masks, traits[:, 0], 1).min(axis=1)
+    highest = np.where(~masks & patch.in_source, traits[:, 0], 0).max(axis=1)
+    both = np.column_stack([*means, *averages, lowest, highest])
+    return np.column_stack([np.arcsin(np.sqrt(np.clip(both, 0, 1))) * 2 - 1.5, 2 * broken])
+
+
+@compiled
+def _nearest(cells: Array, count: int, point: Array) -> Array:
+    """Each cell's least distance to a grid point."""
+    squares = np.full(count, np.inf)
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            square = (row - point[0]) ** 2 + (column - point[1]) ** 2
+            squares[cells[row, column]] = min(squares[cells[row, column]], square)
+    return np.sqrt(squares)
+
+
+@compiled
+def _reachable(masks: Array, edges: Array, start: int) -> Array:
+    """Of each set of cells, with `start` added, the part that is connected to `start`."""
+    for mask in masks:
+        mask[start] = True
+        links = np.arange(len(mask))
+        for edge in range(len(edges)):
+            if mask[edges[edge, 0]] and mask[edges[edge, 1]]:
+                links[find_root(links, edges[edge, 0])] = find_root(links, edges[edge, 1])
+        for cell in range(len(mask)):
+            mask[cell] = mask[cell] and find_root(links, cell) == find_root(links, start)
+    return masks

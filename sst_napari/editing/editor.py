@@ -1,0 +1,236 @@
+"""Local edits to a segmentation, each from one or two points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from psygnal import Signal
+
+from sst_napari.arrays import Array, compiled
+from sst_napari.editing.candidates import Likeness, find_candidates
+from sst_napari.editing.doubt import Doubt, most_doubtful
+from sst_napari.editing.history import History
+from sst_napari.editing.patch import Patch, Piece, Point
+from sst_napari.editing.ranker import score_candidates
+from sst_napari.errors import InputError
+from sst_napari.tree.regions import connected_pieces
+from sst_napari.tree.structure import common_ancestors, leaves_under, subtree_sums
+from sst_napari.tree.tree import Tree
+from sst_napari.tree.validation import whole_numbers
+
+Position = Sequence[float] | Array
+MIN_FINER_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A gesture that is not yet applied."""
+
+    pieces: list[Piece]
+    """From the smallest to the largest."""
+    best: int
+    label: int | None
+    """The label that the piece would take, or None for a new one."""
+    anchor: Point | None = None
+    cues: Array | None = None
+
+
+class Editor:
+    """Edits `labels`, by default the tree's best segmentation. Points are (row, column).
+
+    A gesture changes only the segments under its points, and returns whether anything changed.
+    `labels` may also be painted on directly; `commit` then makes that a step of the same history.
+    """
+
+    changed = Signal()
+
+    def __init__(self, tree: Tree, labels: ArrayLike | None = None) -> None:
+        start = tree.segmentation() if labels is None else whole_numbers(labels, "labels")
+        if start.min() < 0 or start.max() >= 2**62:
+            raise InputError("Labels must be 0 or more, and below 2**62; renumber them.")
+        self.labels: Array = np.array(start, np.int32 if start.max() < 2**30 else np.int64, order="C")
+        self.history = History(self.labels)
+        self.gestures = self.strokes = 0
+        self._highest = int(start.max())
+        self._pins: list[tuple[int, int, int]] = []
+        self.use_tree(tree)
+
+    def use_tree(self, tree: Tree) -> None:
+        """Take pieces from another tree of the same image. Labels and history stay."""
+        if tree.superpixels.shape != self.labels.shape:
+            raise InputError(
+                f"The labels have shape {self.labels.shape} and the tree's image "
+                f"{tree.superpixels.shape}; make them the same."
+            )
+        self.tree, self._likeness = tree, Likeness(tree)
+        self._seen: set[int] = set()
+
+    def merge(self, a: Position, b: Position) -> bool:
+        """b's whole segment joins a's."""
+        return self._relabel(int(self.labels[self._pixel(b)]), int(self.labels[self._pixel(a)]))
+
+    def move(self, a: Position, b: Position) -> bool:
+        """The piece at b leaves its segment and joins a's."""
+        return self.apply(self.propose_move(a, b))
+
+    def split(self, a: Position, b: Position) -> bool:
+        """The piece at b leaves a's segment and becomes a new one."""
+        return self.apply(self.propose_split(a, b))
+
+    def add(self, point: Position) -> bool:
+        """The object at a point of the background becomes a segment."""
+        return self.apply(self.propose_add(point))
+
+    def remove(self, point: Position) -> bool:
+        """The object at a point goes to the background. Other objects with its label stay."""
+        pixel = self._pixel(point)
+        self.commit()
+        patch = Patch(self.tree, self.labels, pixel)
+        window = self.labels[patch.window]
+        pieces = connected_pieces(window == patch.source)
+        window[pieces == pieces[pixel[0] - patch.window[0].start, pixel[1] - patch.window[1].start]] = 0
+        return self._record(patch.window[0])
+
+    def propose_move(self, a: Position, b: Position) -> Proposal | None:
+        """None if both points are in one segment."""
+        anchor, point = self._pixel(a), self._pixel(b)
+        if self.labels[anchor] == self.labels[point]:
+            return None
+        return self._propose(point, anchor, int(self.labels[anchor]))
+
+    def propose_split(self, a: Position, b: Position) -> Proposal | None:
+        """None if both points are one pixel."""
+        anchor, point = self._pixel(a), self._pixel(b)
+        return None if anchor == point else self._propose(point, anchor, None)
+
+    def propose_add(self, point: Position) -> Proposal | None:
+        """None if the point is not background."""
+        pixel = self._pixel(point)
+        return None if self.labels[pixel] else self._propose(pixel, None, None)
+
+    def _propose(self, point: Point, anchor: Point | None, label: int | None) -> Proposal:
+        patch = Patch(self.tree, self.labels, point, anchor)
+        pins = [pin[:2] for pin in self._pins if self.labels[pin[:2]] == pin[2] == patch.source]
+        masks, cues = find_candidates(patch, self._likeness, anchor, label, np.array(pins))
+        order = np.argsort(masks @ patch.cells.areas, kind="stable")
+        pieces = [Piece(patch, mask) for mask in masks[order]]
+        if patch.source == 0 and label is None and self.tree.evidence.object_area:
+            scores = np.array([_objectness(piece) for piece in pieces])
+        else:
+            scores = score_candidates(cues[order])
+        return Proposal(pieces, int(scores.argmax()), label, anchor, cues[order])
+
+    def apply(self, proposal: Proposal | None, choice: int | None = None) -> bool:
+        """Apply a proposal's best piece, or another by its index."""
+        if proposal is None:
+            return False
+        self.commit()
+        piece = proposal.pieces[proposal.best if choice is None else choice]
+        piece.assign(self.labels, self.new_label() if proposal.label is None else proposal.label)
+        for point in filter(None, (piece.patch.point, proposal.anchor)):
+            self._pins.append((*point, int(self.labels[point])))
+        return self._record(piece.patch.window[0])
+
+    def finer(self, point: Position) -> bool:
+        """Part a segment at the highest node of the tree that divides it."""
+        self.commit()
+        tree, patch = self.tree, Patch(self.tree, self.labels, self._pixel(point))
+        inside = np.bincount(patch.leaves[patch.labels == patch.source], minlength=tree.leaf_count)
+        sides = subtree_sums(tree.children, inside)[tree.children]
+        smaller = sides.min(axis=1)
+        if not smaller.any():
+            return False
+        row = np.flatnonzero(smaller >= min(MIN_FINER_SHARE * inside.sum(), smaller.max()))[-1]
+        leaving = leaves_under(tree.children, tree.children[row, sides[row].argmin()])
+        window = self.labels[patch.window]
+        window[(window == patch.source) & leaving[tree.superpixels[patch.window]]] = self.new_label()
+        return self._record(patch.window[0])
+
+    def coarser(self, point: Position) -> bool:
+        """Join a segment with the neighbour that the tree is readiest to merge it with."""
+        patch = Patch(self.tree, self.labels, self._pixel(point))
+        labels, leaves = (grid.ravel()[np.array(patch.cells.cracks)] for grid in (patch.labels, patch.leaves))
+        rim = (labels[0] == patch.source) != (labels[1] == patch.source)
+        if not rim.any():
+            return False
+        first, second = leaves[:, rim].astype(np.int64)
+        nodes, apart = first.copy(), first != second
+        nodes[apart] = common_ancestors(self.tree.children, first[apart], second[apart])
+        neighbours, rows = np.unique(labels[:, rim].sum(axis=0) - patch.source, return_inverse=True)
+        # Among nodes that are equally unlikely, the lower one merges first.
+        readiness = self._likeness.tree.marginals[nodes] - 1e-6 * nodes / len(self.tree.areas)
+        best = np.argmax(np.bincount(rows, readiness) / np.bincount(rows))
+        return self._relabel(int(neighbours[best]), patch.source)
+
+    def next_doubt(self) -> Doubt | None:
+        """The most doubtful border that this has not yet returned."""
+        doubt = most_doubtful(self.tree, self.labels, self._seen)
+        if doubt is not None:
+            self._seen.add(doubt.node)
+        return doubt
+
+    def new_label(self) -> int:
+        """A label that no segment has had."""
+        return self._highest + 1
+
+    def commit(self) -> bool:
+        """Make whatever was painted on `labels` one step of the history."""
+        painted = self._announce(self.history.commit())
+        self.strokes += painted
+        return painted
+
+    def replace(self, labels: Array) -> bool:
+        """Take other labels whole, ids and all, as one step."""
+        if labels.min() < 0 or labels.max() >= np.iinfo(self.labels.dtype).max // 2:
+            raise InputError("These labels are negative, or too large to edit here; renumber them.")
+        self.commit()
+        self.labels[:] = labels
+        return self._announce(self.history.commit())
+
+    def undo(self) -> bool:
+        self.commit()
+        return self._announce(self.history.undo())
+
+    def redo(self) -> bool:
+        self.commit()
+        return self._announce(self.history.redo())
+
+    def _relabel(self, old: int, new: int) -> bool:
+        self.commit()
+        _replace(self.labels, old, new)
+        return self._record(slice(None))
+
+    def _record(self, rows: slice) -> bool:
+        runs = self.history.commit(rows)
+        self.gestures += runs is not None
+        return self._announce(runs)
+
+    def _announce(self, runs: Array | None) -> bool:
+        if runs is not None:
+            self._highest = max(self._highest, int(runs[:, 4].max()))
+            self.changed.emit()
+        return runs is not None
+
+    def _pixel(self, position: Position) -> Point:
+        place = np.round(np.asarray(position, float))
+        if place.shape != (2,) or not np.all((place >= 0) & (place < self.labels.shape)):
+            raise InputError(f"{position} is not a (row, column) in an image of {self.labels.shape}.")
+        return int(place[0]), int(place[1])
+
+
+def _objectness(piece: Piece) -> float:
+    """High for a compact piece of an object's size that has a border all round."""
+    patch, cells = piece.patch, piece.patch.cells
+    rim = piece.cells[cells.edges[:, 0]] != piece.cells[cells.edges[:, 1]]
+    length = rim @ cells.edge_lengths + 1
+    strength = rim @ cells.edge_sums(patch.boundary) / length
+    size = np.log(piece.area / (patch.tree.evidence.object_area or 1))
+    return float(np.log(strength + 0.01) - size**2 / 2 - np.log(length * patch.step / np.sqrt(piece.area)))
+
+
+@compiled
+def _replace(labels: Array, old: int, new: int) -> None:
+    flat = labels.ravel()
+    for index in range(len(flat)):
+        flat[index] = new if flat[index] == old else flat[index]

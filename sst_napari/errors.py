@@ -1,0 +1,73 @@
+"""Errors that are meant for the user, and the limits on input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+MAX_PIXELS = 150_000_000
+MAX_SUPERPIXELS = 100_000
+MAX_ANNOTATORS = 100
+
+
+class InputError(ValueError):
+    """Bad input. The message is one sentence that names the cause and the remedy."""
+
+
+class DownloadError(InputError):
+    """A model's backbones could not be fetched."""
+
+
+class ConflictError(InputError):
+    """A file was changed by someone else since it was read."""
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a missing or damaged file into an `InputError`."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist; check the path.")
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{path} cannot be read as {kind} ({cause}); restore it or save it again."
+        ) from error
+
+
+def check_version(path: Path, found: object, supported: int) -> None:
+    """Refuse a file from a later release."""
+    if not isinstance(found, int) or not 1 <= found <= supported:
+        raise InputError(
+            f"{path} has format version {found!r} and this release reads up to {supported}; "
+            "upgrade sst-napari."
+        )
+
+
+def check_pixels(name: object, height: int, width: int) -> None:
+    """Refuse a plane that is empty or past the limit."""
+    if height * width == 0:
+        raise InputError(f"{name} is empty; the smallest size is 1×1.")
+    if height * width > MAX_PIXELS:
+        raise InputError(
+            f"{name} has {height}×{width} pixels, past the limit of {MAX_PIXELS // 10**6} "
+            "megapixels a plane; crop or downscale it."
+        )
+
+
+@contextmanager
+def validating(subject: object) -> Iterator[None]:
+    """Turn pydantic's report into one sentence about its first finding."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        finding = error.errors()[0]
+        setting = ".".join(map(str, finding["loc"])) or "a setting"
+        cause = finding["msg"].removeprefix("Value error, ")
+        if finding["type"] == "extra_forbidden":
+            cause = "there is no such setting"
+        raise InputError(f"{subject}: '{setting}' is not valid ({cause}); correct it.") from None

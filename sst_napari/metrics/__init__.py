@@ -1,0 +1,1 @@
+"""Scores of trees and segmentations against ground truths."""

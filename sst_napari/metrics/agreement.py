@@ -1,0 +1,101 @@
+"""How annotators of one image agree, where they differ, and their consensus."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from sst_napari.arrays import Array, compiled
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.metrics.segmentations import score_segmentation
+from sst_napari.tree.regions import renumber
+
+RESAMPLES = 2000
+SLIVER_SHARE = 0.25
+"""Pixels that make up less of the segments they lie in start no consensus segment."""
+
+
+def pair_agreement(one: Array, other: Array, objects: bool) -> dict[str, float]:
+    """Scores that are the same both ways round."""
+    overlap = Overlap.of(one, other)
+    covering = (overlap.covering() + overlap.flipped().covering()) / 2
+    return score_segmentation(one, [other], objects) | {"ari": overlap.adjusted_rand(), "covering": covering}
+
+
+def bootstrap(values: Sequence[float]) -> tuple[float, float] | None:
+    """The 95% percentile interval of the mean, from one value per image; None for one image."""
+    if len(values) < 2:
+        return None
+    random = np.random.default_rng(0)
+    array = np.array(values)
+    means = [random.choice(array, (RESAMPLES // 20, len(array))).mean(axis=1) for _ in range(20)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _kinds(truths: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """Each pixel's kind; each kind's label in every truth (0 and -1 are kept); and its area."""
+    ranks = [np.where(truth > 0, renumber(truth)[1] + 1, np.maximum(truth, -1)) for truth in truths]
+    kinds = np.zeros(truths[0].shape, np.int64)
+    for rank in ranks:
+        kinds = renumber(kinds * (int(rank.max()) + 2) + rank + 1)[1].astype(np.int64)
+    labels = np.empty((kinds.max() + 1, len(truths)), np.int64)
+    for column, rank in enumerate(ranks):
+        labels[kinds, column] = rank
+    return kinds, labels, np.bincount(kinds.ravel()).astype(float)
+
+
+def _sizes(labels: Array, areas: Array) -> Array:
+    """For each kind, the area of all kinds with its label."""
+    ranks = renumber(labels)[1]
+    return np.bincount(ranks, areas)[ranks]
+
+
+def disagreement_map(truths: Sequence[Array]) -> Array:
+    """Per pixel, one minus the Dice overlap of its segments, averaged over pairs of annotators."""
+    kinds, labels, areas = _kinds(truths)
+    total, pairs = np.zeros(len(areas)), np.zeros(len(areas))
+    for one, other in combinations(labels.T, 2):
+        known = (one >= 0) & (other >= 0)
+        both, *each = (_sizes(x, areas * known) for x in (one * (other.max() + 2) + other, one, other))
+        total += known * (1 - 2 * both / np.maximum(sum(each), 1))
+        pairs += known
+    return np.asarray((total / np.maximum(pairs, 1)).astype(np.float32)[kinds])
+
+
+def consensus(truths: Sequence[Array]) -> Array:
+    """A segmentation by majority, with 0 where most annotators have background or none labelled.
+
+    The largest sets of pixels on which everyone agrees start the segments, unless at least half
+    the annotators join them to a larger one. Every other pixel goes where most annotators put it.
+    """
+    kinds, labels, areas = _kinds(truths)
+    seen = (labels >= 0).sum(axis=1)
+    objects = np.flatnonzero((2 * (labels == 0).sum(axis=1) <= seen) & (seen > 0))
+    objects = objects[np.argsort(-areas[objects], kind="stable")]
+    typical = np.min([np.where(c > 0, _sizes(c, areas), np.inf) for c in labels.T], axis=0)
+    segments = np.zeros(len(areas), np.int32)
+    segments[objects] = _gather(labels[objects], (areas >= SLIVER_SHARE * typical)[objects])
+    return np.asarray(segments[kinds])
+
+
+@compiled
+def _gather(labels: Array, may_start: Array) -> Array:
+    starters, segments = np.empty(len(labels), np.int64), np.zeros(len(labels), np.int32)
+    count = 0
+    for settling in (False, True):
+        for kind in range(len(labels)):
+            best, best_share = 0, 0.0
+            for segment in range(count):
+                same = seen = 0
+                for truth in range(labels.shape[1]):
+                    one, other = labels[kind, truth], labels[starters[segment], truth]
+                    seen += one >= 0 and other >= 0
+                    same += one > 0 and one == other
+                if same > best_share * seen:
+                    best, best_share = segment, same / seen
+            if best_share == 0 or (not settling and best_share < 0.5 and may_start[kind]):
+                best, starters[count] = count, kind
+                count += 1
+            segments[kind] = best + 1
+    return segments

@@ -1,0 +1,57 @@
+"""Each score's name and meaning, as every table and tooltip gives them."""
+
+from typing import NamedTuple
+
+
+class Score(NamedTuple):
+    title: str
+    meaning: str
+    decimals: int = 3
+
+    def show(self, value: float | None) -> str:
+        return "–" if value is None else f"{value:.{self.decimals}f}"
+
+
+SCORES = {
+    "dice": Score("Dice", "How well the foregrounds overlap, whatever the objects. 1 is best."),
+    "object_f1": Score(
+        "Object F1", "The share of objects found: a match needs an IoU above 0.5. 1 is best."
+    ),
+    "boundary_f": Score(
+        "Boundary F", "The share of border that lies within 2 pixels of the other's. 1 is best."
+    ),
+    "hellinger": Score(
+        "Hellinger",
+        "How far the chance that two pixels share a segment is from the share of annotators who "
+        "join them, over all pixel pairs. 0 is best.",
+        4,
+    ),
+    "mri": Score(
+        "MRI",
+        "Matching Rand index: how close the best of 100 samples comes to each ground truth, as "
+        "the share of pixel pairs they agree on. For annotators, their closest colleague. 1 is best.",
+    ),
+    "ari": Score("ARI", "Adjusted Rand index: agreement beyond chance. 0 is chance and 1 is best."),
+    "pri": Score(
+        "PRI",
+        "Probabilistic Rand index: the share of pixel pairs on which a segmentation agrees with a "
+        "ground truth. 1 is best.",
+    ),
+    "covering": Score(
+        "Covering", "How well each true segment overlaps its best match, by area. 1 is best."
+    ),
+    "voi": Score(
+        "VOI",
+        "Variation of information: the bits needed to get from one segmentation to the other and "
+        "back. 0 is best.",
+        2,
+    ),
+    "ged": Score(
+        "GED",
+        "Generalised energy distance, squared, with 1 − Rand index as the distance: whether "
+        "samples vary as the annotators do. 0 is best.",
+    ),
+    "segments": Score("Segments", "The mean number of segments in a sample or a ground truth.", 1),
+}
+SAW_TRUTHS = "saw the truths"
+"""The mark on every score of a tree that ground truths helped to shape."""

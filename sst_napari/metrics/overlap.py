@@ -1,0 +1,91 @@
+"""Scores between two segmentations, all from their table of overlaps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.tree.regions import renumber
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The non-empty cells: `counts` pixels lie in segment `found` and in truth segment `true`."""
+
+    found: Array
+    true: Array
+    counts: Array
+
+    @classmethod
+    def tally(cls, found: Array, true: Array, counts: Array) -> "Overlap":
+        """From cells that may repeat. Labels are small and not negative."""
+        width = int(true.max(initial=0)) + 1
+        cells, rows = renumber(found.astype(np.int64) * width + true)
+        return cls(cells // width, cells % width, np.bincount(rows, counts).astype(float))
+
+    @classmethod
+    def of(cls, found: Array, true: Array) -> "Overlap":
+        """From two label images, over the pixels that neither leaves unlabelled. 0 stays 0."""
+        found, true = found.ravel(), true.ravel()
+        starts = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (true[1:] != true[:-1])])
+        lengths = np.diff(starts, append=len(found))
+        known = (found[starts] >= 0) & (true[starts] >= 0)
+        sides = (renumber(np.insert(side[starts[known]], 0, 0))[1][1:] for side in (found, true))
+        return cls.tally(next(sides), next(sides), lengths[known])
+
+    def flipped(self) -> "Overlap":
+        return Overlap(self.true, self.found, self.counts)
+
+    @cached_property
+    def found_areas(self) -> Array:
+        return np.bincount(self.found, self.counts, 1)
+
+    @cached_property
+    def true_areas(self) -> Array:
+        return np.bincount(self.true, self.counts, 1)
+
+    @cached_property
+    def ious(self) -> Array:
+        """Each cell's intersection over union."""
+        unions = self.found_areas[self.found] + self.true_areas[self.true] - self.counts
+        ious: Array = self.counts / unions
+        return ious
+
+    def _pairs(self) -> list[float]:
+        parts = self.counts, self.found_areas, self.true_areas, self.counts.sum(keepdims=True)
+        return [float(part @ (part - 1)) / 2 for part in parts]
+
+    def rand(self) -> float:
+        """The share of pixel pairs on which the two agree."""
+        both, found, true, total = self._pairs()
+        return 1 - (found + true - 2 * both) / total if total else 1.0
+
+    def adjusted_rand(self) -> float:
+        """The Rand index corrected for chance (Hubert and Arabie, 1985)."""
+        both, found, true, total = self._pairs()
+        chance = found * true / max(total, 1)
+        return 1.0 if found == true == both else (both - chance) / ((found + true) / 2 - chance)
+
+    def covering(self) -> float:
+        """Each true segment's best IoU with a found one, weighted by its area."""
+        best = np.zeros(len(self.true_areas))
+        np.maximum.at(best, self.true, self.ious)
+        return float(best @ self.true_areas / self.counts.sum()) if len(self.counts) else 1.0
+
+    def voi(self) -> float:
+        """The variation of information, in bits."""
+        spread = self.found_areas[self.found] * self.true_areas[self.true] / self.counts**2
+        return float(self.counts @ np.log2(spread) / max(self.counts.sum(), 1))
+
+    def dice(self) -> float:
+        """The overlap of everything that is not background."""
+        both = self.counts[(self.found > 0) & (self.true > 0)].sum()
+        total = self.found_areas[1:].sum() + self.true_areas[1:].sum()
+        return float(2 * both / total) if total else 1.0
+
+    def object_f1(self) -> float:
+        """The F1 of objects that match at an IoU above 0.5, where a match is unique."""
+        matches = np.sum((self.ious > 0.5) & (self.found > 0) & (self.true > 0))
+        total = np.count_nonzero(self.found_areas[1:]) + np.count_nonzero(self.true_areas[1:])
+        return float(2 * matches / total) if total else 1.0

@@ -1,0 +1,80 @@
+"""Scores of one segmentation against ground truths."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import disk
+from skimage.segmentation import find_boundaries
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.tree.regions import renumber
+
+BOUNDARY_TOLERANCE = 2
+"""Pixels."""
+
+
+def mostly_background(truths: Sequence[Array]) -> bool:
+    """Whether pair scores would flatter: a blank mask gets most pairs right."""
+    return bool(sum(np.sum(t == 0) for t in truths) > sum(np.sum(t >= 0) for t in truths) / 2)
+
+
+def as_objects(labels: Array) -> Array:
+    """The labels themselves, unless they are a binary mask: then its 8-connected pieces."""
+    inside = labels > 0
+    if not inside.any() or labels[inside].min() != labels.max():
+        return labels
+    return np.where(labels < 0, -1, ndimage.label(inside, np.ones((3, 3)))[0])
+
+
+def boundary_f(found: Array, true: Array) -> float:
+    """The F score of border pixels that lie within the tolerance of a border in the other."""
+    known = ndimage.binary_erosion((found >= 0) & (true >= 0), border_value=1)
+    borders = [find_boundaries(labels) & known for labels in (found, true)]
+    if not (borders[0].any() and borders[1].any()):
+        return float(borders[0].any() == borders[1].any())
+    precision, recall = (
+        ndimage.binary_dilation(other, disk(BOUNDARY_TOLERANCE), mask=one)[one].mean()
+        for one, other in (borders, borders[::-1])
+    )
+    return float(2 * precision * recall / (precision + recall or 1))
+
+
+def object_f1(found: Array, true: Array) -> float:
+    """See `Overlap.object_f1`."""
+    return Overlap.of(as_objects(found), as_objects(true)).object_f1()
+
+
+def score_segmentation(
+    labels: Array, truths: Sequence[Array], objects: bool = False
+) -> dict[str, float]:
+    """Means over the truths. With `objects`, Dice, object F1 and boundary F come first."""
+    rows = []
+    for truth in truths:
+        overlap = Overlap.of(labels, truth)
+        row = {"pri": overlap.rand(), "covering": overlap.covering(), "voi": overlap.voi()}
+        if objects:
+            leading = overlap.dice(), object_f1(labels, truth), boundary_f(labels, truth)
+            row = dict(zip(("dice", "object_f1", "boundary_f"), leading, strict=True)) | row
+        rows.append(row)
+    return mean_scores(rows)
+
+
+def mean_scores(rows: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Each score's mean over the rows that have it."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    return {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
+
+
+def differences(found: Array, true: Array) -> Array:
+    """The pixels outside the overlap of a true segment and the found one that is its best match."""
+    ranks = [renumber(labels)[1] + 1 for labels in (found, true)]
+    overlap = Overlap.of(*ranks)
+    partner, taken = np.zeros(len(overlap.true_areas), int), set()
+    for cell in np.argsort(-overlap.counts):
+        if not partner[overlap.true[cell]] and overlap.found[cell] not in taken:
+            partner[overlap.true[cell]] = overlap.found[cell]
+            taken.add(overlap.found[cell])
+    wrong: Array = (partner[ranks[1]] != ranks[0]) & (true >= 0) & (found >= 0)
+    return wrong

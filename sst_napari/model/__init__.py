@@ -1,0 +1,1 @@
+"""From an image to a tree: backbones, superpixels, networks and shipped weights."""

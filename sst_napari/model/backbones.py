@@ -1,0 +1,101 @@
+"""Networks that turn a picture into feature maps at strides 4, 8, 16 and 32."""
+
+import json
+from functools import cache
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sst_napari.arrays import Array
+from sst_napari.model.download import DINO, SAM, folder_of
+from sst_napari.model.hardware import best_device, feature_type
+
+STRIDES = (4, 8, 16, 32)
+DINO_LAYERS = (6, 9, 12)
+DINO_PATCH = 14
+
+GROUPS = {
+    "pretrained": ((96,), (192,), (384, 384, 384, 384), (768,)),
+    "compact": ((32,), (64,), (96,), (128,)),
+}
+"""For each backbone and stride, the widths of the feature groups that are stacked there."""
+
+
+def as_input(picture: Array) -> Tensor:
+    """An 8-bit RGB picture as a normalised batch of one, stretched to multiples of 32."""
+    pixels = torch.tensor(picture, device=best_device()).permute(2, 0, 1)[None].float()
+    size = [-(-length // STRIDES[-1]) * STRIDES[-1] for length in picture.shape[:2]]
+    pixels = functional.interpolate(pixels, size, mode="bicubic")
+    mean, deviation = pixels.new_tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])[..., None, None]
+    return ((pixels - mean) / deviation).contiguous(memory_format=torch.channels_last)
+
+
+class Pretrained(nn.Module):
+    """The trunk of SAM 2.1 tiny beside DINOv2 small, both frozen."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        from transformers import Dinov2Model, Sam2HieraDetConfig, Sam2HieraDetModel
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        self.dino = Dinov2Model.from_pretrained(folder_of(DINO))
+        # SAM's file holds a whole video model, of which only the trunk is read.
+        settings = json.loads((folder_of(SAM) / "config.json").read_bytes())
+        with torch.device("meta"):
+            trunk = Sam2HieraDetConfig(**settings["vision_config"]["backbone_config"])
+            self.sam = Sam2HieraDetModel(trunk)
+        with safe_open(folder_of(SAM) / "model.safetensors", "pt") as file:
+            weights = {
+                name: file.get_tensor(f"vision_encoder.backbone.{name}")
+                for name in self.sam.state_dict()
+            }
+        self.sam.load_state_dict(weights, assign=True)
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        stages = self.sam(pixels).intermediate_hidden_states
+        grid = stages[2].shape[1:3]
+        size = [length * DINO_PATCH for length in grid]
+        smaller = functional.interpolate(pixels.float(), size, mode="bilinear")
+        layers = self.dino(smaller, output_hidden_states=True).hidden_states
+        tokens = [layers[layer][:, 1:].unflatten(1, grid) for layer in DINO_LAYERS]
+        groups = [[stages[0]], [stages[1]], [stages[2], *tokens], [stages[3]]]
+        normalised = [
+            [functional.layer_norm(part, part.shape[-1:]).to(feature_type()) for part in group]
+            for group in groups
+        ]
+        return [torch.cat(group, -1).permute(0, 3, 1, 2) for group in normalised]
+
+
+@cache
+def pretrained() -> Pretrained:
+    """The frozen backbones, shared by every model in the process."""
+    return Pretrained().requires_grad_(False).eval().to(best_device())
+
+
+def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    """A 3×3 convolution, batch normalisation and a ReLU."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+    )
+
+
+class Compact(nn.Module):
+    """A small convolutional backbone that trains with the decoder and ships in the package."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [16, *(group[0] for group in GROUPS["compact"])]
+        self.stem = convolution(3, widths[0], 2)
+        self.stages = nn.ModuleList(
+            nn.Sequential(convolution(before, after, 2), convolution(after, after))
+            for before, after in zip(widths, widths[1:], strict=False)
+        )
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        maps = [self.stem(pixels)]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[1:]

@@ -1,0 +1,62 @@
+"""Results on disk, by image content, weights and options, within a size limit."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from sst_napari.arrays import Array, fingerprint
+from sst_napari.errors import InputError
+from sst_napari.files import cache_folder
+from sst_napari.model.model import Model
+from sst_napari.progress import Progress, silent
+from sst_napari.tree.storage import load_tree, save_tree
+from sst_napari.tree.tree import Tree
+
+DEFAULT_LIMIT_MB = 2000
+Result = TypeVar("Result")
+
+
+def cached_tree(
+    model: Model, plane: Array, superpixels: int | Array | None = None, progress: Progress = silent
+) -> Tree:
+    """`model.predict` for a plane with its channels last. A hit does not load torch."""
+    return cached(
+        [model.fingerprint, plane, np.asarray(-1 if superpixels is None else superpixels)],
+        lambda: model.predict(plane, superpixels=superpixels, channel_axis=-1, progress=progress),
+        partial(save_tree, compress=False),
+        load_tree,
+    )
+
+
+def cached(
+    key: list[Array | str],
+    compute: Callable[[], Result],
+    save: Callable[[Result, Path], None],
+    load: Callable[[Path], Result],
+) -> Result:
+    """The stored result for this key and release, or a new one, which is stored."""
+    path = cache_folder() / "results" / fingerprint(version("sst-napari"), *key)
+    with suppress(InputError, OSError):
+        result = load(path)
+        path.touch()
+        return result
+    result = compute()
+    with suppress(OSError):  # A full disk costs the next run its time, not this run its result.
+        save(result, path)
+        _trim(path.parent, float(os.environ.get("SST_NAPARI_CACHE_MB", DEFAULT_LIMIT_MB)) * 1e6)
+    return result
+
+
+def _trim(folder: Path, limit: float) -> None:
+    """Drop the results that were used longest ago."""
+    files = {path: path.stat() for path in folder.glob("[!.]*")}
+    for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
+        limit -= files[path].st_size
+        if limit < 0:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+"""Fetching the backbones' weights from Hugging Face, once."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import tqdm
+
+from sst_napari.errors import DownloadError
+from sst_napari.progress import Cancelled, Progress, silent
+
+SAM = ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
+DINO = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+"""Repositories, each with the revision that the shipped heads were trained on."""
+
+
+def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
+    """The local folder with a repository's settings and weights."""
+    _fetch(*source, "config.json", progress)
+    return _fetch(*source, "model.safetensors", progress).parent
+
+
+def _fetch(repository: str, revision: str, name: str, progress: Progress) -> Path:
+    """A file from Hugging Face's local cache, downloaded first if it is not there."""
+    cached = try_to_load_from_cache(repository, name, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached)
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            progress(f"Downloading {repository}", self.n / (self.total or float("inf")))
+
+    progress(f"Downloading {repository}", 0)
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision, tqdm_class=Bar))
+    except Cancelled:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split())[:120].rstrip(".")
+        raise DownloadError(
+            f"{repository} could not be downloaded from huggingface.co ({cause}); "
+            "check the connection, or choose the 'offline' model, which needs no download."
+        ) from error

@@ -1,0 +1,111 @@
+"""Running the backbone and the decoder over a picture of any size, tile by tile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sst_napari.arrays import Array
+from sst_napari.model.backbones import as_input
+from sst_napari.model.hardware import fast_precision
+from sst_napari.progress import Progress, silent, tracked
+from sst_napari.tree.regions import Regions, renumber
+
+TILE_CORE = 576
+TILE_MARGIN = 32
+WHOLE_UP_TO = 640 * 640
+"""Pixels. A larger picture is tiled."""
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The backbone's maps over `window`, which speak for the pixels in `core`."""
+
+    window: Window
+    core: Window
+    features: list[Tensor]
+
+
+@dataclass(frozen=True)
+class Maps:
+    """What the networks see in a picture at the working scale."""
+
+    picture: Array
+    outputs: Array
+    """(3, H, W): the decoder's probabilities."""
+    tiles: list[Tile]
+
+    def pool(self, regions: Regions) -> Tensor:
+        """Each region's mean of every backbone feature."""
+        widths = [level.shape[1] for level in self.tiles[0].features]
+        pooled = np.zeros((regions.count, sum(widths)), np.float32)
+        for tile in self.tiles:
+            present, local = renumber(regions.labels[tile.core])
+            # Runs along rows, cut every other pixel, stand in for single pixels.
+            starts = np.ones(local.shape, bool)
+            starts[:, 1::2] = local[:, 1::2] != local[:, :-1:2]
+            rows, columns = np.nonzero(starts)
+            lengths = np.diff(np.flatnonzero(starts), append=local.size).astype(np.float32)
+            parts = []
+            for level in tile.features:
+                down, across = (
+                    (np.arange(core.start, core.stop) - window.start)
+                    * cells
+                    // (window.stop - window.start)
+                    for core, window, cells in zip(tile.core, tile.window, level.shape[2:], strict=True)
+                )
+                table = level[0].permute(1, 2, 0).flatten(0, 1).float().numpy()
+                cells = down[rows] * level.shape[3] + across[columns]
+                shape = len(present), len(table)
+                parts.append(sparse.csr_array((lengths, (local[starts], cells)), shape) @ table)
+            pooled[present] += np.concatenate(parts, axis=1)
+        pooled /= regions.areas[:, None]
+        return torch.from_numpy(pooled)
+
+
+@torch.no_grad()
+def compute_maps(
+    picture: Array,
+    backbone: Callable[[Tensor], list[Tensor]],
+    decoder: nn.Module,
+    progress: Progress = silent,
+) -> Maps:
+    """Tiles overlap, and their outputs fade into each other so that no seam shows."""
+    height, width = picture.shape[:2]
+    whole = height * width <= WHOLE_UP_TO
+    spans = [_spans(length, length if whole else TILE_CORE) for length in (height, width)]
+    outputs = np.zeros((3, height, width), np.float32)
+    tiles = []
+    for down, across in tracked(list(product(*spans)), "Finding borders", progress):
+        core, window, fades = zip(down, across, strict=True)
+        pixels = as_input(picture[window])
+        with fast_precision():
+            features = backbone(pixels)
+            logits = decoder(pixels, features)
+        size = picture[window].shape[:2]
+        chances = functional.interpolate(logits.float(), size, mode="bilinear")[0].sigmoid()
+        outputs[:, *window] += chances.cpu().numpy() * np.outer(*fades)
+        tiles.append(Tile(window, core, [level.cpu().bfloat16() for level in features]))
+    return Maps(picture, outputs, tiles)
+
+
+def _spans(length: int, core: int) -> list[tuple[slice, slice, Array]]:
+    """Along one axis: each tile's core, its window, and its weights, which sum to 1 across tiles."""
+    cuts = np.linspace(0, length, -(-length // core) + 1)
+    cuts[1:-1] = np.round(cuts[1:-1] / 32) * 32
+    spans = []
+    for start, stop in pairwise(cuts.astype(int).tolist()):
+        window = slice(max(start - TILE_MARGIN, 0), min(stop + TILE_MARGIN, length))
+        places = np.arange(window.start, window.stop) + 0.5
+        rise = np.clip((places - start) / TILE_MARGIN + 0.5, 0, 1) if start else 1
+        fall = np.clip((stop - places) / TILE_MARGIN + 0.5, 0, 1) if stop < length else 1
+        weights = (np.ones(len(places)) * rise * fall).astype(np.float32)
+        spans.append((slice(start, stop), window, weights))
+    return spans

@@ -1,0 +1,122 @@
+"""A trained model. It loads torch and the backbones only when it first has to predict."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sst_napari.arrays import Array, fingerprint
+from sst_napari.errors import validating
+from sst_napari.files import write_whole
+from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.planes import as_plane
+from sst_napari.progress import Progress, silent
+from sst_napari.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from sst_napari.model.networks import Networks
+
+CONFIG_FILE = "model.json"
+
+
+def weights_fingerprint(weights: bytes) -> str:
+    return fingerprint(np.frombuffer(weights, np.uint8))
+
+
+class Model:
+    """Turns an image into a tree. Get one from `load_model` or `train`."""
+
+    def __init__(self, name: str, config: ModelConfig, weights: bytes) -> None:
+        self.name, self.weights = name, weights
+        self.config = config.model_copy(update={"weights": weights_fingerprint(weights)})
+        self._networks: Networks | None = None
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[str, ModelConfig, bytes]]:
+        return Model, (self.name, self.config, self.weights)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the weights and with every setting."""
+        return fingerprint(self.config.model_dump_json())
+
+    def with_options(
+        self,
+        *,
+        channels: Sequence[int] | None = None,
+        percentiles: tuple[float, float] | None = None,
+        object_size: float | None = None,
+    ) -> "Model":
+        """The same weights, with another way to prepare images; see `Imaging`."""
+        with validating("The image options"):
+            imaging = Imaging.model_validate(
+                {"channels": channels, "percentiles": percentiles, "object_size": object_size}
+            ).over(self.config.imaging)
+        model = Model(self.name, self.config.model_copy(update={"imaging": imaging}), self.weights)
+        model._networks = self._networks
+        return model
+
+    def download(self, progress: Progress = silent) -> None:
+        """Fetch the backbones if the model has any and they are not here yet."""
+        if self.config.backbone == "pretrained":
+            from sst_napari.model.download import DINO, SAM, folder_of
+
+            for source in (SAM, DINO):
+                folder_of(source, progress)
+
+    def networks(self, progress: Progress = silent) -> "Networks":
+        """The torch modules, built on first use."""
+        if self._networks is None:
+            self.download(progress)
+            progress("Loading the model", 0)
+            with _BUILDING:
+                from sst_napari.model.networks import build_networks
+
+                self._networks = build_networks(self.config, self.weights)
+        return self._networks
+
+    def predict(
+        self,
+        image: ArrayLike,
+        *,
+        superpixels: int | ArrayLike | None = None,
+        channel_axis: int | None = None,
+        progress: Progress = silent,
+    ) -> Tree:
+        """The tree of one plane.
+
+        Parameters
+        ----------
+        image : (H, W) or (H, W, C), of any real type and range
+        superpixels : a count, or (H, W) labels of your own, which are split into connected pieces
+        channel_axis : needed only if the channels do not come last
+        progress : called with each step; it may raise `Cancelled`
+        """
+        plane = as_plane(image, channel_axis)
+        networks = self.networks(progress)
+        from sst_napari.model.pipeline import predict_tree
+
+        return predict_tree(networks, self.config, plane, superpixels, progress)
+
+    def has_trained_on(self, plane: Array) -> bool:
+        """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""
+        return fingerprint(plane) in self.config.trained_on
+
+    def save(self, folder: str | Path) -> None:
+        """Write the weights, then the JSON that names them, so that a crash leaves a whole model."""
+        folder = Path(folder)
+        name = f"weights-{self.config.weights}.safetensors"
+        write_whole(folder / name, self.weights)
+        write_whole(folder / CONFIG_FILE, self.config.model_dump_json(indent=1) + "\n")
+        for path in folder.glob("weights-*.safetensors"):
+            if path.name != name:
+                path.unlink()
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+
+_BUILDING = Lock()
+"""Importing transformers from two threads at once fails."""

@@ -1,0 +1,62 @@
+"""A model's torch modules, and their weights as safetensors."""
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from sst_napari.errors import InputError
+from sst_napari.model.backbones import GROUPS, Compact, pretrained
+from sst_napari.model.config import ModelConfig
+from sst_napari.model.decoder import Decoder
+from sst_napari.model.hardware import best_device
+from sst_napari.model.node_network import NodeNetwork
+from sst_napari.model.pair_network import PairNetwork
+
+
+class Networks(nn.Module):
+    """The trained parts. The frozen backbones are not among its weights."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        groups = GROUPS[config.backbone]
+        widths = [width for level in groups for width in level]
+        self.dense = nn.ModuleDict({"decoder": Decoder([sum(level) for level in groups])})
+        if config.backbone == "compact":
+            self.dense["backbone"] = Compact()
+        self.merges = PairNetwork(widths) if config.network == "pairs" else NodeNetwork(sum(widths))
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the backbone is the pretrained one."""
+        return "backbone" not in self.dense
+
+    def backbone(self, pixels: Tensor) -> list[Tensor]:
+        maps: list[Tensor] = (pretrained() if self.frozen else self.dense["backbone"])(pixels)
+        return maps
+
+    def to_bytes(self) -> bytes:
+        """The weights in half precision, except batch statistics, which can overflow it."""
+        state = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
+        return save(state | {name: state[name].half() for name, _ in self.named_parameters()})
+
+
+def build_networks(config: ModelConfig, weights: bytes) -> Networks:
+    """The networks with their weights, ready to predict."""
+    # Building draws random numbers, which must not disturb a training run in another thread.
+    with torch.device("meta"):
+        networks = Networks(config)
+    try:
+        state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
+        networks.load_state_dict(state, assign=True)
+    except (SafetensorError, RuntimeError):
+        raise InputError("The model's weights do not fit its settings; copy it again.") from None
+    if networks.frozen:
+        pretrained()
+    return place(networks)
+
+
+def place(networks: Networks) -> Networks:
+    """Move the networks to the device, ready to predict."""
+    networks.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return networks.eval()

@@ -1,0 +1,192 @@
+"""From a plane to its tree: maps, superpixels, affinities, linkage."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError
+from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.model.cues import gather_cues
+from sst_napari.model.decoder import BACKGROUND, BOUNDARY, DEPTH
+from sst_napari.model.hardware import best_device, fast_precision
+from sst_napari.model.maps import Maps, compute_maps
+from sst_napari.model.networks import Networks
+from sst_napari.model.node_network import node_cues
+from sst_napari.model.scale import OBJECT_AREA, working_shape
+from sst_napari.pictures import resize_labels, resize_picture
+from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
+from sst_napari.model.upsampling import upsample_labels
+from sst_napari.planes import to_colour
+from sst_napari.progress import Progress, silent
+from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.pairs import Affinities, Pairing
+from sst_napari.tree.regions import Regions, connected_pieces, renumber, unique_pairs
+from sst_napari.tree.tree import Tree
+from sst_napari.tree.validation import check_superpixel_count, whole_numbers
+
+
+def picture_of(plane: Array, imaging: Imaging) -> Array:
+    """The 8-bit RGB picture that a model with these settings sees, at full size."""
+    return to_colour(plane, imaging.channels, imaging.percentiles or (0.1, 99.9))
+
+
+def working_maps(
+    networks: Networks, config: ModelConfig, picture: Array, progress: Progress = silent
+) -> Maps:
+    """The networks' maps of a full-size picture."""
+    small = resize_picture(picture, working_shape(picture.shape, config.imaging.object_size))
+    return compute_maps(small, networks.backbone, networks.dense["decoder"], progress)
+
+
+def predict_tree(
+    networks: Networks,
+    config: ModelConfig,
+    plane: Array,
+    superpixels: int | ArrayLike | None = None,
+    progress: Progress = silent,
+) -> Tree:
+    """See `Model.predict`."""
+    wanted = _check_superpixels(superpixels, plane.shape[:2])
+    picture = picture_of(plane, config.imaging)
+    maps = working_maps(networks, config, picture, progress)
+    return tree_from_maps(networks, config, maps, picture, wanted, progress)
+
+
+def tree_from_maps(
+    networks: Networks,
+    config: ModelConfig,
+    maps: Maps,
+    picture: Array,
+    superpixels: int | Regions | None = None,
+    progress: Progress = silent,
+) -> Tree:
+    """The rest of the pipeline. Networks see the superpixels at the working scale."""
+    progress("Making superpixels", 0.6)
+    if isinstance(superpixels, Regions):
+        regions = superpixels
+    else:
+        regions = find_superpixels(config, maps, picture, superpixels)
+    present, working = _at_working_scale(maps, regions)
+    evidence = _evidence(config, maps, regions, working, present)
+
+    progress("Predicting merges", 0.8)
+    if config.network == "paper":
+        return _paper_tree(networks, maps, regions, evidence)
+    pairing, cues = gather_cues(maps, working, config)
+    chances = predict_merges(networks, cues).sigmoid().numpy()
+    found = Affinities(present[pairing.pairs], chances, pair_weights(config, working, pairing))
+    evidence = replace(evidence, affinities=(affinities := _with_edges(found, regions, working)))
+    children = evidence.link(regions, affinities)
+    return Tree.from_sums(regions, children, affinities.scorer().node_sums(children), evidence, False)
+
+
+@torch.no_grad()
+def predict_merges(networks: Networks, cues: dict[str, Tensor]) -> Tensor:
+    """The logits of the pair network, or of the paper's."""
+    with fast_precision():
+        stages = networks.merges({name: cue.to(best_device()) for name, cue in cues.items()})
+    logits: Tensor = stages[-1].cpu()
+    return logits
+
+
+def pair_weights(config: ModelConfig, working: Regions, pairing: Pairing) -> Array:
+    """Pixel pairs; but among small objects, a region counts for at most one object."""
+    if not config.is_for_fields:
+        return pairing.weights
+    capped: Array = np.minimum(working.areas, OBJECT_AREA)[pairing.pairs].prod(axis=1)
+    return capped
+
+
+def find_superpixels(
+    config: ModelConfig, maps: Maps, picture: Array, count: int | None = None
+) -> Regions:
+    """Superpixels at the picture's size. In a field, their default count follows its content."""
+    heights, object_area = maps.outputs[BOUNDARY], None
+    grown = picture[..., 0].size / heights.size
+    inside = 1 - maps.outputs[BACKGROUND] if config.background else np.ones_like(heights)
+    if config.is_for_fields:
+        count = count or int(2.5 * inside.sum() / OBJECT_AREA + heights.size / 4000 + 24)
+        object_area = OBJECT_AREA * min(grown, 1)
+    if config.background:
+        heights = heights + 0.25 * inside * (1 - maps.outputs[DEPTH])
+    count = count or config.superpixels
+    check_superpixel_count(count)
+    if grown <= 1:
+        return make_superpixels(resize_picture(heights, picture.shape), count, object_area)
+    small = make_superpixels(heights, count, object_area)
+    regions = Regions(upsample_labels(small.labels, maps.picture, picture))
+    whole = regions.count == small.count and regions.areas.all()
+    return regions if whole else Regions(renumber(regions.labels)[1])
+
+
+def pool_features(maps: Maps, regions: Regions) -> Tensor:
+    """Backbone features of full-size regions. One too small to be seen gets the image's mean."""
+    present, working = _at_working_scale(maps, regions)
+    pooled = maps.pool(working)
+    features = pooled.mean(0).repeat(regions.count, 1)
+    features[present] = pooled
+    return features
+
+
+def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
+    """The regions that can be seen at the working scale, and those regions there."""
+    if regions.labels.shape == maps.picture.shape[:2]:
+        return np.arange(regions.count), regions
+    present, labels = renumber(resize_labels(regions.labels, maps.picture.shape))
+    return present, Regions(labels)
+
+
+def _check_superpixels(given: int | ArrayLike | None, shape: tuple[int, ...]) -> int | Regions | None:
+    if given is None:
+        return None
+    labels = whole_numbers(given, "superpixels")
+    if labels.ndim == 0:
+        check_superpixel_count(int(labels))
+        return int(labels)
+    if labels.shape != shape:
+        raise InputError(
+            f"The superpixels have shape {labels.shape} and the image {shape}; make them the same."
+        )
+    values, ranks = renumber(labels)
+    pieces = Regions(connected_pieces(ranks))
+    check_superpixel_count(pieces.count)
+    return Regions(ranks) if pieces.count == len(values) else pieces
+
+
+def _evidence(
+    config: ModelConfig, maps: Maps, regions: Regions, working: Regions, present: Array
+) -> Evidence:
+    boundary = np.round(maps.outputs[BOUNDARY] * 255).astype(np.uint8)
+    background = None
+    if config.background:
+        background = np.full(regions.count, 0.5)
+        background[present] = working.means(maps.outputs[BACKGROUND])
+    size, object_area = regions.labels.size, None
+    small_area = config.small_share * size
+    if config.is_for_fields:
+        object_area = OBJECT_AREA * size / working.labels.size
+        small_area = object_area / 10
+    settings = config.threshold, max(small_area, 1.0), config.small_strength, object_area
+    return Evidence(None, boundary, background, *settings)
+
+
+def _with_edges(found: Affinities, regions: Regions, working: Regions) -> Affinities:
+    """Add, as even odds of no weight, the borders that exist only at full size."""
+    if working is regions:
+        return found
+    pairs, rows = unique_pairs(*np.r_[found.pairs, regions.edges].T, regions.count)
+    values, weights = np.full(len(pairs), 0.5, np.float32), np.full(len(pairs), 1e-3)
+    values[rows[: len(found.pairs)]], weights[rows[: len(found.pairs)]] = found.values, found.weights
+    return Affinities(pairs, values, weights)
+
+
+def _paper_tree(networks: Networks, maps: Maps, regions: Regions, evidence: Evidence) -> Tree:
+    """The boundary hierarchy, with marginals from the paper's network."""
+    boundary = resize_picture(maps.outputs[BOUNDARY], regions.labels.shape)
+    children, _ = boundary_hierarchy(regions, boundary)
+    marginals = predict_merges(networks, node_cues(pool_features(maps, regions), regions, children)).sigmoid()
+    return Tree(regions, children, marginals.numpy(), evidence=evidence)

@@ -1,0 +1,22 @@
+"""The working scale: the size at which the networks see a picture."""
+
+import numpy as np
+
+SCENE_PIXELS = 481 * 321
+OBJECT_DIAMETER = 24.0
+"""The diameter in working pixels that small objects are brought to."""
+OBJECT_AREA = np.pi * OBJECT_DIAMETER**2 / 4
+MAX_ZOOM = 3.0
+
+
+def working_shape(shape: tuple[int, ...], object_size: float | None) -> tuple[int, int]:
+    """A scene is brought to a fixed area, and a field of objects to a fixed object diameter."""
+    height, width = shape[:2]
+    if object_size is None:
+        # The second term bounds the length of a thin strip.
+        zoom = min(np.sqrt(SCENE_PIXELS / (height * width)), 2048 / max(height, width))
+    else:
+        zoom = min(OBJECT_DIAMETER / object_size, MAX_ZOOM)
+    if abs(zoom - 1) < 0.08:
+        zoom = 1
+    return max(8, round(height * zoom)), max(8, round(width * zoom))

@@ -1,0 +1,105 @@
+"""The end of a run: the threshold, before and after on held-out images, and where to save."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sst_napari.errors import InputError
+from sst_napari.metrics.distribution import score_tree
+from sst_napari.metrics.glossary import SCORES
+from sst_napari.metrics.segmentations import mean_scores, score_segmentation
+from sst_napari.model.loading import load_model
+from sst_napari.model.model import CONFIG_FILE, Model
+from sst_napari.model.training.plan import MIN_IMAGES_TO_VALIDATE, Plan
+from sst_napari.progress import Progress, tracked
+
+THRESHOLDS = np.linspace(0.15, 0.75, 13)
+MIN_IMAGES_FOR_THRESHOLD = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run made. `before` and `after` are empty if nothing could be held out."""
+
+    model: Model
+    path: Path
+    trained_on: int
+    held_out: int
+    before: dict[str, float]
+    """The parent's scores."""
+    after: dict[str, float]
+    worse: bool
+    """Whether it lost to its parent, or to the model that it was to replace."""
+
+    def summary(self) -> str:
+        if not self.after:
+            return (
+                f"Trained on {self.trained_on} images, with none to validate on, so the model is "
+                f"untested; that takes {MIN_IMAGES_TO_VALIDATE} images, some new to the parent."
+            )
+        name = next(iter(self.after))
+        change = " → ".join(SCORES[name].show(row[name]) for row in (self.before, self.after) if row)
+        verdict = " It got worse, so it does not replace the model in use." if self.worse else ""
+        return (
+            f"Trained on {self.trained_on} images. {SCORES[name].title} on {self.held_out} "
+            f"held-out images: {change}.{verdict}"
+        )
+
+
+def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: Progress) -> Outcome:
+    """Finish the model, score it and save it."""
+    before: dict[str, float] = {}
+    after: dict[str, float] = {}
+    worse = False
+    if plan.held_out:
+        if len(plan.held_out) >= MIN_IMAGES_FOR_THRESHOLD:
+            model = _updated(model, threshold=_best_threshold(model, plan, progress))
+        after = _score(model, plan, progress)
+        model = _updated(model, validation={name: round(value, 5) for name, value in after.items()})
+        rivals = [parent] if parent else []
+        if (in_place := _model_at(out)) and in_place.fingerprint not in [r.fingerprint for r in rivals]:
+            rivals.append(in_place)
+        channels = plan.config.imaging.channels
+        scores = [_score(rival.with_options(channels=channels), plan, progress) for rival in rivals]
+        before = scores[0] if parent else {}
+        worse = any(_merit(score) > _merit(after) for score in scores)
+    path = out.with_name(f"{out.resolve().name}-worse") if worse and _model_at(out) else out
+    model.save(path)
+    return Outcome(load_model(path), path, len(plan.training), len(plan.held_out), before, after, worse)
+
+
+def _model_at(folder: Path) -> Model | None:
+    try:
+        return load_model(folder / CONFIG_FILE)
+    except InputError:
+        return None
+
+
+def _updated(model: Model, **settings: object) -> Model:
+    return Model(model.name, model.config.model_copy(update=settings), model.weights)
+
+
+def _merit(scores: dict[str, float]) -> float:
+    return scores["object_f1"] if "object_f1" in scores else -scores["hellinger"]
+
+
+def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
+    objects = plan.config.background
+    scores = mean_scores([
+        score_tree(model.predict(example.image(), channel_axis=-1), list(example.truths().values()), objects=objects)
+        for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
+    ])  # fmt: skip
+    return {"object_f1": scores["object_f1"]} | scores if objects else scores
+
+
+def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
+    """The top of a parabola through the scores, which is steadier than the best grid point."""
+    merits = np.zeros(len(THRESHOLDS))
+    for example in tracked(plan.held_out, "Choosing the threshold", progress):
+        tree, truths = model.predict(example.image(), channel_axis=-1), list(example.truths().values())
+        for index, threshold in enumerate(THRESHOLDS):
+            score = score_segmentation(tree.segmentation(threshold), truths, plan.config.background)
+            merits[index] += score.get("object_f1", score["covering"] + score["pri"] - score["voi"] / 10)
+    fine = np.linspace(THRESHOLDS[0], THRESHOLDS[-1], 61)
+    return round(float(fine[np.polyval(np.polyfit(THRESHOLDS, merits, 2), fine).argmax()]), 2)

@@ -1,0 +1,112 @@
+"""The optimisation loop that every network here is trained by: Adam, early stopping, resuming."""
+
+import copy
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from sst_napari.files import write_whole
+from sst_napari.progress import Progress, silent
+
+ROUNDS = 10
+PATIENCE = 4
+
+
+@dataclass
+class Phase:
+    """One network's training, in rounds that each end with validation and a checkpoint."""
+
+    name: str
+    network: nn.Module
+    loss: Callable[[np.random.Generator], Tensor]
+    """The loss on one random batch."""
+    validate: Callable[[], float] | None
+    """Lower is better. Without it, the last round's weights are kept."""
+    steps: int
+    rate: float
+    decay: float = 0.05
+    curve: list[tuple[float, float | None]] = field(default_factory=list)
+    """Each round's mean training loss and its validation score."""
+
+    def fit(
+        self,
+        seed: int,
+        checkpoint: Path | None = None,
+        progress: Progress = silent,
+        on_round: Callable[["Phase"], None] = lambda phase: None,
+    ) -> None:
+        """Train, and leave the network with the weights that validated best."""
+        optimiser = torch.optim.AdamW(
+            self.network.parameters(), self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True
+        )
+        best = copy.deepcopy(self.network.state_dict())
+        if checkpoint and checkpoint.exists():
+            best = self._resume(checkpoint, optimiser)
+            on_round(self)
+        each = max(1, self.steps // ROUNDS)
+        # The rate is still high in the first half, so a plateau there means little.
+        while len(self.curve) < ROUNDS and len(self.curve) - max(self._best(), ROUNDS // 2) < PATIENCE:
+            random = np.random.default_rng([seed, len(self.curve)])
+            torch.manual_seed(int(random.integers(2**31)))
+            self.network.train()
+            total = 0.0
+            for step in range(len(self.curve) * each, (len(self.curve) + 1) * each):
+                share = (step + 0.5) / (each * ROUNDS)
+                progress(self.name, share)
+                warm_cosine = min(share / 0.03, 1) * (1 + math.cos(math.pi * share)) / 2
+                optimiser.param_groups[0]["lr"] = self.rate * warm_cosine
+                loss = self.loss(random)
+                optimiser.zero_grad()
+                torch.autograd.backward(loss)
+                nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+                optimiser.step()
+                total += loss.item()
+            self.network.eval()
+            with torch.no_grad():
+                self.curve.append((total / each, self.validate() if self.validate else None))
+            if self._best() == len(self.curve):
+                best = copy.deepcopy(self.network.state_dict())
+            if checkpoint:
+                self._save(checkpoint, optimiser, best)
+            on_round(self)
+        self.network.load_state_dict(best)
+        self.network.eval()
+
+    def _best(self) -> int:
+        """The best round so far, counted from 1; a tie goes to the later one."""
+        scores = [(score or 0, -number) for number, (_, score) in enumerate(self.curve, 1)]
+        return -min(scores, default=(0, 0))[1]
+
+    def _save(self, path: Path, optimiser: torch.optim.AdamW, best: dict[str, Tensor]) -> None:
+        parts = {"now": self.network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+        tensors = {
+            f"{part}/{name}": value.contiguous()
+            for part, values in parts.items()
+            for name, value in values.items()
+        }
+        write_whole(path, save(tensors, {"curve": json.dumps(self.curve)}))
+
+    def _resume(self, path: Path, optimiser: torch.optim.AdamW) -> dict[str, Tensor]:
+        parts: dict[str, dict[str, Tensor]] = {}
+        with safe_open(path, "pt") as file:
+            self.curve = [(loss, score) for loss, score in json.loads(file.metadata()["curve"])]
+            for key in file.offset_keys():
+                part, name = key.split("/")
+                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+        self.network.load_state_dict(parts.pop("now"))
+        best = parts.pop("best")
+        state = {int(index): values for index, values in parts.items()}
+        optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+        # The fused optimiser needs its moments laid out in memory as the weights are.
+        for weight, moments in optimiser.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):
+                moments[name] = torch.empty_like(weight).copy_(moments[name])
+        return best

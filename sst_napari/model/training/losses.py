@@ -1,0 +1,57 @@
+"""The losses of the decoder and of the pair network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sst_napari.model.hardware import best_device, fast_precision, feature_type
+from sst_napari.model.pair_network import PairNetwork
+from sst_napari.model.training.store import StoredView
+
+CROP, BATCH = 192, 4
+
+
+def border_loss(
+    decoder: nn.Module,
+    backbone: nn.Module | None,
+    views: Sequence[StoredView],
+    objects: bool,
+    random: np.random.Generator | None = None,
+) -> Tensor:
+    """Cross-entropy on a random crop of each view or, without `random`, on one whole view."""
+    sizes = np.array([view.size() for view in views])
+    size = np.minimum(sizes.min(axis=0), CROP) if random else sizes[0]
+    # Corners are drawn past the edges and clipped, so that the rim is seen often enough.
+    corners = 32 * random.integers(-1, (sizes - size) // 32 + 2) if random else 0 * sizes
+    corners = np.clip(corners, 0, sizes - size)
+    crops = [view.crop(*corner, *size) for view, corner in zip(views, corners, strict=True)]
+    pixels, targets, *maps = (
+        torch.stack(part).permute(0, 3, 1, 2).to(best_device()) for part in zip(*crops, strict=True)
+    )
+    pixels, targets = pixels.to(feature_type()), targets / 255
+    with fast_precision():
+        features = backbone(pixels) if backbone else [level.to(feature_type()) for level in maps]
+        logits = decoder(pixels, features)
+    used = 3 if objects else 1
+    errors = functional.binary_cross_entropy_with_logits(
+        logits[:, :used].float(), targets[:, :used], reduction="none"
+    )
+    return (errors * targets[:, 3:]).sum() / targets[:, 3:].sum().clamp(min=1)
+
+
+def hellinger_loss(logits: Tensor, sums: Tensor) -> Tensor:
+    """The squared Hellinger distance, given weighted sums a, b and the weight itself."""
+    together, apart = ((functional.logsigmoid(sign * logits) / 2).exp() for sign in (1, -1))
+    return (sums[2] - sums[0] * together - sums[1] * apart).sum() / sums[2].sum().clamp(min=1e-12)
+
+
+def pair_loss(network: PairNetwork, cues: dict[str, Tensor]) -> Tensor:
+    """The last stage's distance; in training, with some of the earlier stages'."""
+    cues = {name: value.to(best_device()) for name, value in cues.items()}
+    with fast_precision():
+        stages = network(cues)
+    *earlier, last = (hellinger_loss(logits, cues["sums"]) for logits in stages)
+    return last + 0.3 * sum(earlier) if network.training else last

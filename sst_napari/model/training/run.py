@@ -1,0 +1,130 @@
+"""Training or fine-tuning a model: borders first, then merges, then the threshold."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from sst_napari.batch import run_all
+from sst_napari.errors import InputError
+from sst_napari.files import cache_folder, check_destination
+from sst_napari.metrics.segmentations import object_f1
+from sst_napari.model.loading import load_model
+from sst_napari.model.model import CONFIG_FILE, Model
+from sst_napari.model.networks import Networks, build_networks, place
+from sst_napari.model.pipeline import tree_from_maps
+from sst_napari.model.training.judging import Outcome, judge
+from sst_napari.model.training.loop import Phase
+from sst_napari.model.training.losses import BATCH, border_loss, pair_loss
+from sst_napari.model.training.merges import store_cues, view_maps
+from sst_napari.model.training.plan import Options, Plan, make_plan
+from sst_napari.model.training.store import StoredView, ViewMaker
+from sst_napari.progress import Progress, silent, tracked
+
+DEFAULTS = Options()
+Item = TypeVar("Item")
+
+
+def train(
+    data: str | Path,
+    out: str | Path,
+    *,
+    parent: Model | str | Path | None = None,
+    options: Options = DEFAULTS,
+    progress: Progress = silent,
+    on_round: Callable[[Phase], None] = lambda phase: None,
+    scheduler: str | None = None,
+) -> Outcome:
+    """Train on a study or on BSDS500, from `parent` or from scratch, and write a model folder.
+
+    An interrupted run resumes when it is started again with the same data and options. A result
+    that is worse than the model already at `out` is written beside it.
+    """
+    out = Path(out)
+    check_destination(out, CONFIG_FILE, "a model")
+    start = parent if parent is None or isinstance(parent, Model) else load_model(parent)
+    plan = make_plan(Path(data), start, options, progress)
+    Model("", plan.config, b"").download(progress)
+    torch.manual_seed(options.seed)
+    networks = build_networks(plan.config, start.weights) if start else place(Networks(plan.config))
+    folder = cache_folder() / "training" / plan.key
+    run = _Run(plan, networks, ViewMaker(plan.config, plan.views, options.seed, folder), progress, on_round)
+    run.fit(start is not None, scheduler)
+    model = Model(out.resolve().name, plan.config, networks.to_bytes())
+    outcome = judge(model, start, plan, out, progress)
+    shutil.rmtree(folder, ignore_errors=True)
+    return outcome
+
+
+@dataclass
+class _Run:
+    plan: Plan
+    networks: Networks
+    maker: ViewMaker
+    progress: Progress
+    on_round: Callable[[Phase], None]
+
+    def fit(self, tuning: bool, scheduler: str | None) -> None:
+        plan = self.plan
+        tasks = [(example, example in plan.held_out) for example in plan.training + plan.held_out]
+        training: list[StoredView] = []
+        held_out: list[StoredView] = []
+        made = run_all(ViewMaker.make, self.maker, tasks, "Extracting features", self.progress, scheduler)
+        for (_, is_held_out), views in zip(tasks, made, strict=True):
+            if isinstance(views, InputError):
+                raise views
+            (held_out if is_held_out else training).extend(views)
+        # A scene model has little to unlearn; a field is new ground for it.
+        gentle = tuning and not plan.config.is_for_fields
+        self._fit_borders(training, held_out, 6e-4 if gentle else 4e-3)
+        self._fit_merges(training, held_out, 4e-4 if gentle else 3e-3)
+
+    def _fit(self, phase: Phase) -> None:
+        checkpoint = self.maker.folder / f"{phase.name}.safetensors"
+        phase.fit(self.maker.seed, checkpoint, self.progress, self.on_round)
+
+    def _fit_borders(self, training: list[StoredView], held_out: list[StoredView], rate: float) -> None:
+        dense, background = self.networks.dense, self.plan.config.background
+        backbone = None if self.networks.frozen else dense["backbone"]
+
+        def loss(random: np.random.Generator) -> torch.Tensor:
+            batch = [training[index] for index in random.integers(len(training), size=BATCH)]
+            return border_loss(dense["decoder"], backbone, batch, background, random)
+
+        def error(view: StoredView) -> float:
+            return border_loss(dense["decoder"], backbone, [view], background).item()
+
+        validate = _mean_over(held_out, error)
+        self._fit(Phase("Learning borders", dense, loss, validate, self.plan.border_steps, rate))
+
+    def _fit_merges(self, training: list[StoredView], held_out: list[StoredView], rate: float) -> None:
+        networks, config = self.networks, self.plan.config
+        cues = {
+            view: store_cues(networks, config, view, self.maker.folder / "cues" / view.path.name)
+            for view in tracked(training + held_out, "Making superpixels", self.progress)
+        }
+
+        def loss(random: np.random.Generator) -> torch.Tensor:
+            view = training[random.integers(len(training))]
+            return pair_loss(networks.merges, load_file(cues[view]))
+
+        def error(view: StoredView) -> float:
+            distance = pair_loss(networks.merges, load_file(cues[view])).item()
+            if not config.background:
+                return distance
+            # Hellinger hardly sees small objects, so here it only breaks ties.
+            maps = view_maps(networks, view)
+            labels = tree_from_maps(networks, config, maps, maps.picture).segmentation()
+            return 1 - float(np.mean([object_f1(labels, t) for t in view.view().truths])) + distance
+
+        validate = _mean_over(held_out, error)
+        self._fit(Phase("Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate))
+
+
+def _mean_over(items: list[Item], measure: Callable[[Item], float]) -> Callable[[], float] | None:
+    return (lambda: float(np.mean([measure(item) for item in items]))) if items else None

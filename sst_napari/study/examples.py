@@ -1,0 +1,26 @@
+"""An image with its ground truths: what training and evaluation run over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sst_napari.arrays import Array
+from sst_napari.study.images import ChannelAxis, open_image
+
+
+@dataclass(frozen=True)
+class Example:
+    """One plane and its truths. Nothing is read until asked for, so it can go to a worker."""
+
+    name: str
+    path: Path
+    truths: Callable[[], dict[str, Array]]
+    """Reads each annotator's labels: 0 is background, and -1 is unlabelled."""
+    sources: tuple[Path, ...]
+    """The files that the truths come from."""
+    plane: tuple[int, ...] = ()
+    channel_axis: ChannelAxis = None
+
+    def image(self) -> Array:
+        """The plane, as (height, width, channels)."""
+        return open_image(self.path, self.channel_axis).read(self.plane)

@@ -1,0 +1,64 @@
+"""A review as one self-contained HTML page."""
+
+import base64
+import io
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from PIL import Image
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError
+from sst_napari.files import write_whole
+from sst_napari.metrics.agreement import consensus, disagreement_map
+from sst_napari.metrics.glossary import SCORES
+from sst_napari.pictures import fitted, heat, resize_picture, tinted
+from sst_napari.planes import to_colour
+from sst_napari.progress import Progress, silent, tracked
+from sst_napari.study.examples import Example
+from sst_napari.study.review import Review
+from sst_napari.study.summary import overview, summary_tables
+
+PICTURED_IMAGES = 10
+PICTURE_SIDE = 420
+
+
+def write_report(review: Review, path: str | Path, progress: Progress = silent) -> None:
+    """The page holds its pictures and its CSV, and loads nothing."""
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} is not named as a web page; end the name in .html.")
+    shown = [name for name, _, _ in review.ranked_images()] or list(review.examples)
+    gallery = {}
+    for name in tracked(shown[:PICTURED_IMAGES], "Drawing pictures", progress):
+        try:
+            gallery[name] = _pictures(review.examples[name])
+        except InputError:
+            continue  # It is listed among the review's problems.
+    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    page = jinja2.Template(template, autoescape=True).render(
+        review=review,
+        overview=overview(review),
+        tables=summary_tables(review),
+        glossary=[SCORES[name] for name in review.columns],
+        gallery=gallery,
+        csv=base64.b64encode(review.to_csv().encode("utf-8-sig")).decode(),
+    )
+    write_whole(path, page)
+
+
+def _pictures(example: Example) -> list[tuple[str, str]]:
+    truths, picture = example.truths(), to_colour(example.image())
+    picture = resize_picture(picture, fitted(picture.shape, PICTURE_SIDE))
+    pictures = [(name, tinted(picture, labels)) for name, labels in truths.items()]
+    if len(labels := list(truths.values())) > 1:
+        where = heat(resize_picture(disagreement_map(labels), picture.shape))
+        pictures[:0] = [("Where they differ", where), ("Majority", tinted(picture, consensus(labels)))]
+    return [(title, _jpeg(pixels)) for title, pixels in [("Image", picture), *pictures]]
+
+
+def _jpeg(pixels: Array) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=82)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""The probabilistic tree: reconcile, sample, swap. Arrays in, arrays out."""

@@ -1,0 +1,66 @@
+"""A tree as pictures: border probabilities, uncertainty and the layout of its dendrogram."""
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.tree.regions import Regions
+from sst_napari.tree.structure import leaf_spans, subtree_sums
+from sst_napari.tree.tree import Tree
+
+
+def border_probabilities(tree: Tree) -> Array:
+    """For each of the regions' edges, the chance that a sample has a border there."""
+    chances = 1 - tree.marginals[tree.edge_nodes]
+    if tree.evidence.background is not None:
+        chances = chances * ~tree.is_background[tree.regions.edges].all(axis=1)
+    return np.asarray(chances)
+
+
+def draw_edges(regions: Regions, values: Array) -> Array:
+    """An image that has each edge's value on both sides of its border, and 0 elsewhere."""
+    drawn = np.zeros(regions.labels.size, values.dtype)
+    for side in regions.cracks:
+        np.maximum.at(drawn, side, values[regions.crack_edges])
+    return drawn.reshape(regions.labels.shape)
+
+
+def uncertainty(tree: Tree) -> Array:
+    """Per superpixel, how much its segment varies between samples, from 0 to 1.
+
+    It is one minus the Dice overlap to expect between its segments in two samples, taken as a
+    ratio of expectations.
+    """
+    shared, size = tree.areas * 0, tree.areas * 0
+    marginals, areas = tree.marginals.tolist(), tree.areas.tolist()
+    for node, pair in reversed(list(enumerate(tree.children.tolist(), tree.leaf_count))):
+        for child, sibling in (pair, pair[::-1]):
+            size[child] = size[node] + marginals[node] * areas[sibling]
+            shared[child] = shared[node] + marginals[node] ** 2 * areas[sibling]
+    doubt: Array = 1 - (shared + tree.areas) / (size + tree.areas)
+    return doubt[: tree.leaf_count]
+
+
+def image_uncertainty(tree: Tree) -> float:
+    """The mean of `uncertainty` over the pixels that are not background."""
+    weights = tree.regions.areas * ~tree.is_background[: tree.leaf_count]
+    return float(uncertainty(tree) @ weights / max(weights.sum(), 1))
+
+
+def node_centres(tree: Tree) -> Array:
+    """Each node's centre of mass, as (row, column)."""
+    moments = subtree_sums(tree.children, tree.regions.centres * tree.regions.areas[:, None])
+    centres: Array = moments / tree.areas[:, None]
+    return centres
+
+
+def dendrogram_layout(tree: Tree) -> Array:
+    """Each node's (x, y). Leaves are one apart; y is from 0 to 1 and grows as marginals fall.
+
+    A part of y is the number of leaves, so that merges that are equally sure stay apart.
+    """
+    places = leaf_spans(tree.children)[:, 0].astype(float)
+    for node, (left, right) in enumerate(tree.children.tolist(), tree.leaf_count):
+        places[node] = (places[left] + places[right]) / 2
+    counts = subtree_sums(tree.children, np.ones(tree.leaf_count))
+    growth = np.log(counts) / np.log(max(tree.leaf_count, 2))
+    return np.column_stack([places, 0.6 * (1 - tree.with_bias(0).marginals) + 0.4 * growth])

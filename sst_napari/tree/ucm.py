@@ -1,0 +1,33 @@
+"""Ultrametric contour maps (Arbeláez et al., 2011) as leaves and a starting tree."""
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.tree.linkage import link_regions
+from sst_napari.tree.regions import Regions, connected_pieces, renumber
+
+PAPER_LEAVES = 100
+
+
+def ucm_regions(ucm: Array, level: float) -> Array:
+    """The image's regions where contours up to `level` are erased, numbered from 0."""
+    return renumber(connected_pieces(ucm <= level)[1::2, 1::2])[1]
+
+
+def ucm_hierarchy(ucm: Array, leaves: int = PAPER_LEAVES) -> tuple[Regions, Array, Array]:
+    """The regions at the lowest level that leaves at most `leaves`, their merges, and the levels."""
+    levels = np.unique(ucm)
+    low, high = 0, len(levels) - 1
+    while low < high:
+        middle = (low + high) // 2
+        few = ucm_regions(ucm, levels[middle]).max() < leaves
+        low, high = (low, middle) if few else (middle + 1, high)
+    regions = Regions(ucm_regions(ucm, levels[low]))
+    one, other = (np.divmod(side, regions.labels.shape[1]) for side in regions.cracks)
+    strengths = ucm[one[0] + other[0] + 1, one[1] + other[1] + 1]
+    sums = np.bincount(regions.crack_edges, strengths, len(regions.edges)).astype(float)
+    adjacent = np.ones(len(sums), bool)
+    children, costs = link_regions(
+        regions.areas, regions.edges, adjacent, sums, regions.edge_lengths, 1.0, 0.0
+    )
+    return regions, children, np.minimum(np.exp(costs), 1)

@@ -1,0 +1,76 @@
+"""Checks on the arrays that a tree is made from."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sst_napari.arrays import Array
+from sst_napari.errors import MAX_SUPERPIXELS, InputError, check_pixels
+from sst_napari.tree.regions import Regions
+
+
+def check_superpixel_count(count: int) -> None:
+    """Refuse a count past the limit."""
+    if not 1 <= count <= MAX_SUPERPIXELS:
+        raise InputError(f"A tree takes 1 to {MAX_SUPERPIXELS:,} superpixels, not {count:,}.")
+
+
+def whole_numbers(values: ArrayLike, name: str) -> Array:
+    """An integer array, from integers or from floats that are whole."""
+    array = np.asarray(values)
+    if array.dtype.kind in "iu":
+        return array
+    if array.dtype.kind not in "bf" or not np.all(np.isfinite(array) & (array == array // 1)):
+        raise InputError(f"{name} must hold whole numbers; fractions or text were found.")
+    return array.astype(np.int64)
+
+
+def check_children(children: ArrayLike) -> Array:
+    """(M - 1, 2) integers, from those or from a SciPy linkage."""
+    array = np.asarray(children)
+    if array.size == 0:
+        return np.empty((0, 2), np.int64)
+    if array.ndim != 2 or array.shape[1] not in (2, 4):
+        raise InputError(f"children has shape {array.shape}; pass (M-1, 2) or a SciPy linkage.")
+    array = np.array(whole_numbers(array[:, :2], "children"), np.int64, order="C")
+    leaves = len(array) + 1
+    check_superpixel_count(leaves)
+    in_order = np.all(array < leaves + np.arange(leaves - 1)[:, None])
+    if not in_order or not np.array_equal(np.sort(array.ravel()), np.arange(2 * leaves - 2)):
+        raise InputError(
+            "children is not a binary tree; name every node but the root once, with row k as "
+            "node M+k and children before their parents."
+        )
+    return array
+
+
+def check_superpixels(superpixels: ArrayLike | Regions, leaves: int) -> Regions:
+    """Regions numbered 0 to M - 1, from those or from 1 to M."""
+    if isinstance(superpixels, Regions):
+        return superpixels
+    labels = whole_numbers(superpixels, "superpixels")
+    if labels.ndim != 2:
+        raise InputError(f"superpixels has shape {labels.shape}; pass one plane.")
+    check_pixels("superpixels", *labels.shape)
+    lowest, highest = int(labels.min()), int(labels.max())
+    if lowest in (0, 1) and highest - lowest + 1 == leaves:
+        regions = Regions(np.subtract(labels, lowest, dtype=np.int32, casting="unsafe"))
+        if regions.areas.all():
+            return regions
+    raise InputError(
+        f"The tree has {leaves} leaves and superpixels runs from {lowest} to {highest}; "
+        f"use each of 0 to {leaves - 1} at least once."
+    )
+
+
+def check_marginals(marginals: ArrayLike, leaves: int) -> Array:
+    """A probability for every node, from those or from one per internal node."""
+    array = np.array(marginals, float)
+    if array.shape == (leaves - 1,):
+        array = np.r_[np.ones(leaves), array]
+    if array.shape != (2 * leaves - 1,) or not np.all((array >= 0) & (array <= 1)):
+        raise InputError(
+            f"marginals must be {2 * leaves - 1} probabilities, or {leaves - 1} for the internal "
+            "nodes alone, each from 0 to 1."
+        )
+    array[:leaves] = 1
+    return array
