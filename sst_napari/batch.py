@@ -26,7 +26,9 @@ def run_all(
     `shared` goes to each worker once. Workers must see the same files under the same paths.
     """
     if len(tasks) < 2 and scheduler is None:
-        return [_attempt(function, _Opaque(shared), _Opaque(t)) for t in tracked(tasks, step, progress)]
+        return [
+            _attempt(function, _Opaque(shared), _Opaque(t)) for t in tracked(tasks, step, progress)
+        ]
     from dask import base
     from dask.delayed import delayed
 
@@ -56,7 +58,9 @@ class _Opaque:
         self.value = value
 
 
-def _attempt(function: Callable[[Any, Any], Result], shared: _Opaque, task: _Opaque) -> Result | InputError:
+def _attempt(
+    function: Callable[[Any, Any], Result], shared: _Opaque, task: _Opaque
+) -> Result | InputError:
     try:
         return function(shared.value, task.value)
     except DownloadError:
@@ -83,5 +87,7 @@ def _on_cluster(jobs: list[Any], step: str, progress: Progress, scheduler: str) 
             try:
                 results.append(future.result())
             except distributed.KilledWorker:
-                results.append(InputError(f"Input {number} killed its workers; give them more memory."))
+                results.append(
+                    InputError(f"Input {number} killed its workers; give them more memory.")
+                )
         return results

@@ -38,6 +38,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SST_NAPARI_CACHE") or platformdirs.user_cache_dir("sst-napari"))
 
 
+def data_folder() -> Path:
+    """Where work that has no other place is kept: `SST_NAPARI_DATA`, or the platform's place."""
+    return Path(os.environ.get("SST_NAPARI_DATA") or platformdirs.user_data_dir("sst-napari"))
+
+
 def check_destination(folder: Path, marker: str, kind: str) -> None:
     """Refuse to save into a folder unless it is new, empty, or has the file `marker`."""
     occupied = folder.is_file() or (folder.is_dir() and any(folder.glob("[!.]*")))

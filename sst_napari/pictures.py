@@ -8,7 +8,10 @@ from PIL import Image
 from sst_napari.arrays import Array
 
 PALETTE = np.array(
-    [hsv_to_rgb(k * 0.618034 % 1, (0.75, 0.5, 0.9)[k % 3], (1, 0.8)[k // 3 % 2]) for k in range(251)],
+    [
+        hsv_to_rgb(k * 0.618034 % 1, (0.75, 0.5, 0.9)[k % 3], (1, 0.8)[k // 3 % 2])
+        for k in range(251)
+    ],
     np.float32,
 )
 """Label k has colour (k - 1) modulo its length, as in napari's cyclic colour maps."""

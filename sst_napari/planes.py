@@ -86,7 +86,9 @@ def _stretch(plane: Array, percentiles: tuple[float, float]) -> Array:
     if not finite.any():
         return np.zeros(plane.shape, np.uint8)
     values = sample[finite]
-    low, middle, high = np.percentile(values, [percentiles[0], 50, percentiles[1]], method="nearest")
+    low, middle, high = np.percentile(
+        values, [percentiles[0], 50, percentiles[1]], method="nearest"
+    )
     if min(plane.shape[:2]) > 1:
         # One small cell in a dark field lies above the percentile, but fills a 2×2 block.
         sample[~finite] = low

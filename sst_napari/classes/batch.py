@@ -32,7 +32,10 @@ def train_classifier(
 
 
 def score_classifier(
-    classifier: Classifier, data: str | Path, progress: Progress = silent, scheduler: str | None = None
+    classifier: Classifier,
+    data: str | Path,
+    progress: Progress = silent,
+    scheduler: str | None = None,
 ) -> tuple[tuple[str, ...], Array]:
     """The classes, matched by name, and the (true, found) confusion over all labelled pixels."""
     found = read_class_data(data)
@@ -42,7 +45,9 @@ def score_classifier(
     loaded = found.load(classifier.model, classifier.stack.options.features, progress, scheduler)
     for scene, counts in zip(*loaded, strict=True):
         choices = numbers[classifier.stack.predict(scene)[-1].argmax(axis=1)]
-        table += confusion_of_choices(np.pad(counts, ((0, 0), (0, len(classes) - counts.shape[1]))), choices)
+        table += confusion_of_choices(
+            np.pad(counts, ((0, 0), (0, len(classes) - counts.shape[1]))), choices
+        )
     return classes, table
 
 
@@ -70,5 +75,11 @@ def _classify(shared: tuple[Classifier, str, ChannelAxis], job: Job) -> bool:
     image = open_image(job.source, channel_axis)
     planes = (classifier.predict(image.read(index)) for index in image.planes())
     note = {MARK: key, "classes": classifier.classes}
-    write_result(job.folder / job.name, planes, image.stack_shape + image.shape, note, len(classifier.classes))
+    write_result(
+        job.folder / job.name,
+        planes,
+        image.stack_shape + image.shape,
+        note,
+        len(classifier.classes),
+    )
     return True

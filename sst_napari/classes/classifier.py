@@ -69,7 +69,12 @@ class Classifier:
 
     def _config(self) -> _Config:
         weights = weights_fingerprint(self._weights())
-        return _Config(classes=self.classes, options=self.stack.options, weights=weights, model=self.model.fingerprint)
+        return _Config(
+            classes=self.classes,
+            options=self.stack.options,
+            weights=weights,
+            model=self.model.fingerprint,
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -104,7 +109,9 @@ def load_classifier(folder: str | Path) -> Classifier:
         if weights_fingerprint(content) != config.weights:
             raise ValueError("its weights are not those that were saved")
         arrays, depths = load(content), range(config.options.stacks + 1)
-        levels = [Level(arrays[f"weights.{depth}"], arrays[f"logistic.{depth}"]) for depth in depths]
+        levels = [
+            Level(arrays[f"weights.{depth}"], arrays[f"logistic.{depth}"]) for depth in depths
+        ]
         if levels[0].weights.shape[1] != len(config.classes):
             raise ValueError("its weights are for another number of classes")
     stack = Stack(config.options, Reduction(arrays["mean"], arrays["basis"]), levels)

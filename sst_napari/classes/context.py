@@ -13,7 +13,13 @@ from sst_napari.tree.structure import subtree_sums
 from sst_napari.tree.tree import Tree
 
 Context = Literal[
-    "layer_above", "layer_below", "window_above", "window_below", "neighbours", "ancestors", "similar"
+    "layer_above",
+    "layer_below",
+    "window_above",
+    "window_below",
+    "neighbours",
+    "ancestors",
+    "similar",
 ]
 Averaging = Callable[[Array], Array]
 """From (M, classes) probabilities to context of the same shape."""

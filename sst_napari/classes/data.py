@@ -29,14 +29,20 @@ class ClassData:
     maps: dict[Item, list[Callable[[], Array]]]
 
     def load(
-        self, model: Model, kind: Features, progress: Progress = silent, scheduler: str | None = None
+        self,
+        model: Model,
+        kind: Features,
+        progress: Progress = silent,
+        scheduler: str | None = None,
     ) -> tuple[list[Scene], list[Array]]:
         """Every scene, and its (M, classes) labelled pixels as a mean over annotators."""
         if scheduler is None:
             model.download(progress)
         shared = model, kind, len(self.classes)
         scenes, counts = [], []
-        for result in run_all(_load, shared, list(self.maps.items()), "Extracting features", progress, scheduler):
+        for result in run_all(
+            _load, shared, list(self.maps.items()), "Extracting features", progress, scheduler
+        ):
             if isinstance(result, InputError):
                 raise result
             scenes.append(result[0])
@@ -51,7 +57,11 @@ def read_class_data(folder: str | Path) -> ClassData:
     if any(folder.glob("labels/*.regions.txt")):
         items = [Item(path.stem, path) for path in list_images(folder / "images")]
         paths = {item: folder / "labels" / f"{item.id}.regions.txt" for item in items}
-        maps = {item: [partial(_read_regions, path, item)] for item, path in paths.items() if path.exists()}
+        maps = {
+            item: [partial(_read_regions, path, item)]
+            for item, path in paths.items()
+            if path.exists()
+        }
         classes: tuple[str, ...] = STANFORD_CLASSES
     else:
         study = Study(folder)
@@ -80,4 +90,6 @@ def _load(
 ) -> tuple[Scene, Array]:
     (model, kind, classes), (item, readers) = shared, task
     scene = describe(model, item.read(), kind)
-    return scene, np.mean([class_counts(scene.tree.superpixels, read(), classes) for read in readers], axis=0)
+    return scene, np.mean(
+        [class_counts(scene.tree.superpixels, read(), classes) for read in readers], axis=0
+    )

@@ -44,10 +44,8 @@ def describe(
         maps = pipeline.working_maps(networks, model.config, picture, progress)
         tree = pipeline.tree_from_maps(networks, model.config, maps, picture, None, progress)
         if kind == "simple":
-            looks = _colour_and_texture(picture, tree.regions)
-        else:
-            looks = pipeline.pool_features(maps, tree.regions).numpy()
-        return Scene(tree, np.c_[looks, _geometry(tree.regions)].astype(np.float16))
+            return simple_scene(tree, picture)
+        return _scene(tree, pipeline.pool_features(maps, tree.regions).numpy())
 
     def save(scene: Scene, path: Path) -> None:
         with replacing(path) as file:
@@ -58,6 +56,15 @@ def describe(
             return Scene(tree_from_arrays(dict(file)), file["features"])
 
     return cached(["scene", kind, model.fingerprint, plane], compute, save, load)
+
+
+def simple_scene(tree: Tree, picture: Array) -> Scene:
+    """Any tree's scene from its 8-bit RGB picture, with no model."""
+    return _scene(tree, _colour_and_texture(picture, tree.regions))
+
+
+def _scene(tree: Tree, looks: Array) -> Scene:
+    return Scene(tree, np.c_[looks, _geometry(tree.regions)].astype(np.float16))
 
 
 def _geometry(regions: Regions) -> Array:
@@ -75,11 +82,17 @@ def _colour_and_texture(picture: Array, regions: Regions) -> Array:
     responses = [
         *(ndimage.gaussian_filter(lab[..., c], sigma) for sigma in (1, 2, 4) for c in range(3)),
         *(ndimage.gaussian_laplace(light, sigma) * sigma**2 for sigma in (1, 2, 4, 8)),
-        *(ndimage.gaussian_filter(light, s, order) * s for s in (2, 4) for order in ((0, 1), (1, 0))),
+        *(
+            ndimage.gaussian_filter(light, s, order) * s
+            for s in (2, 4)
+            for order in ((0, 1), (1, 0))
+        ),
     ]
     areas = np.maximum(np.bincount(labels, minlength=regions.count), 1)
     means, squares = (
-        np.array([np.bincount(labels, r.ravel() ** power, regions.count) / areas for r in responses])
+        np.array(
+            [np.bincount(labels, r.ravel() ** power, regions.count) / areas for r in responses]
+        )
         for power in (1, 2)
     )
     return np.r_[means, np.log(np.sqrt(np.maximum(squares - means**2, 0)) + 0.01)].T

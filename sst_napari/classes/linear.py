@@ -27,13 +27,20 @@ class Level:
     def probabilities(self, features: Array, calibration: Calibration, temperature: float) -> Array:
         scores = self.scores(features)
         if calibration == "softmax":
-            return np.asarray(softmax(np.where(scores > ABSENT, scores / temperature, -np.inf), axis=1))
+            return np.asarray(
+                softmax(np.where(scores > ABSENT, scores / temperature, -np.inf), axis=1)
+            )
         chances = (expit(scores * self.logistic[0] + self.logistic[1]) + 1e-12) * (scores > ABSENT)
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def fit_level(
-    features: Array, targets: Array, weights: Array, classes: int, penalty: float, calibration: Calibration
+    features: Array,
+    targets: Array,
+    weights: Array,
+    classes: int,
+    penalty: float,
+    calibration: Calibration,
 ) -> Level:
     """One class against the rest, for each class among `targets`."""
     from sklearn.exceptions import ConvergenceWarning

@@ -49,12 +49,16 @@ class Stack:
     def predict(self, scene: Scene) -> Array:
         """(levels, M, classes) probabilities. The last level is the prediction."""
         features = self.reduction(scene.features)
-        contexts = averagings(scene.tree, features, self.options.contexts if self.levels[1:] else ())
+        contexts = averagings(
+            scene.tree, features, self.options.contexts if self.levels[1:] else ()
+        )
         found: list[Array] = []
         for level in self.levels:
             if found:
                 features = _with_context(features, contexts, found[-1])
-            found.append(level.probabilities(features, self.options.calibration, self.options.temperature))
+            found.append(
+                level.probabilities(features, self.options.calibration, self.options.temperature)
+            )
         return np.array(found)
 
 
@@ -78,7 +82,9 @@ def fit_stack(
     weights *= max(len(rows), 300) / weights.sum()
 
     step = len(pixels) // 8000 + 1
-    reduction = reduction or fit_reduction(np.concatenate([s.features[::step] for s in scenes]), options.components)
+    reduction = reduction or fit_reduction(
+        np.concatenate([s.features[::step] for s in scenes]), options.components
+    )
     tables = [reduction(scene.features) for scene in scenes]
     kinds = options.contexts if options.stacks else ()
     contexts = [averagings(s.tree, table, kinds) for s, table in zip(scenes, tables, strict=True)]
@@ -102,7 +108,9 @@ def fit_stack(
             for fold in range(FOLDS):
                 if (held := folds == fold).any() and (used := ~held[rows]).any():
                     level = fit(features, used)
-                    guesses[held] = level.probabilities(features[held], options.calibration, options.temperature)
+                    guesses[held] = level.probabilities(
+                        features[held], options.calibration, options.temperature
+                    )
         parts = zip(tables, contexts, np.split(guesses, np.cumsum(sizes)[:-1]), strict=True)
         tables = [_with_context(*part) for part in parts]
     return Stack(options, reduction, levels)
@@ -111,7 +119,9 @@ def fit_stack(
 def _with_context(features: Array, contexts: list[Averaging], probabilities: Array) -> Array:
     """Context is scaled so that all of it together weighs about as much as the features."""
     scale = 1 / np.sqrt(max(len(contexts), 1))
-    return np.concatenate([features, *(average(probabilities) * scale for average in contexts)], 1, dtype=np.float32)
+    return np.concatenate(
+        [features, *(average(probabilities) * scale for average in contexts)], 1, dtype=np.float32
+    )
 
 
 def _folds(sizes: list[int], rows: Array, targets: Array) -> Array:

@@ -22,7 +22,8 @@ app = typer.Typer(
 @app.command()
 def view(
     path: Annotated[
-        Path | None, typer.Argument(help="An image, a saved tree or a study; by default a sample photo.")
+        Path | None,
+        typer.Argument(help="An image, a saved tree or a study; by default a sample photo."),
     ] = None,
     model: Annotated[str | None, typer.Option(help="The model to start with.")] = None,
     channel_axis: Axis = None,
@@ -47,5 +48,8 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         place = error.filename or "A file"
-        say(f"{place} cannot be used ({error.strerror or error}); check the path and the disk.", error=True)
+        say(
+            f"{place} cannot be used ({error.strerror or error}); check the path and the disk.",
+            error=True,
+        )
         sys.exit(1)

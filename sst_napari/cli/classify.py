@@ -19,7 +19,9 @@ ClassifierFolder = Annotated[Path, typer.Option(help="A folder that classify tra
 def train(
     study: ClassData,
     out: Annotated[Path, typer.Option(help="The classifier folder to write.")],
-    model: Annotated[str, typer.Option("--from", help="The model that gives superpixels and features.")] = "photo",
+    model: Annotated[
+        str, typer.Option("--from", help="The model that gives superpixels and features.")
+    ] = "photo",
     stacks: Annotated[int | None, typer.Option(help="Levels above the first.")] = None,
     contexts: Annotated[
         list[str] | None,
@@ -62,7 +64,9 @@ def train(
     with validating("The options"):
         options = StackOptions.model_validate({k: v for k, v in given.items() if v is not None})
     check_destination(out, CONFIG_FILE, "a classifier")
-    chosen = load_model(model).with_options(**console.imaging_of(channels, percentiles, object_size))
+    chosen = load_model(model).with_options(
+        **console.imaging_of(channels, percentiles, object_size)
+    )
     with progress_bar() as progress:
         classifier = train_classifier(study, chosen, options, progress, scheduler)
     classifier.save(out)
@@ -104,7 +108,11 @@ def evaluate(
     rows = zip(classes, class_ious(table).tolist(), table.any(axis=1), strict=True)
     ious = {name: iou for name, iou, present in rows if present}
     if as_json:
-        say(json.dumps({"mean_iou": mean_iou(table), "accuracy": accuracy(table), "iou": ious}, indent=1))
+        say(
+            json.dumps(
+                {"mean_iou": mean_iou(table), "accuracy": accuracy(table), "iou": ious}, indent=1
+            )
+        )
     else:
         console.show_table(["Class", "IoU"], [[name, f"{iou:.3f}"] for name, iou in ious.items()])
         say(f"Mean IoU {mean_iou(table):.3f}, pixel accuracy {accuracy(table):.3f}.")

@@ -13,14 +13,19 @@ from rich.table import Table
 from sst_napari.errors import InputError
 from sst_napari.progress import Progress
 
-Inputs = Annotated[list[Path], typer.Argument(help="Images, or folders of them.", metavar="INPUT...")]
+Inputs = Annotated[
+    list[Path], typer.Argument(help="Images, or folders of them.", metavar="INPUT...")
+]
 Data = Annotated[Path, typer.Argument(help="A study, or a BSDS500 folder.")]
 StudyFolder = Annotated[Path, typer.Argument(help="A study's folder.")]
 OutFolder = Annotated[Path, typer.Option(help="The folder to write to.")]
-ModelName = Annotated[str, typer.Option(help="photo, offline, nuclei, or a folder that train wrote.")]
+ModelName = Annotated[
+    str, typer.Option(help="photo, offline, nuclei, or a folder that train wrote.")
+]
 Split = Annotated[str, typer.Option(help="For BSDS500: train, val or test.")]
 Scheduler = Annotated[
-    str | None, typer.Option(help="A Dask scheduler whose workers see the same files.", metavar="ADDRESS")
+    str | None,
+    typer.Option(help="A Dask scheduler whose workers see the same files.", metavar="ADDRESS"),
 ]
 Annotators = Annotated[
     list[str] | None, typer.Option("--annotator", help="Use only this annotator; may be repeated.")
@@ -31,9 +36,13 @@ def _imaging(text: str, metavar: str) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Images")
 
 
-Axis = Annotated[str | None, _imaging("The TIFF axis of the channels; 'none' if all are planes.", "N")]
+Axis = Annotated[
+    str | None, _imaging("The TIFF axis of the channels; 'none' if all are planes.", "N")
+]
 Channels = Annotated[str | None, _imaging("The channels to use, from 0, such as 0,2.", "LIST")]
-Percentiles = Annotated[str | None, _imaging("Those scaled to black and white: 0.1,99.9.", "LOW,HIGH")]
+Percentiles = Annotated[
+    str | None, _imaging("Those scaled to black and white: 0.1,99.9.", "LOW,HIGH")
+]
 ObjectSize = Annotated[float | None, _imaging("The objects' typical diameter.", "PIXELS")]
 
 
@@ -48,7 +57,9 @@ def channel_axis_of(text: str | None) -> Any:
 
 def imaging_of(channels: str | None, percentiles: str | None, size: float | None) -> dict[str, Any]:
     """The image options as `Imaging` takes them; it checks the values."""
-    lists = [None if text is None else text.replace(",", " ").split() for text in (channels, percentiles)]
+    lists = [
+        None if text is None else text.replace(",", " ").split() for text in (channels, percentiles)
+    ]
     return {"channels": lists[0], "percentiles": lists[1], "object_size": size}
 
 
@@ -72,7 +83,9 @@ def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
     timing = bars.TaskProgressColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, *timing, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with bars.Progress(
+        *columns, *timing, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task("", total=1)
 
         def report(step: str, share: float) -> None:

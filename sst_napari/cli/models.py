@@ -14,11 +14,17 @@ def segment(
     inputs: console.Inputs,
     out: console.OutFolder,
     model: console.ModelName = "photo",
-    samples: Annotated[int, typer.Option(min=0, help="Also write this many samples, to samples/.")] = 0,
+    samples: Annotated[
+        int, typer.Option(min=0, help="Also write this many samples, to samples/.")
+    ] = 0,
     bias: Annotated[float, typer.Option(help="Above 0 merges more; below, less.")] = 0.0,
     seed: Annotated[int, typer.Option(min=0, help="For the samples.")] = 0,
-    superpixels: Annotated[int | None, typer.Option(min=1, help="How many; by default the model's.")] = None,
-    table: Annotated[bool, typer.Option("--table", help="Also measure each object, to tables/.")] = False,
+    superpixels: Annotated[
+        int | None, typer.Option(min=1, help="How many; by default the model's.")
+    ] = None,
+    table: Annotated[
+        bool, typer.Option("--table", help="Also measure each object, to tables/.")
+    ] = False,
     trees: Annotated[bool, typer.Option("--trees", help="Also save each tree, to trees/.")] = False,
     scheduler: console.Scheduler = None,
     channel_axis: console.Axis = None,
@@ -30,8 +36,12 @@ def segment(
     from sst_napari.model.loading import load_model
     from sst_napari.model.segmenting import SegmentOptions, segment_files
 
-    chosen = load_model(model).with_options(**console.imaging_of(channels, percentiles, object_size))
-    options = SegmentOptions(samples, bias, seed, superpixels, console.channel_axis_of(channel_axis), table, trees)
+    chosen = load_model(model).with_options(
+        **console.imaging_of(channels, percentiles, object_size)
+    )
+    options = SegmentOptions(
+        samples, bias, seed, superpixels, console.channel_axis_of(channel_axis), table, trees
+    )
     with progress_bar() as progress:
         results = segment_files(chosen, inputs, out, options, progress, scheduler)
     console.finish_batch(results, out)
@@ -48,7 +58,8 @@ def train(
         Literal["pretrained", "compact"] | None, typer.Option(help="compact needs no download.")
     ] = None,
     network: Annotated[
-        Literal["pairs", "paper"] | None, typer.Option(help="paper is the first paper's three layers.")
+        Literal["pairs", "paper"] | None,
+        typer.Option(help="paper is the first paper's three layers."),
     ] = None,
     held_out: Annotated[int | None, typer.Option(min=0, help="How many images validate.")] = None,
     effort: Annotated[float, typer.Option(help="Scales the training time.")] = 1.0,
@@ -75,9 +86,13 @@ def train(
             "effort": effort,
         })  # fmt: skip
     with progress_bar() as progress:
-        outcome = run.train(data, out, parent=parent, options=options, progress=progress, scheduler=scheduler)
+        outcome = run.train(
+            data, out, parent=parent, options=options, progress=progress, scheduler=scheduler
+        )
     if outcome.after:
-        _show_scores("Held out", {"before": outcome.before, "after": outcome.after}, list(outcome.after))
+        _show_scores(
+            "Held out", {"before": outcome.before, "after": outcome.after}, list(outcome.after)
+        )
     say(f"{outcome.summary()} Saved to {outcome.path}.")
 
 
@@ -99,7 +114,9 @@ def evaluate(
     from sst_napari.model.loading import load_model
     from sst_napari.study.data import read_examples
 
-    chosen = load_model(model).with_options(**console.imaging_of(channels, percentiles, object_size))
+    chosen = load_model(model).with_options(
+        **console.imaging_of(channels, percentiles, object_size)
+    )
     examples = read_examples(data, split, annotators, console.channel_axis_of(channel_axis))
     with progress_bar() as progress:
         result = evaluation.evaluate(chosen, examples, progress, scheduler)
@@ -120,5 +137,9 @@ def _show_scores(title: str, rows: dict[str, dict[str, float]], names: list[str]
 
     console.show_table(
         [title, *(SCORES[name].title for name in names)],
-        [[key, *(SCORES[name].show(row.get(name)) for name in names)] for key, row in rows.items() if row],
+        [
+            [key, *(SCORES[name].show(row.get(name)) for name in names)]
+            for key, row in rows.items()
+            if row
+        ],
     )

@@ -42,14 +42,14 @@ class Likeness:
     def to_sets(self, leaves: Array, areas: Array) -> Array:
         """Each of `leaves`' mean affinity to sets, given as (M, sets) areas."""
         own = areas[leaves]
-        means: Array = (self.table[leaves] @ areas + own) / (self.known[leaves] @ areas + own + 1e-6)
+        means: Array = (self.table[leaves] @ areas + own) / (
+            self.known[leaves] @ areas + own + 1e-6
+        )
         return means
 
 
 def _meetings(children: Array, leaf: int, leaves: Array) -> Array:
-    nodes, others = np.full(len(leaves), leaf), leaves != leaf
-    nodes[others] = common_ancestors(children, nodes[others], leaves[others].astype(np.int64))
-    return nodes
+    return common_ancestors(children, np.full(len(leaves), leaf), leaves.astype(np.int64))
 
 
 def find_candidates(
@@ -69,8 +69,12 @@ def find_candidates(
     areas = cells.areas * patch.in_source
 
     to_point = likeness.to_leaf(leaf)[leaves]
-    to_anchor = 0 * to_point if anchor is None else likeness.to_leaf(tree.superpixels[anchor])[leaves]
-    by_border = _meetings(boundary_hierarchy(cells, _walled(patch))[0], start, np.arange(cells.count))
+    to_anchor = (
+        0 * to_point if anchor is None else likeness.to_leaf(tree.superpixels[anchor])[leaves]
+    )
+    by_border = _meetings(
+        boundary_hierarchy(cells, _walled(patch))[0], start, np.arange(cells.count)
+    )
     by_tree = likeness.meetings(leaf, leaves)
     # A move is drawn to its anchor, so what resembles the anchor goes too; a split is repelled.
     lean = to_point - to_anchor if joined is None else (to_point + to_anchor) - 0.9
@@ -90,7 +94,9 @@ def find_candidates(
     pins = np.zeros(cells.count)
     for row, column in pinned.tolist():
         pins[patch.cell_at((row, column))] = 1
-    traits = np.column_stack([to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]])
+    traits = np.column_stack(
+        [to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]]
+    )
     return masks, np.column_stack([
         np.log1p(origins),
         _shape_cues(patch, masks, areas, joined),
@@ -121,13 +127,27 @@ def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) ->
     inner = patch.in_source[one] & patch.in_source[other]
     touches = (patch.cell_labels[one] == joined) | (patch.cell_labels[other] == joined)
     lengths, strengths = cells.edge_lengths, cells.edge_sums(patch.boundary)
-    sums = np.column_stack([lengths, lengths * inner, strengths * inner, lengths * touches, strengths * touches, strengths])
+    sums = np.column_stack(
+        [
+            lengths,
+            lengths * inner,
+            strengths * inner,
+            lengths * touches,
+            strengths * touches,
+            strengths,
+        ]
+    )
     perimeter, cut, cut_strength, contact, contact_strength, strength = (rim @ sums).T + 1e-3
     within = (masks[:, one] & masks[:, other]) @ np.c_[strengths, lengths] + 1e-3
 
     here = np.array(patch.place(patch.point))
     edge = min(*patch.point, *(np.array(patch.tree.superpixels.shape) - patch.point)) / patch.step
-    clearance = np.where(masks, edge, np.minimum(_nearest(cells.labels, cells.count, here), edge)).min(axis=1) + 1
+    clearance = (
+        np.where(masks, edge, np.minimum(_nearest(cells.labels, cells.count, here), edge)).min(
+            axis=1
+        )
+        + 1
+    )
     offset = np.hypot(*(masks @ (cells.centres * areas[:, None]) / sizes[:, None] - here).T)
     shared = (masks * areas) @ masks.T
     agreement = shared / (sizes + sizes[:, None] - shared)
@@ -150,7 +170,9 @@ def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) ->
     ])  # fmt: skip
 
 
-def _affinity_cues(patch: Patch, likeness: Likeness, masks: Array, areas: Array, traits: Array) -> Array:
+def _affinity_cues(
+    patch: Patch, likeness: Likeness, masks: Array, areas: Array, traits: Array
+) -> Array:
     """Means over the piece, over the rest of the segment, and between the two."""
     present, local = np.unique(patch.cell_leaves, return_inverse=True)
     pooling = sparse.csr_array((areas, (local, np.arange(len(areas)))))
@@ -159,7 +181,9 @@ def _affinity_cues(patch: Patch, likeness: Likeness, masks: Array, areas: Array,
     spread = np.zeros((patch.tree.leaf_count, len(masks)), np.float32)
     spread[present] = inside
     to_piece = likeness.to_sets(present, spread)
-    means = [(to_piece * side).sum(axis=0) / (side.sum(axis=0) + 1e-6) for side in (inside, outside)]
+    means = [
+        (to_piece * side).sum(axis=0) / (side.sum(axis=0) + 1e-6) for side in (inside, outside)
+    ]
     sides = [side * areas for side in (masks, ~masks)]
     averages = [side @ traits / (side.sum(axis=1, keepdims=True) + 1e-6) for side in sides]
     broken = np.minimum(inside, outside).sum(axis=0) / inside.sum(axis=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,12 +45,16 @@ class Editor:
     """
 
     changed = Signal()
+    ranker = staticmethod(score_candidates)
+    """From the candidates' cues to their scores."""
 
     def __init__(self, tree: Tree, labels: ArrayLike | None = None) -> None:
         start = tree.segmentation() if labels is None else whole_numbers(labels, "labels")
         if start.min() < 0 or start.max() >= 2**62:
             raise InputError("Labels must be 0 or more, and below 2**62; renumber them.")
-        self.labels: Array = np.array(start, np.int32 if start.max() < 2**30 else np.int64, order="C")
+        self.labels: Array = np.array(
+            start, np.int32 if start.max() < 2**30 else np.int64, order="C"
+        )
         self.history = History(self.labels)
         self.gestures = self.strokes = 0
         self._highest = int(start.max())
@@ -63,8 +68,13 @@ class Editor:
                 f"The labels have shape {self.labels.shape} and the tree's image "
                 f"{tree.superpixels.shape}; make them the same."
             )
-        self.tree, self._likeness = tree, Likeness(tree)
+        self.tree = tree
+        vars(self).pop("_likeness", None)
         self._seen: set[int] = set()
+
+    @cached_property
+    def _likeness(self) -> Likeness:
+        return Likeness(self.tree)
 
     def merge(self, a: Position, b: Position) -> bool:
         """b's whole segment joins a's."""
@@ -89,7 +99,9 @@ class Editor:
         patch = Patch(self.tree, self.labels, pixel)
         window = self.labels[patch.window]
         pieces = connected_pieces(window == patch.source)
-        window[pieces == pieces[pixel[0] - patch.window[0].start, pixel[1] - patch.window[1].start]] = 0
+        window[
+            pieces == pieces[pixel[0] - patch.window[0].start, pixel[1] - patch.window[1].start]
+        ] = 0
         return self._record(patch.window[0])
 
     def propose_move(self, a: Position, b: Position) -> Proposal | None:
@@ -118,7 +130,7 @@ class Editor:
         if patch.source == 0 and label is None and self.tree.evidence.object_area:
             scores = np.array([_objectness(piece) for piece in pieces])
         else:
-            scores = score_candidates(cues[order])
+            scores = self.ranker(cues[order])
         return Proposal(pieces, int(scores.argmax()), label, anchor, cues[order])
 
     def apply(self, proposal: Proposal | None, choice: int | None = None) -> bool:
@@ -132,6 +144,12 @@ class Editor:
             self._pins.append((*point, int(self.labels[point])))
         return self._record(piece.patch.window[0])
 
+    def revise(self, proposal: Proposal, choice: int) -> None:
+        """Put another of its pieces in place of the proposal that was applied last."""
+        self.history.undo()
+        self.gestures -= 1
+        self.apply(proposal, choice)
+
     def finer(self, point: Position) -> bool:
         """Part a segment at the highest node of the tree that divides it."""
         self.commit()
@@ -144,19 +162,21 @@ class Editor:
         row = np.flatnonzero(smaller >= min(MIN_FINER_SHARE * inside.sum(), smaller.max()))[-1]
         leaving = leaves_under(tree.children, tree.children[row, sides[row].argmin()])
         window = self.labels[patch.window]
-        window[(window == patch.source) & leaving[tree.superpixels[patch.window]]] = self.new_label()
+        window[(window == patch.source) & leaving[tree.superpixels[patch.window]]] = (
+            self.new_label()
+        )
         return self._record(patch.window[0])
 
     def coarser(self, point: Position) -> bool:
         """Join a segment with the neighbour that the tree is readiest to merge it with."""
         patch = Patch(self.tree, self.labels, self._pixel(point))
-        labels, leaves = (grid.ravel()[np.array(patch.cells.cracks)] for grid in (patch.labels, patch.leaves))
+        labels, leaves = (
+            grid.ravel()[np.array(patch.cells.cracks)] for grid in (patch.labels, patch.leaves)
+        )
         rim = (labels[0] == patch.source) != (labels[1] == patch.source)
         if not rim.any():
             return False
-        first, second = leaves[:, rim].astype(np.int64)
-        nodes, apart = first.copy(), first != second
-        nodes[apart] = common_ancestors(self.tree.children, first[apart], second[apart])
+        nodes = common_ancestors(self.tree.children, *leaves[:, rim].astype(np.int64, order="C"))
         neighbours, rows = np.unique(labels[:, rim].sum(axis=0) - patch.source, return_inverse=True)
         # Among nodes that are equally unlikely, the lower one merges first.
         readiness = self._likeness.tree.marginals[nodes] - 1e-6 * nodes / len(self.tree.areas)
@@ -215,7 +235,9 @@ class Editor:
     def _pixel(self, position: Position) -> Point:
         place = np.round(np.asarray(position, float))
         if place.shape != (2,) or not np.all((place >= 0) & (place < self.labels.shape)):
-            raise InputError(f"{position} is not a (row, column) in an image of {self.labels.shape}.")
+            raise InputError(
+                f"{position} is not a (row, column) in an image of {self.labels.shape}."
+            )
         return int(place[0]), int(place[1])
 
 
@@ -226,7 +248,9 @@ def _objectness(piece: Piece) -> float:
     length = rim @ cells.edge_lengths + 1
     strength = rim @ cells.edge_sums(patch.boundary) / length
     size = np.log(piece.area / (patch.tree.evidence.object_area or 1))
-    return float(np.log(strength + 0.01) - size**2 / 2 - np.log(length * patch.step / np.sqrt(piece.area)))
+    return float(
+        np.log(strength + 0.01) - size**2 / 2 - np.log(length * patch.step / np.sqrt(piece.area))
+    )
 
 
 @compiled

@@ -36,6 +36,9 @@ class Piece:
         """About how many pixels it has."""
         return float(self.cells @ self.patch.cells.areas) * self.patch.step**2
 
+    def holds(self, point: Point) -> bool:
+        return bool(self.mask[self.patch.place(point)])
+
     def assign(self, labels: Array, label: int) -> None:
         """Write it at full size. It follows superpixels exactly, and cuts through them smoothly."""
         patch = self.patch
@@ -43,13 +46,25 @@ class Piece:
             np.bincount(patch.cell_leaves, cells, patch.tree.leaf_count)
             for cells in (self.cells, patch.in_source)
         )
-        verdicts = np.where((seen > 0) & (taken == seen), 1, np.where((seen > 0) & (taken == 0), 0, -1))
+        verdicts = np.where(
+            (seen > 0) & (taken == seen), 1, np.where((seen > 0) & (taken == 0), 0, -1)
+        )
         # Off the segment the grid has no say, so it takes its neighbours' values there.
         inside = patch.in_source[patch.cells.labels]
         field = np.where(inside, self.mask, ndimage.maximum_filter(self.mask, 3)).astype(np.float32)
         window = np.array([[part.start, part.stop] for part in patch.window])
         points = np.array([patch.origin, patch.point, patch.avoid or (-(2**20), -(2**20))])
-        _assign(labels, patch.tree.superpixels, verdicts, field, window, points, patch.step, patch.source, label)
+        _assign(
+            labels,
+            patch.tree.superpixels,
+            verdicts,
+            field,
+            window,
+            points,
+            patch.step,
+            patch.source,
+            label,
+        )
 
 
 class Patch:
@@ -86,7 +101,9 @@ class Patch:
             size = known.shape[axis]
             places = (np.arange(part.start, part.stop, part.step) + 0.5) * size / shape[axis] - 0.5
             places = np.clip(places, 0, size - 1)
-            lower, upper = (known.take(end(places).astype(int), axis) for end in (np.floor, np.ceil))
+            lower, upper = (
+                known.take(end(places).astype(int), axis) for end in (np.floor, np.ceil)
+            )
             share = np.expand_dims(places % 1, 1 - axis).astype(np.float32)
             known = lower * (1 - share) + upper * share
         return np.asarray(known / 255, np.float32)
@@ -102,7 +119,9 @@ class Patch:
         inside = self.labels == self.source
         # The map is stored in 8 bits; a little smoothing gives its plateaus a slope.
         basins = drain(ndimage.uniform_filter(self.boundary, 3)).astype(np.int64) + 1
-        keys = np.where(inside, basins * self.tree.leaf_count + self.leaves, -1 - self.labels.astype(np.int64))
+        keys = np.where(
+            inside, basins * self.tree.leaf_count + self.leaves, -1 - self.labels.astype(np.int64)
+        )
         cells = connected_pieces(keys)
         if self.avoid is not None:
             here, there = self.place(self.point), self.place(self.avoid)

@@ -12,9 +12,8 @@ WEIGHTS = Path(__file__).with_name("ranker.safetensors")
 
 
 @cache
-def _layers() -> list[tuple[Array, Array]]:
-    weights = load_file(WEIGHTS)
-    return [(weights[f"{k}.weight"], weights[f"{k}.bias"]) for k in range(len(weights) // 2)]
+def _shipped() -> dict[str, Array]:
+    return load_file(WEIGHTS)
 
 
 def with_context(cues: Array) -> Array:
@@ -22,10 +21,10 @@ def with_context(cues: Array) -> Array:
     return np.c_[cues, np.broadcast_to(cues.mean(axis=0), cues.shape)]
 
 
-def score_candidates(cues: Array) -> Array:
+def score_candidates(cues: Array, weights: dict[str, Array] | None = None) -> Array:
     """Higher for a piece that is more likely what the gesture meant."""
-    hidden = with_context(cues)
-    for weight, bias in _layers()[:-1]:
-        hidden = np.maximum(hidden @ weight.T + bias, 0)
-    scores: Array = hidden @ _layers()[-1][0][0]
+    weights, hidden = weights or _shipped(), with_context(cues)
+    for layer in (0, 1):
+        hidden = np.maximum(hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"], 0)
+    scores: Array = hidden @ weights["2.weight"][0]
     return scores

@@ -14,10 +14,10 @@ from sst_napari.tree.tree import Tree
 Start = Literal["sample", "best", "superpixels", "masks"]
 
 
-def study_model(study: Study) -> Model:
-    """The model that `study.toml` names; a path is relative to the study."""
+def study_model_name(study: Study) -> str:
+    """What `load_model` takes for the model in `study.toml`, where a path is relative to the study."""
     name = study.settings.model
-    return load_model(name if name in SHIPPED else study.folder / name)
+    return name if name in SHIPPED else str(study.folder / name)
 
 
 def unspoiled(model: Model, plane: Array) -> Model | None:

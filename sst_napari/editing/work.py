@@ -1,6 +1,7 @@
 """Labels that are being edited in a study: drafted as they change, and stored when finished."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.editing.autosave import Autosave
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.starts import Start, own_seed, starting_labels, unspoiled
-from sst_napari.errors import InputError
+from sst_napari.errors import ConflictError, InputError
 from sst_napari.metrics.agreement import consensus
 from sst_napari.metrics.segmentations import differences
 from sst_napari.model.cache import cached_tree
@@ -18,7 +19,15 @@ from sst_napari.progress import Progress, silent
 from sst_napari.study.labels import check_same_size
 from sst_napari.study.queue import Queue
 from sst_napari.study.slots import Record, Slot
-from sst_napari.study.study import ANNOTATIONS, DRAFTS, Item, Study, check_same_image
+from sst_napari.study.study import (
+    ANNOTATIONS,
+    CLASS_MAPS,
+    DRAFTS,
+    Item,
+    Study,
+    check_same_image,
+    match_classes,
+)
 from sst_napari.tree.tree import Tree
 
 IDLE_SECONDS = 60
@@ -32,19 +41,35 @@ class Work:
     """
 
     def __init__(
-        self, item: Item, plane: Array, tree: Tree, final: Slot, draft: Slot, fresh: tuple[Array, Record]
+        self,
+        item: Item,
+        plane: Array,
+        tree: Tree,
+        final: Slot,
+        draft: Slot,
+        fresh: tuple[Array, Record],
     ) -> None:
         self.item, self.plane, self.final, self.draft = item, plane, final.watch(), draft.watch()
-        self._origin = Slot(draft.root, draft.relative.parent / "starts" / draft.relative.name).watch()
-        self.resumed = draft.path is not None
-        source = draft if self.resumed else final
+        self._origin = Slot(
+            draft.root, draft.relative.parent / "starts" / draft.relative.name
+        ).watch()
+        source = draft if draft.path else final
         stored = source.read()
         if stored and source.path:
             check_same_size(stored[0], source.path, plane.shape, item.path)
             check_same_image(stored[1], source.path, item)
+            if fresh[1].classes:
+                names = stored[1].classes or fresh[1].classes
+                stored = match_classes(stored[0], source.path, names, fresh[1].classes), stored[1]
         labels, record = stored or fresh
         self._start: Array | None = None if stored else labels
-        self._record = record.model_copy(update={"image": fingerprint(plane), "annotator": fresh[1].annotator})
+        self._record = record.model_copy(
+            update={
+                "image": fingerprint(plane),
+                "annotator": fresh[1].annotator,
+                "classes": fresh[1].classes,
+            }
+        )
         self._saved_start: Array | None = None
         self._restarts: list[tuple[Array, Array, Record]] = []
         self.editor = Editor(tree, labels)
@@ -59,6 +84,15 @@ class Work:
         counts = np.add(self._earlier, (self.editor.gestures, self.editor.strokes)).tolist()
         effort = {"seconds": round(self._seconds, 1), "gestures": counts[0], "strokes": counts[1]}
         return self._origins()[1].model_copy(update=effort)
+
+    @property
+    def is_touched(self) -> bool:
+        """Whether there is anything of the annotator's own in it."""
+        return self._start is None or self.editor.history.can_undo
+
+    def note(self, **origin: object) -> None:
+        """Update the record of where the labels came from."""
+        self._record = self._record.model_copy(update=origin)
 
     def _origins(self) -> tuple[Array | None, Record]:
         """The starting point of the labels as they are: undoing a restart brings the earlier back."""
@@ -82,12 +116,15 @@ class Work:
         """Store the labels as finished, keep any earlier version, and drop the draft."""
         self.editor.commit()
         self._tick()
-        self.autosave.flush()
+        with suppress(ConflictError):  # Another window's draft is no reason not to finish.
+            self.autosave.flush()
         labels, record, start = self.editor.history.snapshot(), self.record, self._origins()[0]
         if start is None and (stored := self._origin.read()):
             start = stored[0]
         if start is not None:
-            record = record.model_copy(update={"changed": round(float(differences(start, labels).mean()), 4)})
+            record = record.model_copy(
+                update={"changed": round(float(differences(start, labels).mean()), 4)}
+            )
             self._save_start()
         path = self.final.write(labels, record)
         self.draft.remove()
@@ -165,3 +202,14 @@ def open_consensus(study: Study, item: Item, model: Model, progress: Progress = 
     draft = Slot(study.folder, final.relative.parent / DRAFTS / item.id)
     tree = cached_tree(model, plane, None, progress)
     return Work(item, plane, tree, final, draft, (majority, Record(start="majority")))
+
+
+def open_class_map(queue: Queue, item: Item, plane: Array, tree: Tree) -> Work:
+    """An annotator's class map of an item, in which 0 is unlabelled."""
+    study = queue.study
+    draft = Slot(study.folder, study.own_folder(DRAFTS, queue.annotator) / CLASS_MAPS / item.id)
+    record = Record(annotator=queue.annotator, classes=study.settings.classes)
+    blank = np.zeros(plane.shape[:2], np.int32)
+    return Work(
+        item, plane, tree, study.slot(CLASS_MAPS, queue.annotator, item), draft, (blank, record)
+    )

@@ -19,7 +19,10 @@ def pair_agreement(one: Array, other: Array, objects: bool) -> dict[str, float]:
     """Scores that are the same both ways round."""
     overlap = Overlap.of(one, other)
     covering = (overlap.covering() + overlap.flipped().covering()) / 2
-    return score_segmentation(one, [other], objects) | {"ari": overlap.adjusted_rand(), "covering": covering}
+    return score_segmentation(one, [other], objects) | {
+        "ari": overlap.adjusted_rand(),
+        "covering": covering,
+    }
 
 
 def bootstrap(values: Sequence[float]) -> tuple[float, float] | None:
@@ -57,7 +60,9 @@ def disagreement_map(truths: Sequence[Array]) -> Array:
     total, pairs = np.zeros(len(areas)), np.zeros(len(areas))
     for one, other in combinations(labels.T, 2):
         known = (one >= 0) & (other >= 0)
-        both, *each = (_sizes(x, areas * known) for x in (one * (other.max() + 2) + other, one, other))
+        both, *each = (
+            _sizes(x, areas * known) for x in (one * (other.max() + 2) + other, one, other)
+        )
         total += known * (1 - 2 * both / np.maximum(sum(each), 1))
         pairs += known
     return np.asarray((total / np.maximum(pairs, 1)).astype(np.float32)[kinds])

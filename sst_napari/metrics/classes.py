@@ -26,7 +26,9 @@ def confusion_of_choices(counts: Array, choices: Array) -> Array:
 def class_ious(table: Array) -> Array:
     """The second paper's segmentation score per class; NaN for a class in neither map."""
     unions = table.sum(axis=0) + table.sum(axis=1) - np.diag(table)
-    return np.asarray(np.divide(np.diag(table), unions, out=np.full(len(table), np.nan), where=unions > 0))
+    return np.asarray(
+        np.divide(np.diag(table), unions, out=np.full(len(table), np.nan), where=unions > 0)
+    )
 
 
 def mean_iou(table: Array) -> float:

@@ -28,7 +28,9 @@ def as_input(picture: Array) -> Tensor:
     pixels = torch.tensor(picture, device=best_device()).permute(2, 0, 1)[None].float()
     size = [-(-length // STRIDES[-1]) * STRIDES[-1] for length in picture.shape[:2]]
     pixels = functional.interpolate(pixels, size, mode="bicubic")
-    mean, deviation = pixels.new_tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])[..., None, None]
+    mean, deviation = pixels.new_tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])[
+        ..., None, None
+    ]
     return ((pixels - mean) / deviation).contiguous(memory_format=torch.channels_last)
 
 

@@ -9,10 +9,10 @@ from sst_napari.arrays import Array, compiled
 from sst_napari.model.config import ModelConfig
 from sst_napari.model.decoder import BACKGROUND, BOUNDARY, DEPTH
 from sst_napari.model.maps import Maps
-from sst_napari.tree.watershed import BOUNDARY_FLOOR, boundary_hierarchy
 from sst_napari.tree.pairs import Pairing, choose_pairs
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.structure import common_ancestors, subtree_sums
+from sst_napari.tree.watershed import BOUNDARY_FLOOR, boundary_hierarchy
 
 REGION_CUES = 18
 PAIR_CUES = 24
@@ -27,7 +27,9 @@ def gather_cues(
     boundary = maps.outputs[BOUNDARY]
     hierarchy = boundary_hierarchy(regions, boundary)
     pairing = choose_pairs(regions, hierarchy[0], far=not config.is_for_fields)
-    colours = rgb2lab(np.column_stack([regions.means(maps.picture[..., c]) for c in range(3)]) / 255)
+    colours = rgb2lab(
+        np.column_stack([regions.means(maps.picture[..., c]) for c in range(3)]) / 255
+    )
     perimeters = _around(regions, regions.edge_lengths) + 1
     own = _region_cues(maps, regions, colours, perimeters, config)
 

@@ -2,12 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 
-from sst_napari.arrays import fingerprint
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError, reading
 from sst_napari.files import write_whole
@@ -57,7 +54,9 @@ class Evaluation:
             rows["mean_not_trained_on"] = [i.scores for i in self.images if not i.trained_on]
         rows["annotators"] = [image.annotators for image in self.images]
         means = {title: mean_scores(scores) for title, scores in rows.items()}
-        return {t: {name: m[name] for name in self.columns() if name in m} for t, m in means.items()}
+        return {
+            t: {name: m[name] for name in self.columns() if name in m} for t, m in means.items()
+        }
 
     def to_json(self) -> str:
         return json.dumps({**self.totals(), **asdict(self)}, indent=1)
@@ -72,7 +71,10 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model, examples: Sequence[Example], progress: Progress = silent, scheduler: str | None = None
+    model: Model,
+    examples: Sequence[Example],
+    progress: Progress = silent,
+    scheduler: str | None = None,
 ) -> Evaluation:
     """Scores that are known for the same image, truths and model are not computed again."""
     if scheduler is None:
@@ -90,7 +92,9 @@ def _score(model: Model, example: Example) -> ImageScores:
         objects = sparse or (model.config.background and any((t == 0).any() for t in truths))
         scores = score_tree(model.predict(plane, channel_axis=-1), truths, objects=objects)
         own = score_annotators(truths, objects)
-        return ImageScores(example.name, len(truths), model.has_trained_on(plane), sparse, scores, own)
+        return ImageScores(
+            example.name, len(truths), model.has_trained_on(plane), sparse, scores, own
+        )
 
     def load(path: Path) -> ImageScores:
         with reading(path, "scores"):

@@ -59,7 +59,9 @@ class Maps:
                     (np.arange(core.start, core.stop) - window.start)
                     * cells
                     // (window.stop - window.start)
-                    for core, window, cells in zip(tile.core, tile.window, level.shape[2:], strict=True)
+                    for core, window, cells in zip(
+                        tile.core, tile.window, level.shape[2:], strict=True
+                    )
                 )
                 table = level[0].permute(1, 2, 0).flatten(0, 1).float().numpy()
                 cells = down[rows] * level.shape[3] + across[columns]

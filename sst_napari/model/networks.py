@@ -24,7 +24,11 @@ class Networks(nn.Module):
         self.dense = nn.ModuleDict({"decoder": Decoder([sum(level) for level in groups])})
         if config.backbone == "compact":
             self.dense["backbone"] = Compact()
-        self.merges = PairNetwork(widths) if config.network == "pairs" else NodeNetwork(sum(widths))
+        self.merges = (
+            PairNetwork(widths, config.members)
+            if config.network == "pairs"
+            else NodeNetwork(sum(widths))
+        )
 
     @property
     def frozen(self) -> bool:
@@ -48,8 +52,10 @@ def build_networks(config: ModelConfig, weights: bytes) -> Networks:
         networks = Networks(config)
     try:
         state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
+        # A model that is tuned from an ensemble may keep only its first members.
+        state = {name: state[name] for name in networks.state_dict()}
         networks.load_state_dict(state, assign=True)
-    except (SafetensorError, RuntimeError):
+    except (SafetensorError, RuntimeError, KeyError):
         raise InputError("The model's weights do not fit its settings; copy it again.") from None
     if networks.frozen:
         pretrained()

@@ -19,8 +19,13 @@ def node_cues(features: Tensor, regions: Regions, children: Array) -> dict[str, 
     sums = subtree_sums(children, weighted * regions.areas[:, None])
     shares, means = sums[:, :1] / regions.labels.size, sums[:, 1:] / sums[:, :1]
     spread = np.sqrt(np.maximum(means[:, 2:4] - means[:, :2] ** 2, 0))
-    table = np.c_[np.log(shares) / 2 + 2, 3 * np.sqrt(shares), means[:, :2], 3 * spread, means[:, 4:]]
-    return {"features": torch.tensor(table, dtype=torch.float32), "children": torch.tensor(children)}
+    table = np.c_[
+        np.log(shares) / 2 + 2, 3 * np.sqrt(shares), means[:, :2], 3 * spread, means[:, 4:]
+    ]
+    return {
+        "features": torch.tensor(table, dtype=torch.float32),
+        "children": torch.tensor(children),
+    }
 
 
 class NodeNetwork(nn.Module):

@@ -1,7 +1,7 @@
 """The network that predicts, for pairs of superpixels, the chance of sharing a segment.
 
-It works in stages. A stage's predictions give each superpixel a soft segment, and the next stage
-also compares those.
+Its first stage's predictions give each superpixel a soft segment, and the second stage also
+compares those.
 """
 
 import torch
@@ -36,6 +36,10 @@ class PairGraph:
     def cosines(self, vectors: Tensor) -> Tensor:
         return self.dots(functional.normalize(vectors, dim=-1))
 
+    def by_group(self, features: Tensor, groups: list[int]) -> Tensor:
+        """(P, groups): the cosine within each group of features."""
+        return torch.cat([self.cosines(part[:, None]) for part in features.split(groups, dim=1)], 1)
+
     def both(self, values: Tensor) -> Tensor:
         """The sum of the two superpixels' rows."""
         return values.index_select(0, self.first) + values.index_select(0, self.second)
@@ -46,101 +50,108 @@ class PairGraph:
         weights = (affinities[:, None] * self.reach).T.flatten()
         total = self.areas[:, None] * values.float()
         if self.count <= DENSE_UP_TO:
-            table = weights.new_zeros(self.count**2).scatter(0, rows * self.count + columns, weights)
+            table = weights.new_zeros(self.count**2).scatter(
+                0, rows * self.count + columns, weights
+            )
             return total + table.view(self.count, self.count) @ values
-        for row, column, weight in zip(*(x.split(CHUNK) for x in (rows, columns, weights)), strict=True):
+        for row, column, weight in zip(
+            *(x.split(CHUNK) for x in (rows, columns, weights)), strict=True
+        ):
             total.index_add_(0, row, weight[:, None] * values[column])
         return total
 
 
 class PairNetwork(nn.Module):
-    """`groups` are the widths of the backbone's feature groups."""
+    """An ensemble. `groups` are the widths of the backbone's feature groups."""
 
-    def __init__(self, groups: list[int], stages: int = 3, dropout: float = 0.3) -> None:
+    def __init__(self, groups: list[int], members: int) -> None:
         super().__init__()
         self.groups = groups
-        self.drop = nn.Dropout(dropout)
-        self.project = nn.Linear(sum(groups), HEADS * HEAD_WIDTH + WIDTH)
-        self.describe = nn.Linear(REGION_CUES, WIDTH)
-        self.compare = nn.Linear(PAIR_CUES + 2 * len(groups) + HEADS, WIDTH)
-        self.stages = nn.ModuleList(_Stage(len(groups), stage > 0) for stage in range(stages))
+        self.members = nn.ModuleList(_Member(groups) for _ in range(members))
 
     def forward(self, cues: dict[str, Tensor]) -> list[Tensor]:
-        """Every stage's logits, of shape (P,). The last are the prediction."""
+        """Logits of shape (P,): in training, both stages' of one member; else the ensemble's."""
         graph = PairGraph(cues)
         features = cues["features"].float()
         centred = features - features.mean(0)
-        keys, tokens = self.project(self.drop(features + centred) / 2).split(
-            [HEADS * HEAD_WIDTH, WIDTH], dim=1
-        )
-        tokens = self.drop(tokens) + self.describe(cues["regions"].float())
-        likeness = [
-            graph.cosines(part[:, None])
-            for table in (features, centred)
-            for part in table.split(self.groups, dim=1)
-        ]
-        learned = graph.cosines(keys.unflatten(1, (HEADS, -1)))
-        hidden = self.compare(torch.cat([cues["between"].float(), *likeness, learned], dim=1))
-        logits: list[Tensor] = []
-        for stage in self.stages:
-            context = None
-            if logits:
-                context, tokens = self._context(stage, graph, cues, logits[-1], centred, keys, tokens)
-            hidden, logit = stage(graph, hidden, tokens, context)
-            logits.append(logit)
-        return logits
+        likeness = [graph.by_group(table, self.groups) for table in (features, centred)]
+        between = torch.cat([cues["between"].float(), *likeness], dim=1)
+        inputs = graph, cues, (features + centred) / 2, centred, between
+        if self.training:
+            return list(self.members[int(torch.randint(len(self.members), ()))](*inputs))
+        # The mean of the roots is what suits the Hellinger distance best.
+        logits = torch.stack([member(*inputs)[-1] for member in self.members])
+        together, apart = ((functional.logsigmoid(s * logits) / 2).logsumexp(0) for s in (1, -1))
+        return [2 * (together - apart)]
 
-    def _context(
+
+class _Member(nn.Module):
+    def __init__(self, groups: list[int]) -> None:
+        super().__init__()
+        self.groups = groups
+        hidden = min(256, sum(groups) // 2)
+        self.drop = nn.Dropout(0.35)
+        self.project = nn.Sequential(
+            nn.Linear(sum(groups), hidden),
+            nn.LayerNorm(hidden),
+            nn.GELU(),
+            nn.Dropout(0.2),
+            nn.Linear(hidden, HEADS * HEAD_WIDTH + WIDTH),
+        )
+        self.describe = nn.Linear(REGION_CUES, WIDTH)
+        self.compare = nn.Linear(PAIR_CUES + 2 * len(groups) + HEADS, WIDTH)
+        self.first, self.second = _Stage(), _Stage()
+        self.context = nn.Linear(5 + HEADS + len(groups), WIDTH)
+        self.update = nn.Sequential(
+            nn.Linear(2 * WIDTH + 1, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
+        )
+
+    def forward(
         self,
-        stage: nn.Module,
         graph: PairGraph,
         cues: dict[str, Tensor],
-        logits: Tensor,
+        features: Tensor,
         centred: Tensor,
-        keys: Tensor,
-        tokens: Tensor,
+        between: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        """How the two soft segments compare, and tokens that know their own."""
+        keys, tokens = self.project(self.drop(features)).split([HEADS * HEAD_WIDTH, WIDTH], dim=1)
+        tokens = self.drop(tokens) + self.describe(cues["regions"].float())
+        learned = graph.cosines(keys.unflatten(1, (HEADS, -1)))
+        hidden = self.compare(torch.cat([between, learned], dim=1))
+        mixed, logits = self.first(graph, hidden, tokens)
+
         affinities = logits.sigmoid()
         members = functional.one_hot(cues["groups"]).float()
         spread = graph.gathered(affinities, torch.cat([members, keys.float(), tokens.float()], 1))
         shares, keys, means = spread.split([members.shape[1], keys.shape[1], WIDTH], dim=1)
         sizes = shares.sum(1, keepdim=True)
-        overlap = graph.dots((shares / (graph.areas @ members).float().sqrt())[:, None])
-        one, other = sizes[graph.first], sizes[graph.second]
+        footprints = (shares / (graph.areas @ members).float().sqrt())[:, None]
+        overlap, one, other = graph.dots(footprints), sizes[graph.first], sizes[graph.second]
         with torch.no_grad():
-            looks = graph.gathered(affinities**2, centred).split(self.groups, dim=1)
-            likeness = [graph.cosines(part[:, None]) for part in looks]
+            looks = graph.by_group(graph.gathered(affinities**2, centred), self.groups)
         context = [
             logits[:, None] / 4,
             affinities[:, None],
             overlap / torch.minimum(one, other),
             overlap / torch.maximum(one, other),
-            graph.cosines((shares / (graph.areas @ members).float().sqrt())[:, None]),
+            graph.cosines(footprints),
             graph.cosines(keys.unflatten(1, (HEADS, -1))),
-            *likeness,
+            looks,
         ]
-        known = torch.cat([tokens, means / sizes, sizes.log() / 2 + 1], dim=1)
-        return torch.cat(context, dim=1), tokens + stage.get_submodule("update")(known)
+        tokens = tokens + self.update(
+            torch.cat([tokens, means / sizes, sizes.log() / 2 + 1], dim=1)
+        )
+        hidden = hidden + mixed + self.context(torch.cat(context, dim=1))
+        return logits, self.second(graph, hidden, tokens)[1]
 
 
 class _Stage(nn.Module):
-    def __init__(self, groups: int, with_context: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.unary = nn.Sequential(nn.ReLU(), nn.Linear(WIDTH, WIDTH))
         self.mix = nn.Linear(WIDTH, WIDTH)
         self.decide = nn.Linear(WIDTH, 1)
-        if with_context:
-            self.context = nn.Linear(5 + HEADS + groups, WIDTH)
-            self.update = nn.Sequential(
-                nn.Linear(2 * WIDTH + 1, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH)
-            )
 
-    def forward(
-        self, graph: PairGraph, hidden: Tensor, tokens: Tensor, context: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        inputs = hidden + graph.both(self.unary(tokens))
-        if context is not None:
-            inputs = inputs + self.context(context)
-        mixed = self.mix(inputs.relu())
-        return hidden + mixed, self.decide(mixed.relu())[:, 0].float()
+    def forward(self, graph: PairGraph, hidden: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        mixed = self.mix((hidden + graph.both(self.unary(tokens))).relu())
+        return mixed, self.decide(mixed.relu())[:, 0].float()

@@ -17,9 +17,8 @@ from sst_napari.model.maps import Maps, compute_maps
 from sst_napari.model.networks import Networks
 from sst_napari.model.node_network import node_cues
 from sst_napari.model.scale import OBJECT_AREA, working_shape
-from sst_napari.pictures import resize_labels, resize_picture
-from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 from sst_napari.model.upsampling import upsample_labels
+from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.planes import to_colour
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.evidence import Evidence
@@ -27,6 +26,7 @@ from sst_napari.tree.pairs import Affinities, Pairing
 from sst_napari.tree.regions import Regions, connected_pieces, renumber, unique_pairs
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.validation import check_superpixel_count, whole_numbers
+from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 
 
 def picture_of(plane: Array, imaging: Imaging) -> Array:
@@ -81,7 +81,9 @@ def tree_from_maps(
     found = Affinities(present[pairing.pairs], chances, pair_weights(config, working, pairing))
     evidence = replace(evidence, affinities=(affinities := _with_edges(found, regions, working)))
     children = evidence.link(regions, affinities)
-    return Tree.from_sums(regions, children, affinities.scorer().node_sums(children), evidence, False)
+    return Tree.from_sums(
+        regions, children, affinities.scorer().node_sums(children), evidence, False
+    )
 
 
 @torch.no_grad()
@@ -140,7 +142,9 @@ def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
     return present, Regions(labels)
 
 
-def _check_superpixels(given: int | ArrayLike | None, shape: tuple[int, ...]) -> int | Regions | None:
+def _check_superpixels(
+    given: int | ArrayLike | None, shape: tuple[int, ...]
+) -> int | Regions | None:
     if given is None:
         return None
     labels = whole_numbers(given, "superpixels")
@@ -180,7 +184,10 @@ def _with_edges(found: Affinities, regions: Regions, working: Regions) -> Affini
         return found
     pairs, rows = unique_pairs(*np.r_[found.pairs, regions.edges].T, regions.count)
     values, weights = np.full(len(pairs), 0.5, np.float32), np.full(len(pairs), 1e-3)
-    values[rows[: len(found.pairs)]], weights[rows[: len(found.pairs)]] = found.values, found.weights
+    values[rows[: len(found.pairs)]], weights[rows[: len(found.pairs)]] = (
+        found.values,
+        found.weights,
+    )
     return Affinities(pairs, values, weights)
 
 
@@ -188,5 +195,7 @@ def _paper_tree(networks: Networks, maps: Maps, regions: Regions, evidence: Evid
     """The boundary hierarchy, with marginals from the paper's network."""
     boundary = resize_picture(maps.outputs[BOUNDARY], regions.labels.shape)
     children, _ = boundary_hierarchy(regions, boundary)
-    marginals = predict_merges(networks, node_cues(pool_features(maps, regions), regions, children)).sigmoid()
+    marginals = predict_merges(
+        networks, node_cues(pool_features(maps, regions), regions, children)
+    ).sigmoid()
     return Tree(regions, children, marginals.numpy(), evidence=evidence)

@@ -46,7 +46,9 @@ def segment_files(
     jobs = plan_jobs(inputs, out)
     if scheduler is None:
         model.download(progress)
-    return run_all(_segment, (model, options or SegmentOptions()), jobs, "Segmenting", progress, scheduler)
+    return run_all(
+        _segment, (model, options or SegmentOptions()), jobs, "Segmenting", progress, scheduler
+    )
 
 
 def measure_objects(labels: Array, plane: Array) -> list[dict[str, object]]:
@@ -85,13 +87,20 @@ def _segment(shared: tuple[Model, SegmentOptions], job: Job) -> bool:
             _write_extras(tree, job, job.name + (f".plane-{place}" if index else ""), options, key)
             labels = tree.segmentation()
             if options.table:
-                rows += [{"plane": place} | row if index else row for row in measure_objects(labels, plane)]
+                rows += [
+                    {"plane": place} | row if index else row
+                    for row in measure_objects(labels, plane)
+                ]
                 if index == image.planes()[-1]:
-                    write_whole(job.folder / "tables" / f"{job.name}.csv", to_csv(rows, TABLE_COLUMNS))
+                    write_whole(
+                        job.folder / "tables" / f"{job.name}.csv", to_csv(rows, TABLE_COLUMNS)
+                    )
             yield labels
 
     # The main file comes last, so its presence means that the extras are whole too.
-    write_result(job.folder / job.name, planes(), image.stack_shape + image.shape, note, MAX_SUPERPIXELS)
+    write_result(
+        job.folder / job.name, planes(), image.stack_shape + image.shape, note, MAX_SUPERPIXELS
+    )
     return True
 
 

@@ -60,7 +60,9 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
     for folder, content_ in coco.items():
         write_whole(Path(f"{out / folder}.json"), json.dumps(content_))
     if not count:
-        raise InputError(f"{study.folder} has nothing finished to export as {form}; finish some first.")
+        raise InputError(
+            f"{study.folder} has nothing finished to export as {form}; finish some first."
+        )
     return count
 
 
@@ -118,7 +120,9 @@ def _add_to_coco(coco: dict[str, list[Any]], number: int, item: Item, layer: _La
     coco["images"].append(image | ({"plane": item.plane} if item.plane else {}))
     for label, (down, across), mask in _segments(layer.labels):
         columns, starts, stops = _runs(mask.T)
-        ends = (np.c_[starts, stops] + down.start + (columns[:, None] + across.start) * height).ravel()
+        ends = (
+            np.c_[starts, stops] + down.start + (columns[:, None] + across.start) * height
+        ).ravel()
         coco["annotations"].append({
             "id": len(coco["annotations"]) + 1,
             "image_id": number,
@@ -136,7 +140,9 @@ def _geojson(layer: _Layer) -> dict[str, Any]:
     features = []
     for label, (down, across), mask in _segments(layer.labels):
         rows, starts, stops = _runs(mask)
-        boxes = shapely.box(starts + across.start, rows + down.start, stops + across.start, rows + down.start + 1)
+        boxes = shapely.box(
+            starts + across.start, rows + down.start, stops + across.start, rows + down.start + 1
+        )
         properties: dict[str, Any] = {"objectType": "annotation", "name": str(label)}
         if layer.classes:
             properties["classification"] = {"name": layer.classes[label - 1]}

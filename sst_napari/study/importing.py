@@ -20,9 +20,13 @@ MASK_ENDING = re.compile(r"[_\-. ](cp_masks|masks?|labels?|seg|gt)$", re.IGNOREC
 def find_masks(folder: Path, items: list[Item]) -> dict[Item, Path]:
     """Each item's mask: the file with its name and an ending like `_cp_masks`, or with none."""
     paths = list_images(folder)
-    marked = {MASK_ENDING.sub("", path.stem): path for path in paths if MASK_ENDING.search(path.stem)}
+    marked = {
+        MASK_ENDING.sub("", path.stem): path for path in paths if MASK_ENDING.search(path.stem)
+    }
     # Where some files are marked as masks, the unmarked ones beside them are the images.
-    by_name = marked if marked.keys() & {item.image_id for item in items} else {p.stem: p for p in paths}
+    by_name = (
+        marked if marked.keys() & {item.image_id for item in items} else {p.stem: p for p in paths}
+    )
     found = {item: by_name.get(item.id) or by_name.get(item.image_id) for item in items}
     masks = {item: path for item, path in found.items() if path and not path.samefile(item.path)}
     if not masks:

@@ -63,7 +63,9 @@ def read_note(path: Path) -> Note:
             return dict(json.loads(picture.info.get(NOTE_KEY, "{}")))
 
 
-def encode_labels(labels: Array, note: Note | None = None, *, tiff: bool = False) -> tuple[bytes, str]:
+def encode_labels(
+    labels: Array, note: Note | None = None, *, tiff: bool = False
+) -> tuple[bytes, str]:
     """A file's content and its suffix: PNG, or TIFF for labels past 16 bits."""
     if labels.min() < 0:
         raise InputError("Labels cannot be negative; use 0 for background.")

@@ -38,7 +38,9 @@ class Job:
         marks = {path: result_mark(path) for path in _existing(self.folder / self.name)}
         for path, mark in marks.items():
             if mark is None:
-                raise InputError(f"{path} exists and is not an earlier result; choose another --out.")
+                raise InputError(
+                    f"{path} exists and is not an earlier result; choose another --out."
+                )
         return key in marks.values()
 
 
@@ -46,7 +48,10 @@ def plan_jobs(inputs: Sequence[str | Path], out: str | Path) -> list[Job]:
     """A job for every image among the files and folders given."""
     folder = Path(out).resolve()
     for inner in (folder, folder.parent):
-        if inner.name in (ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS) and (inner.parent / "images").is_dir():
+        if (
+            inner.name in (ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS)
+            and (inner.parent / "images").is_dir()
+        ):
             raise InputError(f"{folder} holds people's work in a study; choose another --out.")
     found: list[Path] = []
     for given in map(Path, inputs):
@@ -57,7 +62,9 @@ def plan_jobs(inputs: Sequence[str | Path], out: str | Path) -> list[Job]:
         found += listed if path.is_dir() else [path]
     sources = list(dict.fromkeys(found))
     if not sources:
-        raise InputError(f"{inputs[0]} has no images; pass PNG, JPEG or TIFF files, or their folder.")
+        raise InputError(
+            f"{inputs[0]} has no images; pass PNG, JPEG or TIFF files, or their folder."
+        )
     taken = {str(source).casefold() for source in sources}
     jobs = []
     for source, name in zip(sources, distinct_names(sources), strict=True):

@@ -52,7 +52,11 @@ class Queue:
 
     def finished(self) -> list[Item]:
         """The annotator's own, the latest last."""
-        own = [files[self.annotator] for files in self.study.label_files().values() if self.annotator in files]
+        own = [
+            files[self.annotator]
+            for files in self.study.label_files().values()
+            if self.annotator in files
+        ]
         return [file.item for file in sorted(own, key=lambda file: file.path.stat().st_mtime_ns)]
 
     def study_progress(self) -> tuple[int, int]:

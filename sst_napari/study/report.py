@@ -54,7 +54,10 @@ def _pictures(example: Example) -> list[tuple[str, str]]:
     pictures = [(name, tinted(picture, labels)) for name, labels in truths.items()]
     if len(labels := list(truths.values())) > 1:
         where = heat(resize_picture(disagreement_map(labels), picture.shape))
-        pictures[:0] = [("Where they differ", where), ("Majority", tinted(picture, consensus(labels)))]
+        pictures[:0] = [
+            ("Where they differ", where),
+            ("Majority", tinted(picture, consensus(labels))),
+        ]
     return [(title, _jpeg(pixels)) for title, pixels in [("Image", picture), *pictures]]
 
 

@@ -89,7 +89,13 @@ class Profile:
     def style(self) -> str:
         if self.granularity is None:
             return "–"
-        word = "fine" if self.granularity > 1.2 else "coarse" if self.granularity < 1 / 1.2 else "typical"
+        word = (
+            "fine"
+            if self.granularity > 1.2
+            else "coarse"
+            if self.granularity < 1 / 1.2
+            else "typical"
+        )
         return f"{word} (×{self.granularity:.2f})"
 
 
@@ -122,14 +128,20 @@ class Review:
         by_image = _grouped(pairs, lambda pair: pair.image)
         scores = {}
         for name in self.columns if by_image else ():
-            values = [float(np.mean([p.scores[name] for p in group])) for group in by_image.values()]
+            values = [
+                float(np.mean([p.scores[name] for p in group])) for group in by_image.values()
+            ]
             scores[name] = Estimate(float(np.mean(values)), bootstrap(values))
         return Agreement(len(by_image), sum(map(len, by_image.values())), scores)
 
     def by_help(self) -> dict[str, Agreement]:
         """All pairs, then apart by whether suggestions helped, which inflates agreement."""
         groups = {"all pairs": self.pairs} | _grouped(self.pairs, lambda pair: pair.help)
-        return {title: self.agreement(pairs) for title, pairs in groups.items() if title != UNKNOWN or len(groups) > 2}
+        return {
+            title: self.agreement(pairs)
+            for title, pairs in groups.items()
+            if title != UNKNOWN or len(groups) > 2
+        }
 
     def by_pair(self) -> dict[str, Agreement]:
         groups = _grouped(self.pairs, lambda pair: " and ".join(pair.annotators))
@@ -179,7 +191,12 @@ class Review:
         rows = []
         for work in self.works:
             own = [pair for pair in pairs.get(work.image, []) if work.annotator in pair.annotators]
-            row = {"image": work.image, "annotator": work.annotator, "others": len(own), "segments": work.segments}
+            row = {
+                "image": work.image,
+                "annotator": work.annotator,
+                "others": len(own),
+                "segments": work.segments,
+            }
             scores = {name: _mean([pair.scores[name] for pair in own]) for name in self.columns}
             kept = {"saved", "seconds", "gestures", "strokes", "model", "start", "changed"}
             made = work.record.model_dump(mode="json", include=kept) if work.help != UNKNOWN else {}
@@ -194,7 +211,9 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
     examples = study.examples() if study else bsds_examples(folder, split)
     files = {item.id: own for item, own in study.label_files().items()} if study else {}
     name, images = (study.name, len(study.items)) if study else (f"BSDS500 {split}", len(examples))
-    result = Review(name, {e.name: e for e in examples}, images, _is_sparse(examples), study is None)
+    result = Review(
+        name, {e.name: e for e in examples}, images, _is_sparse(examples), study is None
+    )
     for example in tracked(examples, "Comparing annotators", progress):
         try:
             records = {name: file.record() for name, file in files.get(example.name, {}).items()}
@@ -202,7 +221,9 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
         except InputError as error:
             result.problems.append(str(error))
     if study:
-        result.problems += [f"{path} has no image; restore or rename it." for path in study.orphans()]
+        result.problems += [
+            f"{path} has no image; restore or rename it." for path in study.orphans()
+        ]
         _add_class_maps(result, study, progress)
         result.problems = [text.replace(f"{study.folder}/", "") for text in result.problems]
     return result
@@ -218,7 +239,9 @@ def _is_sparse(examples: list[Example]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
-def _add_image(result: Review, image: str, truths: dict[str, Array], records: dict[str, Record]) -> None:
+def _add_image(
+    result: Review, image: str, truths: dict[str, Array], records: dict[str, Record]
+) -> None:
     works = []
     for name, labels in sorted(truths.items()):
         values = renumber(as_objects(labels) if result.objects else labels)[0]
@@ -234,7 +257,9 @@ def _add_image(result: Review, image: str, truths: dict[str, Array], records: di
 def _add_class_maps(result: Review, study: Study, progress: Progress) -> None:
     result.classes = study.settings.classes
     count = len(result.classes)
-    for files in tracked(list(study.label_files(CLASS_MAPS).values()), "Comparing classes", progress):
+    for files in tracked(
+        list(study.label_files(CLASS_MAPS).values()), "Comparing classes", progress
+    ):
         try:
             maps = {name: study.read_class_map(file) for name, file in sorted(files.items())}
         except InputError as error:
@@ -244,7 +269,9 @@ def _add_class_maps(result: Review, study: Study, progress: Progress) -> None:
             pixels = np.bincount(labels.ravel(), minlength=count + 1)[1:]
             result.class_pixels[name] = result.class_pixels.get(name, 0) + pixels
         for one, other in combinations(maps, 2):
-            result.confusions.setdefault((one, other), []).append(confusion(maps[one], maps[other], count))
+            result.confusions.setdefault((one, other), []).append(
+                confusion(maps[one], maps[other], count)
+            )
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:

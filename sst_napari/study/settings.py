@@ -64,6 +64,8 @@ def update_settings(folder: Path, **changes: Any) -> Settings:
     with validating(path):
         settings = Settings.model_validate(read_settings(folder).model_dump() | changes)
     document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
-    document.update(settings.model_dump(mode="json", include={"version", *changes}, exclude_none=True))
+    document.update(
+        settings.model_dump(mode="json", include={"version", *changes}, exclude_none=True)
+    )
     write_whole(path, tomlkit.dumps(document))
     return settings

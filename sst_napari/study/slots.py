@@ -124,7 +124,9 @@ class Slot:
             write_whole(self._dated("history", path.suffix), path.read_bytes())
 
     def _dated(self, folder: str, suffix: str) -> Path:
-        return Path(f"{self.root / folder / self.relative}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}{suffix}")
+        return Path(
+            f"{self.root / folder / self.relative}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}{suffix}"
+        )
 
     def _lock(self) -> FileLock:
         folder = (self.root / self.relative).parent

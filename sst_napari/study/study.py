@@ -60,7 +60,9 @@ class LabelFile:
         """The labels, checked against the image as it is now."""
         item = self.item
         labels = read_labels(self.path, () if self.path.stem == item.id else item.plane)
-        check_same_size(labels, self.path, open_image(item.path, item.channel_axis).shape, item.path)
+        check_same_size(
+            labels, self.path, open_image(item.path, item.channel_axis).shape, item.path
+        )
         check_same_image(self.record(), self.path, item)
         return labels
 
@@ -72,6 +74,19 @@ def check_same_image(record: Record, path: Path, item: Item) -> None:
             f"{item.path} was replaced after {path} was made for it; "
             "restore the image, or remove that file and annotate it again."
         )
+
+
+def match_classes(
+    labels: Array, path: object, names: tuple[str, ...], classes: tuple[str, ...]
+) -> Array:
+    """A class map that counts in `names`, made to count in `classes`."""
+    if labels.max() > len(names) or labels.min() < 0:
+        raise InputError(
+            f"{path} has labels from {labels.min()} to {labels.max()} and there are "
+            f"{len(names)} classes; list them all under 'classes' in study.toml."
+        )
+    current = [classes.index(name) + 1 if name in classes else 0 for name in names]
+    return np.array([0, *current], np.int32).take(labels)
 
 
 class Study:
@@ -168,7 +183,9 @@ class Study:
         """Label files whose image is missing or renamed."""
         known = {name for item in self.items for name in (item.id, item.image_id)}
         folders = self._folders(ANNOTATIONS) + self._folders(CLASS_MAPS)
-        return [p for folder in folders for stem, p in _by_stem(folder).items() if stem not in known]
+        return [
+            p for folder in folders for stem, p in _by_stem(folder).items() if stem not in known
+        ]
 
     def as_truth(self, labels: Array) -> Array:
         """Labels under this study's meaning of 0, as metrics take them."""
@@ -178,15 +195,8 @@ class Study:
 
     def read_class_map(self, file: LabelFile) -> Array:
         """Label k is today's `classes[k - 1]`. A class that has been removed reads as 0."""
-        labels, classes = file.read(), self.settings.classes
-        names = file.record().classes or classes
-        if labels.max() > len(names) or labels.min() < 0:
-            raise InputError(
-                f"{file.path} has labels from {labels.min()} to {labels.max()} and there are "
-                f"{len(names)} classes; list them all under 'classes' in study.toml."
-            )
-        current = [classes.index(name) + 1 if name in classes else 0 for name in names]
-        return np.array([0, *current], np.int32).take(labels)
+        classes = self.settings.classes
+        return match_classes(file.read(), file.path, file.record().classes or classes, classes)
 
     def examples(self, annotators: list[str] | None = None) -> list[Example]:
         """The items that have finished annotations, or class maps to derive truths from."""
@@ -194,11 +204,17 @@ class Study:
         classed = self.label_files(CLASS_MAPS) if self.settings.groupings else {}
         known = self.annotators() + self.annotators(CLASS_MAPS)
         if unknown := set(annotators or ()) - set(known):
-            raise InputError(f"{self.folder} has no annotator '{min(unknown)}'; choose from {known}.")
+            raise InputError(
+                f"{self.folder} has no annotator '{min(unknown)}'; choose from {known}."
+            )
         examples = []
         for item in self.items:
             files, maps = (
-                {name: file for name, file in table.get(item, {}).items() if name in (annotators or known)}
+                {
+                    name: file
+                    for name, file in table.get(item, {}).items()
+                    if name in (annotators or known)
+                }
                 for table in (annotated, classed)
             )
             if sources := tuple(file.path for file in (*files.values(), *maps.values())):
@@ -230,6 +246,8 @@ def _read_truths(
 
 def _grouped(classes: tuple[str, ...], groups: dict[str, tuple[str, ...]]) -> Array:
     """Each class label's segment. A class in no group joins the one with "*", or stands alone."""
-    numbers = {name: k for k, group in enumerate(groups.values(), len(classes) + 1) for name in group}
+    numbers = {
+        name: k for k, group in enumerate(groups.values(), len(classes) + 1) for name in group
+    }
     own = [numbers.get(name, numbers.get("*", k)) for k, name in enumerate(classes, 1)]
     return np.array([-1, *own], np.int32)

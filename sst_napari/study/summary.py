@@ -33,7 +33,9 @@ def summary_tables(review: Review) -> list[Table]:
     titles = [SCORES[name].title for name in review.columns]
 
     def cells(agreement: Agreement) -> list[str]:
-        scores = [_show(agreement.scores.get(name), SCORES[name].decimals) for name in review.columns]
+        scores = [
+            _show(agreement.scores.get(name), SCORES[name].decimals) for name in review.columns
+        ]
         return [*scores, str(agreement.images), str(agreement.pairs)]
 
     def table(title: str, caption: str, first: str, rows: dict[str, Agreement]) -> Table:
@@ -41,7 +43,10 @@ def summary_tables(review: Review) -> list[Table]:
         return Table(title, caption, [first, *titles, "Images", "Pairs"], lines)
 
     profiles = review.profiles()
-    note = " BSDS500 names nobody: a number is a position in each file, not one person." * review.anonymous
+    note = (
+        " BSDS500 names nobody: a number is a position in each file, not one person."
+        * review.anonymous
+    )
     tables = [
         table(
             "Agreement",
@@ -93,7 +98,11 @@ def _class_tables(review: Review) -> list[Table]:
             "share of labelled pixels in the class.",
             ["Class", "IoU", *review.class_pixels],
             [
-                [name, _number(ious[k] if k in used else None, ".3f"), *(f"{x:.1%}" for x in shares[:, k])]
+                [
+                    name,
+                    _number(ious[k] if k in used else None, ".3f"),
+                    *(f"{x:.1%}" for x in shares[:, k]),
+                ]
                 for k, name in enumerate(review.classes)
             ],
         ),
@@ -102,7 +111,11 @@ def _class_tables(review: Review) -> list[Table]:
             "Cohen's kappa, as a mean over images with its 95% bootstrap interval.",
             ["Annotators", "Kappa", "Images"],
             [
-                [" and ".join(pair), _show(Estimate(float(np.mean(v)), bootstrap(v)), 3), str(len(v))]
+                [
+                    " and ".join(pair),
+                    _show(Estimate(float(np.mean(v)), bootstrap(v)), 3),
+                    str(len(v)),
+                ]
                 for pair, v in kappas.items()
                 if v
             ],
@@ -111,7 +124,10 @@ def _class_tables(review: Review) -> list[Table]:
             "Confusion",
             "Where one annotator chose the row's class, the share in which another chose the column's.",
             ["Class", *(review.classes[k] for k in used)],
-            [[review.classes[k], *(f"{x:.1%}" for x in pooled[k, used] / pooled[k].sum())] for k in used],
+            [
+                [review.classes[k], *(f"{x:.1%}" for x in pooled[k, used] / pooled[k].sum())]
+                for k in used
+            ],
         ),
     ]
 

@@ -1,10 +1,11 @@
 """A tree as pictures: border probabilities, uncertainty and the layout of its dendrogram."""
 
 import numpy as np
+from scipy import ndimage
 
 from sst_napari.arrays import Array
 from sst_napari.tree.regions import Regions
-from sst_napari.tree.structure import leaf_spans, subtree_sums
+from sst_napari.tree.structure import common_ancestors, leaf_spans, subtree_sums
 from sst_napari.tree.tree import Tree
 
 
@@ -21,7 +22,34 @@ def draw_edges(regions: Regions, values: Array) -> Array:
     drawn = np.zeros(regions.labels.size, values.dtype)
     for side in regions.cracks:
         np.maximum.at(drawn, side, values[regions.crack_edges])
-    return drawn.reshape(regions.labels.shape)
+    return _thickened(drawn.reshape(regions.labels.shape), regions)
+
+
+def outlines(regions: Regions) -> Array:
+    """255 along every border and 0 elsewhere. Lines are thicker in a large image."""
+    drawn = np.zeros(regions.labels.size, np.uint8)
+    drawn[regions.cracks[0]] = 255
+    return _thickened(drawn.reshape(regions.labels.shape), regions)
+
+
+def _thickened(lines: Array, regions: Regions) -> Array:
+    """Lines wide enough to be seen on a view that shows about a thousand regions."""
+    width = int(np.sqrt(lines.size / max(regions.count, 200)) / 50)
+    return np.asarray(ndimage.maximum_filter(lines, width)) if width > 1 else lines
+
+
+def tree_difference(tree: Tree, other: Tree) -> Array:
+    """Per superpixel of `tree`, one minus the overlap of its expected segments in the two trees."""
+    pairs, weights = tree.affinities.pairs, tree.affinities.weights
+    theirs = other.superpixels.ravel()[tree.regions.inner_pixels][pairs].astype(np.int64)
+    own, foreign = (
+        t.marginals[common_ancestors(t.children, *p.T)] for t, p in ((tree, pairs), (other, theirs))
+    )
+    gap, union = (
+        np.bincount(pairs.ravel(), (weights * values).repeat(2), tree.leaf_count)
+        for values in (np.abs(own - foreign), np.maximum(own, foreign))
+    )
+    return np.asarray(gap / (union + tree.regions.areas**2))
 
 
 def uncertainty(tree: Tree) -> Array:

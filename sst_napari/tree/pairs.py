@@ -34,7 +34,9 @@ class PairSums:
 
     def node_sums(self, children: Array) -> Array:
         rows = common_ancestors(children, self.pairs[:, 0], self.pairs[:, 1]) - len(children) - 1
-        return np.stack([np.bincount(rows, part, len(children)) for part in self.sums]).astype(float)
+        return np.stack([np.bincount(rows, part, len(children)) for part in self.sums]).astype(
+            float
+        )
 
     def group_sums(self, groups: Array) -> Array:
         count = groups.max() + 1

@@ -35,6 +35,11 @@ class Regions:
         return self._moments[1]
 
     @cached_property
+    def inner_pixels(self) -> Array:
+        """The flat index of the pixel of each region that is nearest to its centre."""
+        return _nearest_to_centres(self.labels, self.centres)
+
+    @cached_property
     def cracks(self) -> tuple[Array, Array]:
         """The flat indices of the two pixels on either side of every unit of border."""
         return _cracks(self.labels)
@@ -161,6 +166,18 @@ def _moments(labels: Array, count: int) -> tuple[Array, Array]:
                 boxes[label, 3] = max(boxes[label, 3], stop)
                 start = stop
     return sums, boxes
+
+
+@compiled
+def _nearest_to_centres(labels: Array, centres: Array) -> Array:
+    least, pixels = np.full(len(centres), np.inf), np.zeros(len(centres), np.int64)
+    for row in range(labels.shape[0]):
+        for column in range(labels.shape[1]):
+            label = labels[row, column]
+            square = (row - centres[label, 0]) ** 2 + (column - centres[label, 1]) ** 2
+            if square < least[label]:
+                least[label], pixels[label] = square, row * labels.shape[1] + column
+    return pixels
 
 
 @compiled

@@ -66,7 +66,7 @@ def path_to_root(parents: Array, node: int) -> list[int]:
 
 @compiled
 def common_ancestors(children: Array, first: Array, second: Array) -> Array:
-    """The node at which each pair of distinct leaves merges.
+    """The node at which each pair of leaves merges; for a leaf with itself, that leaf.
 
     One node lies between any two leaves that are laid out side by side. Parents have higher
     numbers than their children, so the answer is the maximum over a range of those seams.
@@ -88,7 +88,8 @@ def common_ancestors(children: Array, first: Array, second: Array) -> Array:
         one, other = spans[first[pair], 0], spans[second[pair], 0]
         start, stop = min(one, other), max(one, other)
         level = level_of[stop - start]
-        ancestors[pair] = max(highest[level, start], highest[level, stop - (1 << level)])
+        seam = max(highest[level, start], highest[level, max(stop - (1 << level), 0)])
+        ancestors[pair] = seam if stop > start else first[pair]
     return ancestors
 
 

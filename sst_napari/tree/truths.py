@@ -105,7 +105,12 @@ def _roots(truths: int) -> Array:
 
 @compiled
 def _cross(
-    kinds: Array, counts: Array, other_kinds: Array, other_counts: Array, labels: Array, roots: Array
+    kinds: Array,
+    counts: Array,
+    other_kinds: Array,
+    other_counts: Array,
+    labels: Array,
+    roots: Array,
 ) -> tuple[float, float, float]:
     together = apart = total = 0.0
     for i in range(len(kinds)):
@@ -145,7 +150,12 @@ def _at_nodes(starts: Array, kinds: Array, counts: Array, labels: Array, childre
     for row in range(len(children)):
         left, right = children[row]
         sums[:, row] = _cross(
-            node_kinds[left], node_counts[left], node_kinds[right], node_counts[right], labels, roots
+            node_kinds[left],
+            node_counts[left],
+            node_kinds[right],
+            node_counts[right],
+            labels,
+            roots,
         )
         found = 0
         for child in (left, right):

@@ -39,7 +39,9 @@ class Outcome:
                 f"untested; that takes {MIN_IMAGES_TO_VALIDATE} images, some new to the parent."
             )
         name = next(iter(self.after))
-        change = " → ".join(SCORES[name].show(row[name]) for row in (self.before, self.after) if row)
+        change = " → ".join(
+            SCORES[name].show(row[name]) for row in (self.before, self.after) if row
+        )
         verdict = " It got worse, so it does not replace the model in use." if self.worse else ""
         return (
             f"Trained on {self.trained_on} images. {SCORES[name].title} on {self.held_out} "
@@ -58,7 +60,9 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
         after = _score(model, plan, progress)
         model = _updated(model, validation={name: round(value, 5) for name, value in after.items()})
         rivals = [parent] if parent else []
-        if (in_place := _model_at(out)) and in_place.fingerprint not in [r.fingerprint for r in rivals]:
+        if (in_place := _model_at(out)) and in_place.fingerprint not in [
+            r.fingerprint for r in rivals
+        ]:
             rivals.append(in_place)
         channels = plan.config.imaging.channels
         scores = [_score(rival.with_options(channels=channels), plan, progress) for rival in rivals]
@@ -66,7 +70,9 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
         worse = any(_merit(score) > _merit(after) for score in scores)
     path = out.with_name(f"{out.resolve().name}-worse") if worse and _model_at(out) else out
     model.save(path)
-    return Outcome(load_model(path), path, len(plan.training), len(plan.held_out), before, after, worse)
+    return Outcome(
+        load_model(path), path, len(plan.training), len(plan.held_out), before, after, worse
+    )
 
 
 def _model_at(folder: Path) -> Model | None:
@@ -97,9 +103,14 @@ def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
     """The top of a parabola through the scores, which is steadier than the best grid point."""
     merits = np.zeros(len(THRESHOLDS))
     for example in tracked(plan.held_out, "Choosing the threshold", progress):
-        tree, truths = model.predict(example.image(), channel_axis=-1), list(example.truths().values())
+        tree, truths = (
+            model.predict(example.image(), channel_axis=-1),
+            list(example.truths().values()),
+        )
         for index, threshold in enumerate(THRESHOLDS):
             score = score_segmentation(tree.segmentation(threshold), truths, plan.config.background)
-            merits[index] += score.get("object_f1", score["covering"] + score["pri"] - score["voi"] / 10)
+            merits[index] += score.get(
+                "object_f1", score["covering"] + score["pri"] - score["voi"] / 10
+            )
     fine = np.linspace(THRESHOLDS[0], THRESHOLDS[-1], 61)
     return round(float(fine[np.polyval(np.polyfit(THRESHOLDS, merits, 2), fine).argmax()]), 2)

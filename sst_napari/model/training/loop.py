@@ -53,7 +53,9 @@ class Phase:
             on_round(self)
         each = max(1, self.steps // ROUNDS)
         # The rate is still high in the first half, so a plateau there means little.
-        while len(self.curve) < ROUNDS and len(self.curve) - max(self._best(), ROUNDS // 2) < PATIENCE:
+        while (
+            len(self.curve) < ROUNDS and len(self.curve) - max(self._best(), ROUNDS // 2) < PATIENCE
+        ):
             random = np.random.default_rng([seed, len(self.curve)])
             torch.manual_seed(int(random.integers(2**31)))
             self.network.train()

@@ -16,10 +16,10 @@ from sst_napari.model.maps import Maps, compute_maps
 from sst_napari.model.networks import Networks
 from sst_napari.model.node_network import node_cues
 from sst_napari.model.pipeline import find_superpixels, pair_weights
-from sst_napari.tree.watershed import boundary_hierarchy
 from sst_napari.model.training.store import StoredView
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.truths import TruthSums
+from sst_napari.tree.watershed import boundary_hierarchy
 
 EVEN_SHARE = 0.25
 """The part of a scene's loss that is weighted by the root of the pixel pairs, for small regions."""

@@ -28,6 +28,7 @@ BACKGROUND_SHARE = 0.25
 FIELD_RATIO = 6
 """An image whose shorter side is this many objects long is a field."""
 MEASURED_IMAGES = 60
+MEMBERS = 4
 
 
 class Options(BaseModel):
@@ -83,11 +84,14 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     if options.imaging.object_size is None and background and sizes:
         size, ratio = np.median(sizes, axis=0)
         learned = max(round(float(size), 1), OBJECT_DIAMETER / MAX_ZOOM)
-        imaging = imaging.model_copy(update={"object_size": learned if ratio >= FIELD_RATIO else None})
+        imaging = imaging.model_copy(
+            update={"object_size": learned if ratio >= FIELD_RATIO else None}
+        )
     training, held_out = _split(examples, preferred, prints, base, options)
     config = base.model_copy(
         update={
             "imaging": imaging,
+            "members": 1 if imaging.object_size else base.members,
             "background": bool(background),
             "data": data.resolve().name,
             "ancestors": (parent.name, *base.ancestors) if parent else (),
@@ -103,7 +107,9 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
 def _base_config(parent: Model | None, options: Options) -> ModelConfig:
     chosen = options.model_dump(include={"backbone", "network"}, exclude_none=True)
     if parent is None:
-        return ModelConfig(**chosen)
+        config = ModelConfig(**chosen)
+        is_full = (config.backbone, config.network) == ("pretrained", "pairs")
+        return config.model_copy(update={"members": MEMBERS if is_full else 1})
     if any(getattr(parent.config, name) != value for name, value in chosen.items()):
         raise InputError(
             f"A model tuned from '{parent.name}' keeps its backbone and network; "
@@ -115,12 +121,20 @@ def _base_config(parent: Model | None, options: Options) -> ModelConfig:
 def _budget(images: int, config: ModelConfig, effort: float) -> tuple[int, int, int]:
     """Views per image, and steps for the borders and for the merges."""
     if config.is_for_fields:
-        views, borders, merges = np.clip([8 * images, 25 * images, 12 * images], [280, 1800, 800], 6000)
+        views, borders, merges = np.clip(
+            [8 * images, 25 * images, 12 * images], [280, 1800, 800], 6000
+        )
     else:
-        views, borders, merges = np.clip([6 * images, 25 * images, 20 * images], [60, 400, 300], 8000)
+        views, borders, merges = np.clip(
+            [6 * images, 25 * images, 13 * images], [60, 400, 200], 8000
+        )
     if config.backbone == "compact":
         borders *= 1.5
-    return max(1, round(views * effort / images)), int(borders * effort), int(merges * effort)
+    return (
+        max(1, round(views * effort / images)),
+        int(borders * effort),
+        int(merges * effort) * config.members,
+    )
 
 
 def _split(
@@ -152,7 +166,9 @@ def _split(
     hidden = {plane for path in held for plane in files[path]}
     training = [example for example in examples + preferred if not files[example.path] & hidden]
     if not training:
-        raise InputError("Every image is held out for validation; annotate more, or hold out fewer.")
+        raise InputError(
+            "Every image is held out for validation; annotate more, or hold out fewer."
+        )
     return training, [e for e in examples + preferred if e.path in held and prints[e] not in used]
 
 

@@ -53,7 +53,9 @@ def train(
     torch.manual_seed(options.seed)
     networks = build_networks(plan.config, start.weights) if start else place(Networks(plan.config))
     folder = cache_folder() / "training" / plan.key
-    run = _Run(plan, networks, ViewMaker(plan.config, plan.views, options.seed, folder), progress, on_round)
+    run = _Run(
+        plan, networks, ViewMaker(plan.config, plan.views, options.seed, folder), progress, on_round
+    )
     run.fit(start is not None, scheduler)
     model = Model(out.resolve().name, plan.config, networks.to_bytes())
     outcome = judge(model, start, plan, out, progress)
@@ -74,7 +76,9 @@ class _Run:
         tasks = [(example, example in plan.held_out) for example in plan.training + plan.held_out]
         training: list[StoredView] = []
         held_out: list[StoredView] = []
-        made = run_all(ViewMaker.make, self.maker, tasks, "Extracting features", self.progress, scheduler)
+        made = run_all(
+            ViewMaker.make, self.maker, tasks, "Extracting features", self.progress, scheduler
+        )
         for (_, is_held_out), views in zip(tasks, made, strict=True):
             if isinstance(views, InputError):
                 raise views
@@ -82,13 +86,15 @@ class _Run:
         # A scene model has little to unlearn; a field is new ground for it.
         gentle = tuning and not plan.config.is_for_fields
         self._fit_borders(training, held_out, 6e-4 if gentle else 4e-3)
-        self._fit_merges(training, held_out, 4e-4 if gentle else 3e-3)
+        self._fit_merges(training, held_out, 4e-4 if gentle else 2e-3)
 
     def _fit(self, phase: Phase) -> None:
         checkpoint = self.maker.folder / f"{phase.name}.safetensors"
         phase.fit(self.maker.seed, checkpoint, self.progress, self.on_round)
 
-    def _fit_borders(self, training: list[StoredView], held_out: list[StoredView], rate: float) -> None:
+    def _fit_borders(
+        self, training: list[StoredView], held_out: list[StoredView], rate: float
+    ) -> None:
         dense, background = self.networks.dense, self.plan.config.background
         backbone = None if self.networks.frozen else dense["backbone"]
 
@@ -102,7 +108,9 @@ class _Run:
         validate = _mean_over(held_out, error)
         self._fit(Phase("Learning borders", dense, loss, validate, self.plan.border_steps, rate))
 
-    def _fit_merges(self, training: list[StoredView], held_out: list[StoredView], rate: float) -> None:
+    def _fit_merges(
+        self, training: list[StoredView], held_out: list[StoredView], rate: float
+    ) -> None:
         networks, config = self.networks, self.plan.config
         cues = {
             view: store_cues(networks, config, view, self.maker.folder / "cues" / view.path.name)
@@ -123,7 +131,9 @@ class _Run:
             return 1 - float(np.mean([object_f1(labels, t) for t in view.view().truths])) + distance
 
         validate = _mean_over(held_out, error)
-        self._fit(Phase("Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate))
+        self._fit(
+            Phase("Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate)
+        )
 
 
 def _mean_over(items: list[Item], measure: Callable[[Item], float]) -> Callable[[], float] | None:

@@ -13,12 +13,12 @@ from torch import Tensor
 from sst_napari.arrays import fingerprint
 from sst_napari.files import write_whole
 from sst_napari.model.backbones import STRIDES, as_input, pretrained
+from sst_napari.model.config import ModelConfig
 from sst_napari.model.hardware import best_device, fast_precision, feature_type
-from sst_napari.pictures import resize_labels
+from sst_napari.model.pipeline import picture_of
 from sst_napari.model.training.targets import decoder_targets
 from sst_napari.model.training.views import View, central_view, field_view, scene_view, working_view
-from sst_napari.model.config import ModelConfig
-from sst_napari.model.pipeline import picture_of
+from sst_napari.pictures import resize_labels
 from sst_napari.study.examples import Example
 from sst_napari.tree.regions import connected_pieces
 
@@ -74,7 +74,9 @@ class ViewMaker:
         """Augmented views of a training image, or the one plain view of a held-out one."""
         (example, held_out), config = task, self.config
         plane, truths = example.image(), list(example.truths().values())
-        working = working_view(picture_of(plane, config.imaging), truths, config.imaging.object_size)
+        working = working_view(
+            picture_of(plane, config.imaging), truths, config.imaging.object_size
+        )
         identity = int(fingerprint(plane), 16)
         generators = [np.random.default_rng([self.seed, n, identity]) for n in range(self.count)]
         if held_out:
@@ -82,7 +84,9 @@ class ViewMaker:
         elif config.is_for_fields:
             views = (field_view(working, random) for random in generators)
         else:
-            views = (scene_view(working, number, random) for number, random in enumerate(generators))
+            views = (
+                scene_view(working, number, random) for number, random in enumerate(generators)
+            )
         frozen = config.backbone == "pretrained"
         return [store_view(view, self.folder, frozen, config.background) for view in views]
 
@@ -99,7 +103,9 @@ def store_view(view: View, folder: Path, frozen: bool, objects: bool) -> StoredV
         stretched = np.stack([resize_labels(truth, pixels.shape) for truth in view.truths])
         tensors = {
             "picture": torch.tensor(view.picture),
-            "truths": torch.tensor(view.truths, dtype=torch.int16 if view.truths.max() < 2**15 else None),
+            "truths": torch.tensor(
+                view.truths, dtype=torch.int16 if view.truths.max() < 2**15 else None
+            ),
             "pixels": pixels.half().contiguous(),
             "targets": torch.tensor(decoder_targets(stretched, objects)),
         }

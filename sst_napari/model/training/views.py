@@ -73,7 +73,11 @@ def field_view(working: View, random: np.random.Generator) -> View:
         picture = ndimage.gaussian_filter(picture, random.uniform(0.5, 1.5), axes=(0, 1))
     picture = picture ** np.exp(random.uniform(-0.4, 0.4)) * random.uniform(0.6, 1.3)
     if random.random() < 0.4:
-        picture = picture + random.uniform(0, 0.1) + _noise(picture.shape, random) * random.uniform(0, 0.07)
+        picture = (
+            picture
+            + random.uniform(0, 0.1)
+            + _noise(picture.shape, random) * random.uniform(0, 0.07)
+        )
     return View(np.clip(picture * 255, 0, 255).astype(np.uint8, order="C"), truths.copy())
 
 
@@ -88,7 +92,9 @@ def _empty_field(shape: tuple[int, int], random: np.random.Generator) -> View:
     """Noise alone is stretched to full contrast, and must still be background."""
     noise = _noise(shape, random)
     noise = noise + np.linspace(0, random.uniform(-3, 3), shape[0])[:, None, None]
-    return View(to_colour(np.exp(noise * random.uniform(0.01, 0.4))), np.zeros((1, *shape), np.int32))
+    return View(
+        to_colour(np.exp(noise * random.uniform(0.01, 0.4))), np.zeros((1, *shape), np.int32)
+    )
 
 
 def _warp(

@@ -1,0 +1,79 @@
+"""Joins one viewer to one workspace. It outlives the panels, so closing one loses nothing."""
+
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from napari.utils.theme import get_theme
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+
+from sst_napari_plugin.actions import ACTIONS
+from sst_napari_plugin.canvas import Canvas
+from sst_napari_plugin.edit_layers import EditLayers
+from sst_napari_plugin.inputs import Inputs
+from sst_napari_plugin.state.workspace import Workspace
+from sst_napari_plugin.study_layers import ClassLayers, StudyLayers
+from sst_napari_plugin.timing import Courier
+from sst_napari_plugin.tree_layers import TreeLayers
+
+PLAY_MILLISECONDS = 450
+
+
+class Bridge:
+    """Get one with `bridge_for`. The viewer's key bindings keep it alive."""
+
+    theme_changed = Signal()
+
+    def __init__(self, viewer: Any) -> None:
+        self.viewer = viewer
+        self.workspace = workspace = Workspace(Courier().post)
+        self.session = workspace.session
+        self.canvas = canvas = Canvas(viewer)
+        self.study_layers, self.tree_layers = (
+            StudyLayers(canvas, workspace),
+            TreeLayers(canvas, workspace),
+        )
+        self.edit_layers, self.class_layers = (
+            EditLayers(canvas, workspace),
+            ClassLayers(canvas, workspace),
+        )
+        self.inputs = Inputs(viewer, workspace)
+        self._player = QTimer()
+        self._player.timeout.connect(self.session.resample)
+        self.session.settings_changed.connect(self._follow_playing)
+        self.session.tree_opened.connect(self._follow_playing)
+        viewer.events.theme.connect(lambda: self.theme_changed.emit())
+        for name, action in ACTIONS.items():
+            viewer.bind_key(action.key, self._key_for(name), overwrite=True)
+
+    def run(self, name: str) -> None:
+        """Do one of `ACTIONS`, if its panel is the open one."""
+        if self.workspace.panel in ACTIONS[name].panels:
+            self.workspace.attempt(partial(ACTIONS[name].run, self))
+
+    def colour(self, role: str) -> str:
+        """A colour of napari's current theme, such as text or background."""
+        return str(getattr(get_theme(self.viewer.theme), role).as_hex())
+
+    def _key_for(self, name: str) -> Any:
+        def press(viewer: Any) -> None:
+            self.run(name)
+
+        return press
+
+    def _follow_playing(self) -> None:
+        if not self.session.playing:
+            self._player.stop()
+        elif not self._player.isActive():
+            self._player.start(PLAY_MILLISECONDS)
+
+
+_BRIDGES: WeakValueDictionary[int, Bridge] = WeakValueDictionary()
+
+
+def bridge_for(viewer: Any) -> Bridge:
+    """The viewer's bridge, made on first use. Its `workspace` is what a script can drive."""
+    # napari hands plugins a proxy, whose layers are new proxies each time and so have no identity.
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    return _BRIDGES.get(id(viewer)) or _BRIDGES.setdefault(id(viewer), Bridge(viewer))

@@ -1,0 +1,200 @@
+"""The layer that is being edited, the gestures on it, and their preview."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from sst_napari.editing.editor import Editor
+from sst_napari.tree.overlays import outlines
+from sst_napari.tree.regions import Regions
+from sst_napari_plugin.canvas import Canvas, label_colours, on_grid, pixel_at
+from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
+from sst_napari_plugin.timing import coalesced
+from sst_napari_plugin.tree_layers import STYLES
+
+KEY = "annotation"
+OUTLINED_UP_TO = 2_000_000
+"""Pixels. Past this, outlines would make each gesture wait."""
+
+
+def share_history(layer: Any, editor: Editor) -> None:
+    """Make napari's brush, fill and polygon, and its undo keys, work through the editor."""
+
+    def take_data() -> None:
+        if layer.data is not editor.labels:
+            replacement, layer.data = np.asarray(layer.data), editor.labels
+            if replacement.shape == editor.labels.shape:
+                editor.replace(replacement)
+
+    layer.editable = True
+    layer.undo, layer.redo = editor.undo, editor.redo
+    # napari announces some strokes before it paints them.
+    commit = coalesced(editor.commit)
+    layer.events.paint.connect(lambda: commit())
+    layer.events.data.connect(lambda: take_data())
+
+
+class EditLayers:
+    def __init__(self, canvas: Canvas, workspace: Workspace) -> None:
+        self.canvas, self.workspace, self.editing = canvas, workspace, workspace.editing
+        self.viewer = canvas.viewer
+        self._is_stored = self._panning = False
+        self._pointer: tuple[int, int] | None = None
+        self._follow = coalesced(self._drag)
+        self._outline_soon = coalesced(self._outline)
+        self.editing.opened.connect(self._replace_layer)
+        self.editing.labels_changed.connect(self._refresh)
+        self.editing.changed.connect(self._preview)
+        self.editing.doubt_found.connect(self._look_at_doubt)
+        workspace.panel_changed.connect(self._follow_panel)
+        self.viewer.mouse_drag_callbacks.append(self._on_press)
+        self.viewer.mouse_move_callbacks.append(self._on_hover)
+        self.viewer.mouse_wheel_callbacks.append(self._on_wheel)
+
+    @property
+    def layer(self) -> Any:
+        return self.canvas.layers.get(KEY)
+
+    @property
+    def is_active(self) -> bool:
+        return self.editing.editor is not None and self.workspace.panel in EDITING_PANELS
+
+    def use_mode(self, mode: str) -> None:
+        """Select the layer, brought back if it was deleted, in one of napari's modes."""
+        editor = self.editing.need_editor()
+        if self.layer is None:
+            style = {"colormap": label_colours(), "opacity": 0.45}
+            layer = self.canvas.show(KEY, "labels", editor.labels, self.editing.placement, **style)
+            share_history(layer, editor)
+            layer.bind_key("Space", self._hold_to_pan)
+            layer.events.mode.connect(lambda: self.editing.changed.emit())
+        self.layer.visible = True
+        self.viewer.layers.selection.active = self.layer
+        self.layer.mode = mode
+        self._outline()
+        self._preview()
+
+    def _replace_layer(self) -> None:
+        if self._is_stored:
+            self.canvas.hide(KEY)
+        else:
+            self.canvas.release(KEY)
+        self._is_stored = self.editing.is_stored
+        self.canvas.hide("outlines", "piece", "doubt")
+        self._follow_panel()
+
+    def _follow_panel(self) -> None:
+        if self.is_active:
+            self.use_mode("pan_zoom")
+            return
+        self.canvas.hide("outlines", "piece", "doubt")
+        if self.layer is not None:
+            self.layer.visible = False
+
+    def _refresh(self) -> None:
+        if self.layer is not None:
+            self.layer.refresh(extent=False)
+            self._outline_soon()
+
+    def _outline(self) -> None:
+        editor = self.editing.editor
+        if editor is not None and self.is_active and editor.labels.size <= OUTLINED_UP_TO:
+            lines = outlines(Regions(editor.labels % 2**30))
+            self.canvas.show(
+                "outlines",
+                "image",
+                lines,
+                self.editing.placement,
+                **STYLES["superpixels"] | {"opacity": 0.7},
+            )
+
+    def _preview(self) -> None:
+        editing = self.editing
+        if not self.is_active:
+            return
+        mask, placement = np.zeros((1, 1), np.uint8), editing.placement
+        if editing.proposal is not None:
+            piece = editing.proposal.pieces[editing.choice]
+            mask, placement = (
+                piece.mask.astype(np.uint8),
+                on_grid(placement, piece.patch.origin, piece.patch.step),
+            )
+        # The layer stays, since adding one in the middle of a drag would end the drag.
+        self.canvas.show(
+            "piece", "labels", mask, placement, colormap=label_colours([(1, 1, 1)]), opacity=0.65
+        )
+        if editing.doubt is None:
+            self.canvas.hide("doubt")
+        else:
+            size = max(editing.need_editor().labels.shape) / 250
+            style = {"size": size, "face_color": "#ff2d95", "border_width": 0}
+            self.canvas.show(
+                "doubt",
+                "points",
+                editing.doubt.pixels[:: max(1, int(size / 2))],
+                editing.placement,
+                **style,
+            )
+
+    def _look_at_doubt(self) -> None:
+        if self.editing.doubt is not None:
+            pixels = self.editing.doubt.pixels
+            middle = pixels[len(pixels) // 2]
+            self.editing.pointer = int(middle[0]), int(middle[1])
+            self.viewer.scene.camera.center = (
+                0,
+                *(self.editing.placement @ [*pixels.mean(axis=0), 1])[:2],
+            )
+
+    def _pixel(self, event: Any) -> tuple[int, int] | None:
+        return pixel_at(
+            event.position, self.editing.placement, self.editing.need_editor().labels.shape
+        )
+
+    def _takes_gestures(self) -> bool:
+        active = self.viewer.layers.selection.active
+        is_free = getattr(active, "mode", "pan_zoom") == "pan_zoom" and not self._panning
+        return self.is_active and is_free and self.layer is not None
+
+    def _hold_to_pan(self, layer: Labels) -> Iterator[None]:
+        mode, self._panning, layer.mode = layer.mode, True, "pan_zoom"
+        yield
+        self._panning, layer.mode = False, mode
+
+    def _on_hover(self, viewer: Any, event: Any) -> None:
+        if self.is_active and self.editing.anchor is None:
+            self.editing.pointer = self._pixel(event) or self.editing.pointer
+
+    def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
+        if not self._takes_gestures() or event.button != 1 or (pixel := self._pixel(event)) is None:
+            return
+        start, attempt = np.array(event.pos), self.workspace.attempt
+        is_click_tool, self._pointer = self.editing.tool in ("add", "remove"), None
+        event.handled = True
+        attempt(partial(self.editing.press, pixel))
+        yield
+        while event.type == "mouse_move" and self.editing.anchor is not None:
+            event.handled = True
+            if is_click_tool or np.abs(event.pos - start).max() > 3:
+                self._pointer = self._pixel(event) or self._pointer
+                self._follow()
+            yield
+        if self.editing.anchor is not None:
+            self._drag()
+            attempt(self.editing.release)
+
+    def _drag(self) -> None:
+        if (
+            self._pointer is not None
+            and self.editing.editor is not None
+            and self._pointer != self.editing.pointer
+        ):
+            self.editing.drag(self._pointer)
+
+    def _on_wheel(self, viewer: Any, event: Any) -> None:
+        if self.is_active and self.editing.anchor is not None:
+            event.handled = True
+            self.editing.step(int(np.sign(event.delta[1])))

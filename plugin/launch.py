@@ -1,0 +1,59 @@
+"""`sst-napari view`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from sst_napari.errors import InputError
+from sst_napari.model.loading import load_model
+from sst_napari.study.images import ChannelAxis, open_image
+from sst_napari.study.study import Study
+
+
+def launch(path: Path | None, model: str | None = None, channel_axis: ChannelAxis = None) -> None:
+    """Open a window and run until it is closed. Bad input is refused before a window opens."""
+    if model is not None:
+        load_model(model)
+    if path is not None and path.is_dir():
+        Study(path)
+    elif path is not None and path.suffix.lower() not in (".npz", ".mat"):
+        open_image(path, channel_axis)
+    if sys.platform == "linux" and not (
+        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    ):
+        raise InputError(
+            "There is no display to open a window on; run this on a desktop, or under xvfb-run."
+        )
+    try:
+        import qtpy  # noqa: F401
+    except ImportError as error:
+        raise InputError(
+            f"Qt cannot be loaded ({error}); install this package with its [all] extra."
+        ) from None
+    import napari
+
+    open_in(napari.Viewer(), path, model, channel_axis)
+    napari.run()
+
+
+def open_in(
+    viewer: Any, path: Path | None, model: str | None = None, channel_axis: ChannelAxis = None
+) -> None:
+    """Show the panels in a viewer, with a study, a file, or else the sample photo."""
+    from sst_napari_plugin.bridge import bridge_for
+
+    is_study = path is not None and path.is_dir()
+    viewer.window.add_plugin_dock_widget("sst-napari", "Annotate" if is_study else "Explore")
+    bridge = bridge_for(viewer)
+    if path is None:
+        viewer.open_sample("sst-napari", "photo")
+    elif is_study:
+        bridge.workspace.annotating.open_study(path, model)
+        return
+    else:
+        bridge.inputs.open_file(path, channel_axis)
+    if model is not None:
+        bridge.session.configure(model_name=model)
+    if bridge.session.source is not None:
+        bridge.inputs.segment()

@@ -1,0 +1,58 @@
+"""napari's reader for trees (`.npz`) and for BSDS500's ground truths and contour maps (`.mat`)."""
+
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sst_napari_plugin.metadata import TREE, TRUTH, LayerData
+
+if TYPE_CHECKING:
+    from sst_napari.tree.tree import Tree
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """A reader if the file is one of ours; other `.npz` and `.mat` files are left to others."""
+    if not isinstance(path, str):
+        return None
+    if path.lower().endswith(".npz"):
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return _read_tree if "superpixels.npy" in archive.namelist() else None
+        return _read_tree  # Which says what is wrong with it.
+    from sst_napari.study.bsds import mat_variables
+
+    names = mat_variables(Path(path))
+    return _read_truths if "groundTruth" in names else _read_ucm if "ucm2" in names else None
+
+
+def _read_truths(path: str) -> list[LayerData]:
+    from sst_napari.study.bsds import read_truths
+
+    return [
+        (
+            labels,
+            {"name": f"{Path(path).stem} {name}", "visible": False, "metadata": {TRUTH: True}},
+            "labels",
+        )
+        for name, labels in read_truths(Path(path)).items()
+    ]
+
+
+def _read_ucm(path: str) -> list[LayerData]:
+    from sst_napari.study.bsds import read_ucm
+    from sst_napari.tree.tree import Tree
+    from sst_napari.tree.ucm import ucm_hierarchy
+
+    regions, children, levels = ucm_hierarchy(read_ucm(Path(path)))
+    return _leaves(Tree(regions, children, 1 - levels), f"{Path(path).stem} UCM")
+
+
+def _read_tree(path: str) -> list[LayerData]:
+    from sst_napari.tree.storage import load_tree
+
+    return _leaves(load_tree(path), Path(path).stem)
+
+
+def _leaves(tree: "Tree", name: str) -> list[LayerData]:
+    return [(tree.superpixels + 1, {"name": name, "metadata": {TREE: tree}}, "labels")]

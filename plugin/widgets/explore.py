@@ -1,0 +1,241 @@
+"""The Explore panel: an image's tree, and its samples at any bias."""
+
+from functools import partial
+from pathlib import Path
+
+from napari.layers import Image, Labels
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QSlider
+
+from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.pictures import fitted, resize_labels, resize_picture, tinted
+from sst_napari.tree.structure import path_to_root
+from sst_napari_plugin.widgets.dendrogram import describe_node
+from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.state.session import BIAS_RANGE
+from sst_napari_plugin.timing import debounced
+from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
+from sst_napari_plugin.widgets.panel import Panel, waiting
+from sst_napari_plugin.widgets.parts import Choice, Fold, Table, Ticks, form, quietly, row, spin, text
+
+TICKS_PER_BIAS = 50
+LISTED_NODES = 100
+GALLERY, THUMBNAIL = 4, 80
+OVERLAYS = {
+    "sample": "The current sample.",
+    "superpixels": "The outlines of the tree's leaves.",
+    "tree": "The largest nodes, from region centre to region centre.",
+    "borders": "Each border by its probability: blue is unlikely and yellow sure.",
+    "uncertainty": "Bright where a pixel's segment varies most between samples.",
+}
+
+
+class ExplorePanel(Panel):
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__(bridge)
+        session, inputs, safely = self.session, bridge.inputs, self.safely
+        self.image = Choice(safely(lambda layer: layer is None or inputs.choose_image(layer)))
+        self.model = ModelChoice(lambda name: session.configure(model_name=name), safely)
+        self.count = spin(
+            MAX_SUPERPIXELS,
+            "How many superpixels.",
+            lambda n: session.configure(superpixels=n or None),
+            "automatic",
+        )
+        self.segment = self.button("Segment", "Predict the image's tree.", inputs.segment)
+        opener = self.button(
+            "Open…", "Open an image, a saved tree or a BSDS500 .mat file.", self._open
+        )
+        self.add(
+            form({
+                "Image": row(self.image, opener, stretch=(1, 0)),
+                "Model": self.model,
+                "Superpixels": row(self.count, self.segment),
+            })
+        )  # fmt: skip
+
+        self.bias = QSlider(Qt.Orientation.Horizontal)
+        self.bias.setRange(-int(BIAS_RANGE * TICKS_PER_BIAS), int(BIAS_RANGE * TICKS_PER_BIAS))
+        self.bias.setProperty("tip", "Right merges more, left less (keys , and .).")
+        self.bias.valueChanged.connect(lambda ticks: session.set_bias(ticks / TICKS_PER_BIAS))
+        self.reset = self.button("+0.00", "Back to bias 0.", lambda: session.set_bias(0))
+        self.reset.setFixedWidth(52)
+        self.segments = spin(
+            MAX_SUPERPIXELS,
+            "The expected number; type one to ask for it.",
+            safely(session.ask_for),
+            lowest=1,
+        )
+        self.segments.setPrefix("about ")
+        self.seed = spin(2**31 - 1, "The same seed gives the same draw.", session.set_seed)
+        self.seed.setPrefix("seed ")
+        self.resample, self.play, self.keep = (
+            self.action("resample"),
+            self.action("play", checkable=True),
+            self.action("keep"),
+        )
+        self.best = self.button(
+            "Best",
+            "The one best segmentation.",
+            lambda: session.set_seed(session.seed, best=not session.shows_best),
+            checkable=True,
+        )
+        self.gallery = [
+            self.button("", "Show this sample.", partial(self._pick, k), checkable=True)
+            for k in range(GALLERY)
+        ]
+        for button in self.gallery:
+            button.setStyleSheet("padding: 2px; min-width: 0;")
+        self._gallery_row = row(*self.gallery)
+        self._draw_gallery_soon = debounced(self._draw_gallery, 120)
+        self.overlays = {
+            name: self.tick(name.capitalize(), tip, partial(session.show_overlay, name))
+            for name, tip in OVERLAYS.items()
+        }
+        boxes = list(self.overlays.values())
+        self.add(
+            form(
+                {
+                    "Bias": row(self.bias, self.reset, stretch=(1, 0)),
+                    "Segments": row(self.segments, self.seed),
+                }
+            ),
+            row(self.resample, self.play, self.best, self.keep),
+            self._gallery_row,
+            row(*boxes[:3]),
+            row(*boxes[3:], text()),
+            self._more(),
+        )
+        self.nodes = Table(lambda line: session.hold(session.parts(self._listed[line])))
+        self.nodes.setMinimumHeight(110)
+        self.nodes.setToolTip("The selected node's path to the root, or else the top of the tree.")
+        self._listed: list[int] = []
+        self.column.addWidget(self.nodes, 100)
+        self.column.addStretch(1)
+        self.watch(session.focus_changed)
+        self.watch(
+            session.sample_changed, session.settings_changed, session.source_changed, inputs.changed
+        )
+
+    def _more(self) -> Fold:
+        session, inputs, safely = self.session, self.bridge.inputs, self.safely
+        self.own = Choice(safely(inputs.choose_superpixels))
+        self.own.setToolTip("A Labels layer to use as the superpixels.")
+        self.channels = Ticks(safely(lambda layers: inputs.configure(channels=layers)))
+        self.channels.setToolTip("Image layers that are further channels of this image.")
+        self.axis = spin(
+            8, "The layer's axis that holds channels.", safely(self._set_axis), "none", lowest=-1
+        )
+        self.visible_only = self.tick(
+            "Visible region only",
+            "For images too large to load whole.",
+            lambda on: inputs.configure(visible_only=on),
+        )
+        self.imaging = ImagingFields(lambda values: session.configure(imaging=values))
+        self.save = self.button("Save tree…", "Write the tree as a .npz file.", self._save)
+        batch = self.button("Segment a folder…", "With this model and bias.", self._segment_folder)
+        fields = {
+            "Own superpixels": self.own,
+            "More channels": self.channels,
+            "Channel axis": self.axis,
+        }
+        return Fold(
+            "More", form(fields | self.imaging.rows()), self.visible_only, row(self.save, batch)
+        )
+
+    def _set_axis(self, axis: int) -> None:
+        self.bridge.inputs.configure(channel_axis=None if axis < 0 else axis)
+
+    def _open(self) -> None:
+        inputs = self.bridge.inputs
+
+        def open_all(paths: list[Path]) -> None:
+            for path in paths:
+                inputs.open_file(path)
+
+        parts.ask_files(self, "Open an image or a tree", "", open_all)
+
+    def _save(self) -> None:
+        parts.ask_new_file(self, "Save the tree", "tree.npz", self.workspace.refinement.save)
+
+    def _segment_folder(self) -> None:
+        def ask_out(folder: Path) -> None:
+            parts.ask_folder(
+                self, "Where to write the labels", partial(self.workspace.segment_folder, folder)
+            )
+
+        parts.ask_folder(self, "The images to segment", ask_out)
+
+    def _pick(self, place: int) -> None:
+        self.session.set_seed(self.session.seed // GALLERY * GALLERY + place)
+
+    def _draw_gallery(self) -> None:
+        session, tree = self.session, self.session.tree
+        if tree is None:
+            return
+        shape = fitted(tree.superpixels.shape, THUMBNAIL)
+        picture, leaves = (
+            resize_picture(session.thumbnail(), shape),
+            resize_labels(tree.superpixels, shape),
+        )
+        for place, button in enumerate(self.gallery):
+            nodes = tree.sample_nodes(1, seed=session.seed // GALLERY * GALLERY + place)[0]
+            button.setIcon(
+                QIcon(parts.pixmap(tinted(picture, tree.stable_labels(nodes)[leaves], 0.7)))
+            )
+            button.setIconSize(QSize(shape[1], shape[0]))
+
+    def refresh(self) -> None:
+        session, inputs, tree = self.session, self.bridge.inputs, self.session.tree
+        images = {layer.name: layer for layer in inputs.layers(Image)}
+        from_study = {session.source.name: None} if session.source and inputs.image is None else {}
+        self.image.offer(images | from_study, inputs.image)
+        self.own.offer(
+            {"none": None} | {layer.name: layer for layer in inputs.layers(Labels)},
+            inputs.superpixels,
+        )
+        self.channels.offer(
+            {name: x for name, x in images.items() if x is not inputs.image}, inputs.channels
+        )
+        self.model.show_model(session.model_name)
+        quietly(self.count, session.superpixels if isinstance(session.superpixels, int) else 0)
+        quietly(self.axis, -1 if inputs.channel_axis is None else inputs.channel_axis)
+        quietly(self.visible_only, inputs.visible_only)
+        waiting("Your own superpixels are in use." if inputs.superpixels else "", self.count)
+        waiting(
+            "" if session.source else "Open an image first, or choose File > Open Sample.",
+            self.segment,
+        )
+        controls = (
+            self.bias,
+            self.reset,
+            self.segments,
+            self.seed,
+            self.resample,
+            self.play,
+            self.best,
+            self.keep,
+            self.save,
+        )
+        waiting("" if tree else "Press Segment first.", *controls)
+        quietly(self.bias, round(session.bias * TICKS_PER_BIAS))
+        self.reset.setText(f"{session.bias:+.2f}")
+        quietly(self.seed, session.seed)
+        quietly(self.play, session.playing)
+        quietly(self.best, session.shows_best)
+        for name, box in self.overlays.items():
+            quietly(box, name in session.overlays)
+        self._gallery_row.setVisible(tree is not None)
+        for place, button in enumerate(self.gallery):
+            quietly(button, place == session.seed % GALLERY and not session.shows_best)
+        if tree is not None:
+            quietly(self.segments, round(tree.expected_segments))
+            self._draw_gallery_soon()
+            top = range(len(tree.parents) - 1, -1, -1)
+            nodes = top if session.selected is None else path_to_root(tree.parents, session.selected)
+            self._listed = list(nodes[:LISTED_NODES])
+            header = ["Node", "Merge", "Marginal", "Predicted", "Pixels"]
+            self.nodes.fill(header, [describe_node(tree, node) for node in self._listed])
+        self.nodes.setVisible(tree is not None)

@@ -1,0 +1,253 @@
+"""Small widgets that the panels share. All of them show users' text as plain text."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
+from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QListWidget,
+    QListWidgetItem,
+    QSizePolicy,
+    QSpinBox,
+    QTableView,
+    QWidget,
+)
+from superqt import QCollapsible
+
+from sst_napari.arrays import Array
+
+ROW_HEIGHT = 20
+ROOT = QModelIndex()
+
+
+def text(content: str = "", *, wrap: bool = True) -> QLabel:
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(wrap)
+    label.setText(content)
+    if wrap:  # So that a long path cannot widen the panel.
+        label.setMinimumWidth(40)
+    return label
+
+
+def row(*widgets: QWidget, stretch: Sequence[int] = ()) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for place, widget in enumerate(widgets):
+        layout.addWidget(widget, stretch[place] if stretch else 1)
+    return holder
+
+
+def form(rows: dict[str, QWidget]) -> QWidget:
+    holder = QWidget()
+    layout = QFormLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, widget in rows.items():
+        layout.addRow(title, widget)
+    return holder
+
+
+class Fold(QCollapsible):
+    """Options that are folded away."""
+
+    def __init__(self, title: str, *widgets: QWidget) -> None:
+        super().__init__(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+        self.setDuration(0)
+        for layout in (self.layout(), self.content().layout()):
+            layout.setContentsMargins(0, 0, 0, 0)
+        self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px;")
+        self.toggled.connect(lambda is_open: self.setText(f"{'▾' if is_open else '▸'} {title}"))
+        for widget in widgets:
+            self.addWidget(widget)
+
+
+def spin(highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0) -> QSpinBox:
+    box = QSpinBox()
+    box.setRange(lowest, highest)
+    box.setToolTip(tip)
+    box.setProperty("tip", tip)
+    box.setSpecialValueText(special)
+    box.setKeyboardTracking(False)
+    box.setMinimumWidth(70)
+    box.valueChanged.connect(changed)
+    return box
+
+
+def quietly(widget: Any, value: Any) -> None:
+    """Show a value in a spin box, slider or check box without it answering."""
+    with QSignalBlocker(widget):
+        (widget.setChecked if isinstance(value, bool) else widget.setValue)(value)
+
+
+def pixmap(picture: Array) -> QPixmap:
+    pixels = np.ascontiguousarray(picture)
+    height, width = pixels.shape[:2]
+    return QPixmap.fromImage(
+        QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
+    )
+
+
+def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
+    if chosen := QFileDialog.getExistingDirectory(parent, title):
+        then(Path(chosen))
+
+
+def ask_files(
+    parent: QWidget, title: str, kinds: str, then: Callable[[list[Path]], object]
+) -> None:
+    if chosen := QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]:
+        then([Path(name) for name in chosen])
+
+
+def ask_new_file(parent: QWidget, title: str, name: str, then: Callable[[Path], object]) -> None:
+    """The dialog adds the suffix itself, so that it can ask before it replaces a file."""
+    dialog = QFileDialog(parent, title, name)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(Path(name).suffix.lstrip("."))
+    if dialog.exec():
+        then(Path(dialog.selectedFiles()[0]))
+
+
+class Choice(QComboBox):
+    """Picks one of some values. Only the user's choice calls `chosen`."""
+
+    def __init__(
+        self, chosen: Callable[[Any], object], options: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__()
+        self.values: list[Any] = []
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(4)
+        self.activated.connect(lambda index: chosen(self.values[index]))
+        if options:
+            self.offer(options, next(iter(options.values())))
+
+    def offer(self, options: dict[str, Any], current: Any) -> None:
+        self.values = list(options.values())
+        if list(options) != [self.itemText(index) for index in range(self.count())]:
+            self.clear()
+            self.addItems(list(options))
+        self.setCurrentIndex(self.values.index(current) if current in self.values else -1)
+
+    @property
+    def value(self) -> Any:
+        return self.values[self.currentIndex()] if self.currentIndex() >= 0 else None
+
+
+class Ticks(QListWidget):
+    """Picks any of some values."""
+
+    def __init__(self, chosen: Callable[[list[Any]], object]) -> None:
+        super().__init__()
+        self.values: list[Any] = []
+        self.itemChanged.connect(lambda item: chosen(self.ticked()))
+
+    def offer(self, options: dict[str, Any], ticked: list[Any]) -> None:
+        with QSignalBlocker(self):
+            self.clear()
+            self.values = list(options.values())
+            for title, value in options.items():
+                item = QListWidgetItem(title, self)
+                item.setCheckState(
+                    Qt.CheckState.Checked if value in ticked else Qt.CheckState.Unchecked
+                )
+        self.setFixedHeight(min(max(len(options), 1), 4) * max(self.sizeHintForRow(0), 16) + 6)
+
+    def ticked(self) -> list[Any]:
+        items = (self.item(place) for place in range(self.count()))
+        return [
+            v
+            for v, item in zip(self.values, items, strict=True)
+            if item and item.checkState() == Qt.CheckState.Checked
+        ]
+
+
+class _Cells(QAbstractTableModel):
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    tips: Sequence[str] = ()
+
+    def rowCount(self, parent: Any = ROOT) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: Any = ROOT) -> int:
+        return len(self.header)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.header[section] if is_title and section < len(self.header) else None
+
+    def data(self, index: Any, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.ToolTipRole and self.tips:
+            return f"<p>{escape(self.tips[index.row()])}</p>"
+        if role == Qt.ItemDataRole.TextAlignmentRole and index.column():
+            return Qt.AlignmentFlag.AlignCenter
+        return (
+            self.rows[index.row()][index.column()] if role == Qt.ItemDataRole.DisplayRole else None
+        )
+
+
+class Table(QTableView):
+    """Rows of text. With `lines`, it is as tall as its rows, up to that many.
+
+    Unless it `fits`, its columns are as wide as their text and it scrolls sideways.
+    """
+
+    def __init__(
+        self, clicked: Callable[[int], object] = lambda row: None, lines: int | None = None, fits: bool = True
+    ) -> None:
+        super().__init__()
+        self.cells, self._lines = _Cells(self), lines
+        self.setModel(self.cells)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+        self._titles, numbers = (
+            QHeaderView(Qt.Orientation.Horizontal),
+            QHeaderView(Qt.Orientation.Vertical),
+        )
+        self.setHorizontalHeader(self._titles)
+        self.setVerticalHeader(numbers)
+        self._titles.setResizeContentsPrecision(20)
+        modes = QHeaderView.ResizeMode
+        self._titles.setSectionResizeMode(modes.Stretch if fits else modes.ResizeToContents)
+        numbers.setMinimumSectionSize(ROW_HEIGHT)
+        numbers.setDefaultSectionSize(ROW_HEIGHT)
+        numbers.hide()
+        self.clicked.connect(lambda index: clicked(index.row()))
+
+    def fill(
+        self, header: Sequence[str], rows: Sequence[Sequence[str]], tips: Sequence[str] = ()
+    ) -> None:
+        if (header, rows) == (self.cells.header, self.cells.rows):
+            return
+        same_shape = header == self.cells.header and len(rows) == len(self.cells.rows)
+        if not same_shape:
+            self.cells.beginResetModel()
+        self.cells.header, self.cells.rows, self.cells.tips = header, rows, tips
+        if same_shape:
+            self.cells.dataChanged.emit(self.cells.index(0, 0), self.cells.index(len(rows) - 1, len(header) - 1))
+        else:
+            self.cells.endResetModel()
+        if self._lines is not None:
+            self.setFixedHeight(
+                self._titles.sizeHint().height() + min(len(rows), self._lines) * ROW_HEIGHT + 6
+            )

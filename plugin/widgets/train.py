@@ -1,0 +1,135 @@
+"""The Train panel: fine-tuning on the open study."""
+
+from pathlib import Path
+
+import pyqtgraph as pg
+from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit
+
+from sst_napari.metrics.glossary import SCORES
+from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
+from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
+from sst_napari_plugin.widgets.parts import Fold, Table, Ticks, form, row, spin, text
+
+HIDDEN = "Scores against others' labels are hidden while you annotate blind."
+
+
+class TrainPanel(Panel):
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__(bridge)
+        self.state = state = self.workspace.training
+        self._parent: str | None = None
+        self._left_out: set[str] = set()
+        self.model = ModelChoice(self._choose_parent, self.safely)
+        self.annotators = Ticks(self._choose_annotators)
+        self.out = QLineEdit("models/tuned")
+        self.out.setToolTip("The model's folder, relative to the study.")
+        self.effort = QDoubleSpinBox()
+        self.effort.setRange(0.01, 10)
+        self.effort.setSingleStep(0.25)
+        self.effort.setValue(1)
+        self.effort.setToolTip("Scales the training time.")
+        self.seed, self.imaging = (
+            spin(2**31 - 1, "The same seed gives the same model.", lambda _: None),
+            ImagingFields(),
+        )
+        self.start = self.button(
+            "Train", "Fine-tune on the finished annotations. A stopped run resumes.", self._start
+        )
+        self.stop = self.button("Stop", "Train resumes from here.", state.lane.cancel)
+        self.use = self.button("Use it anyway", "Make the new model the one in use.", state.adopt)
+        self.curves = {name: self.plot(120) for name in ("Learning borders", "Learning merges")}
+        self.status, self.legend = (
+            text(),
+            text("Loss on training images (grey) and error on held-out ones (blue)."),
+        )
+        self.scores = Table(lines=12)
+        advanced = form({"Effort": self.effort, "Seed": self.seed, **self.imaging.rows()})
+        self._plot_row = row(*self.curves.values())
+        self.add(
+            form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out}),
+            Fold("More", advanced),
+        )
+        self.add(
+            row(self.start, self.stop),
+            self._plot_row,
+            self.legend,
+            self.status,
+            self.scores,
+            self.use,
+        )
+        self.column.addStretch()
+        annotating = self.workspace.annotating
+        self.watch(
+            state.changed,
+            annotating.study_changed,
+            self.workspace.jobs.changed,
+            self.session.settings_changed,
+        )
+
+    def _choose_parent(self, name: str) -> None:
+        self._parent = name
+
+    def _choose_annotators(self, names: list[str]) -> None:
+        self._left_out = set(self.annotators.values) - set(names)
+        self.outdate()
+
+    def _start(self) -> None:
+        study = self.workspace.annotating.need_study()
+        self.state.start(
+            study.folder,
+            study.folder / Path(self.out.text().strip()).expanduser(),
+            self._parent or self.session.model_name,
+            annotators=self.annotators.ticked() if self._left_out else None,
+            effort=self.effort.value(),
+            seed=self.seed.value(),
+            imaging=self.imaging.values(),
+        )
+
+    def refresh(self) -> None:
+        state, study, outcome = self.state, self.workspace.annotating.study, self.state.outcome
+        self.model.show_model(self._parent or self.session.model_name)
+        names = study.annotators() if study else []
+        if names != self.annotators.values or not names:
+            self.annotators.offer(
+                dict(zip(names, names, strict=True)), [n for n in names if n not in self._left_out]
+            )
+        blocked = "Open a study in Annotate first." if study is None else ""
+        nobody = "Tick at least one annotator." if names and not self.annotators.ticked() else ""
+        waiting(
+            blocked or nobody or ("Training is running." if state.lane.busy else ""), self.start
+        )
+        waiting("" if state.lane.busy else "Nothing is running.", self.stop)
+        for widget in (self._plot_row, self.legend):
+            widget.setVisible(bool(state.curves) and not state.hides_scores)
+        for name, plot in self.curves.items():
+            plot.clear()
+            plot.setTitle(name.split()[-1], color=self.bridge.colour("text"), size="9pt")
+            for column, colour in enumerate(("#909090", CURVE)):
+                values = [
+                    point[column]
+                    for point in state.curves.get(name, [])
+                    if point[column] is not None
+                ]
+                plot.plot(
+                    range(1, len(values) + 1),
+                    values,
+                    pen=pg.mkPen(colour, width=2),
+                )
+        in_use = outcome is not None and self.session.model_name == str(outcome.path.resolve())
+        self.use.setVisible(outcome is not None and not in_use)
+        self.scores.setVisible(bool(outcome and outcome.after) and not state.hides_scores)
+        if outcome is None:
+            self.status.setText(
+                blocked or ("You can go on working meanwhile." if state.lane.busy else "")
+            )
+            return
+        summary = f"Training is done. {HIDDEN}" if state.hides_scores else outcome.summary()
+        self.status.setText(summary + " The new model is in use." * in_use)
+        rows = [
+            [SCORES[n].title, SCORES[n].show(outcome.before.get(n)), SCORES[n].show(v)]
+            for n, v in outcome.after.items()
+        ]
+        self.scores.fill(
+            ["Held out", "Before", "After"], rows, [SCORES[name].meaning for name in outcome.after]
+        )

@@ -1,0 +1,158 @@
+"""The dock with all the panels as tabs, the progress bar and the message."""
+
+from importlib import import_module
+from typing import Any
+
+from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QTabBar
+
+from sst_napari_plugin.bridge import bridge_for
+from sst_napari_plugin.state.workspace import TREE_PANELS
+from sst_napari_plugin.widgets.dendrogram import TreeView
+from sst_napari_plugin.widgets.panel import Panel
+from sst_napari_plugin.widgets.parts import row, text
+
+PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
+TREE_DOCK = "Tree"
+WIDTH = 390
+
+
+class Workbench(Panel):
+    """Each menu entry opens it at its own tab, in place of the one that was open."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(bridge_for(napari_viewer))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.column.setContentsMargins(0, 0, 0, 2)
+        self.tabs, self._pages = QTabBar(), QStackedWidget()
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 2px; margin: 0; min-width: 0; }")
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setUsesScrollButtons(False)
+        for name in PANELS:
+            self.tabs.addTab(name)
+        self.panels: dict[str, Any] = {}
+        self._scrolls: dict[str, QScrollArea] = {}
+        self.tabs.currentChanged.connect(
+            self.safely(lambda index: self.workspace.show_panel(PANELS[index]))
+        )
+        self.step, self.bar, self.message = text(), QProgressBar(), text()
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.bar.setTextVisible(False)
+        self.cancel = self.button("Cancel", "Stop this job.", self._cancel)
+        self.offline = self.button(
+            "Use the offline model",
+            "It is less accurate, and needs no download.",
+            self.workspace.use_offline,
+        )
+        dismiss = self.button("×", "Hide this message.", lambda: self.workspace.tell(""))
+        self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
+        self._notice = row(self.message, dismiss, stretch=(1, 0))
+        self.add(self.tabs)
+        self.column.addWidget(self._pages, 1)
+        self.add(self._notice, self.offline, self._progress)
+        self.tree_view = TreeView(self.bridge)
+        self._tree_dock: Any = None
+        self._shown_panel = ""
+        self.watch(
+            self.workspace.jobs.changed,
+            self.workspace.message_changed,
+            self.workspace.panel_changed,
+        )
+        self.workspace.show_panel(type(self).__name__)
+        QTimer.singleShot(0, self._settle_in)
+
+    def sizeHint(self) -> QSize:
+        return QSize(WIDTH, 600)
+
+    def panel(self, name: str) -> Any:
+        """A tab's panel, built when it is first needed."""
+        if name not in self.panels:
+            module = import_module(f"sst_napari_plugin.widgets.{name.lower()}")
+            self.panels[name] = getattr(module, f"{name}Panel")(self.bridge)
+            self._scrolls[name] = scroll = QScrollArea()
+            scroll.setWidgetResizable(True)
+            scroll.setFrameShape(QScrollArea.Shape.NoFrame)
+            scroll.setWidget(self.panels[name])
+            self._pages.addWidget(scroll)
+        return self.panels[name]
+
+    def _settle_in(self) -> None:
+        """Once docked: take the place of an earlier workbench, and dock the tree."""
+        window = self.bridge.viewer.window
+        if self not in window.dock_widgets.values():
+            return
+        for widget in list(window.dock_widgets.values()):
+            if isinstance(widget, Workbench | TreeView) and widget is not self:
+                window.remove_dock_widget(widget)
+        if isinstance(main := self.window(), QMainWindow):
+            # The tree goes under the canvas alone, so that the side panels keep their height.
+            main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+            main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        self._tree_dock = window.add_dock_widget(self.tree_view, name=TREE_DOCK, area="bottom")
+        self._shown_panel = ""
+        self.outdate()
+
+    def _cancel(self) -> None:
+        if job := self.workspace.jobs.shown:
+            job.lane.cancel()
+
+    def refresh(self) -> None:
+        workspace, name = self.workspace, self.workspace.panel
+        if name != self._shown_panel:
+            self._shown_panel = name
+            self.panel(name)
+            self._pages.setCurrentWidget(self._scrolls[name])
+            if isinstance(dock := self.parent(), QDockWidget) and (bar := dock.titleBarWidget()):
+                for label in bar.findChildren(QLabel):
+                    label.setText(f"{name} (sst-napari)")
+            self.tabs.blockSignals(True)
+            self.tabs.setCurrentIndex(PANELS.index(name))
+            self.tabs.blockSignals(False)
+            if self._tree_dock is not None:
+                if self.tree_view not in self.bridge.viewer.window.dock_widgets.values():
+                    self._tree_dock = self.bridge.viewer.window.add_dock_widget(
+                        self.tree_view, name=TREE_DOCK, area="bottom"
+                    )
+                self._tree_dock.setVisible(name in TREE_PANELS)
+        job = workspace.jobs.shown
+        self._progress.setVisible(job is not None)
+        if job is not None:
+            left = job.seconds_left
+            self.step.setText(
+                job.step + ("" if left is None else f", {left // 60:.0f}:{int(left % 60):02} left")
+            )
+            self.bar.setRange(0, 1000 if job.share else 0)
+            self.bar.setValue(int(1000 * job.share))
+        self._notice.setVisible(bool(workspace.message))
+        self.offline.setVisible(workspace.offers_offline)
+        self.message.setText(workspace.message)
+        edge = self.bridge.colour("error" if workspace.error else "current")
+        self.message.setStyleSheet(f"border-left: 3px solid {edge}; padding: 2px 4px;")
+
+
+class Explore(Workbench):
+    """Live samples of an image's tree."""
+
+
+class Refine(Workbench):
+    """Swaps."""
+
+
+class Compare(Workbench):
+    """The tree against ground truths."""
+
+
+class Annotate(Workbench):
+    """A study's queue, and the editor."""
+
+
+class Review(Workbench):
+    """Agreement between annotators."""
+
+
+class Train(Workbench):
+    """Fine-tuning on a study."""
+
+
+class Classes(Workbench):
+    """Classes from scribbles."""

@@ -1,0 +1,97 @@
+"""Driving a real window with real mouse and key events."""
+
+import time
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QMouseEvent, QWheelEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
+
+from sst_napari_plugin.bridge import bridge_for
+
+LEFT, NO_BUTTON, PLAIN = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+
+
+def send_mouse(widget, kind, point):
+    button = NO_BUTTON if kind in ("move", "hover") else LEFT
+    held = LEFT if kind in ("press", "move") else NO_BUTTON
+    types = {"press": QEvent.Type.MouseButtonPress, "release": QEvent.Type.MouseButtonRelease}
+    event = QMouseEvent(types.get(kind, QEvent.Type.MouseMove), point, widget.mapToGlobal(point), button, held, PLAIN)
+    QApplication.sendEvent(widget, event)
+    QTest.qWait(25)
+
+
+class User:
+    def __init__(self, viewer, panel="Explore"):
+        self.viewer = viewer
+        self.dock, self.bench = viewer.window.add_plugin_dock_widget("sst-napari", panel)
+        self.bridge = bridge_for(viewer)
+        self.workspace, self.session = self.bridge.workspace, self.bridge.session
+        self.window = self.bench.window()
+        self.window.resize(1366, 745)
+        self.canvas = self.window.findChild(QOpenGLWidget)
+        self.settle()
+
+    def settle(self, seconds=120):
+        """Wait until no job has run for longer than any timer's delay."""
+        start = quiet = time.monotonic()
+        while time.monotonic() - quiet < 0.26:
+            was_idle = self.workspace.jobs.idle
+            QTest.qWait(10)
+            quiet = quiet if was_idle and self.workspace.jobs.idle else time.monotonic()
+            assert time.monotonic() - start < seconds
+
+    def tab(self, name):
+        tabs = self.bench.tabs
+        index = [tabs.tabText(index) for index in range(tabs.count())].index(name)
+        QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(index).center())
+        self.settle()
+        return self.bench.panel(name)
+
+    def press(self, button, settle=True):
+        assert button.isVisible() and button.isEnabled(), button.toolTip()
+        QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
+        if settle:
+            self.settle()
+
+    def click_row(self, table, row):
+        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(table.model().index(row, 0)).center())
+        self.settle()
+
+    def key(self, key, modifiers=PLAIN):
+        QTest.keyClick(self.canvas, key, modifiers)
+        self.settle()
+
+    def on_screen(self, pixel):
+        camera = self.viewer.scene.camera
+        world = (self.session.placement @ [*pixel, 1])[:2]
+        y, x = (world - camera.center[-2:]) * camera.zoom
+        return QPointF(round(x + self.canvas.width() / 2), round(y + self.canvas.height() / 2))
+
+    def mouse(self, kind, pixel):
+        send_mouse(self.canvas, kind, self.on_screen(pixel))
+
+    def drag(self, start, stop=None, release=True):
+        self.mouse("press", start)
+        for pixel in [] if stop is None else np.linspace(start, stop, 5)[1:]:
+            self.mouse("move", pixel)
+        if release:
+            self.mouse("release", start if stop is None else stop)
+            self.settle()
+
+    def wheel(self, pixel, notches):
+        point, turn = self.on_screen(pixel), QPoint(0, 120 * notches)
+        event = QWheelEvent(point, self.canvas.mapToGlobal(point), QPoint(), turn, LEFT, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+        QApplication.sendEvent(self.canvas, event)
+        QTest.qWait(25)
+
+    def at_node(self, node, *kinds):
+        view = self.bench.tree_view
+        point = view.view.getViewBox().mapViewToScene(QPointF(*view.places[node]))
+        for kind in kinds:
+            send_mouse(view.view.viewport(), kind, QPointF(view.view.mapFromScene(point)))
+        self.settle()
+
+    def layer(self, key):
+        return self.bridge.canvas.layers.get(key)
