@@ -80,7 +80,7 @@ def fit(records: list[tuple[Array, Array, float]]) -> nn.ModuleList:
     return layers
 
 
-def main(bsds: Path, out: Path = typer.Option(), model: str = "photo", rounds: int = 5, images: int = 300) -> None:
+def main(bsds: Path, out: Path = typer.Option(), model: str = "photo", rounds: int = 4, images: int = 300) -> None:
     torch.manual_seed(0)
     random, predictor = np.random.default_rng(0), sst.load_model(model)
     examples = (bsds_examples(bsds, "val") + bsds_examples(bsds, "train"))[:images]

@@ -14,10 +14,11 @@ from sst_napari_plugin.edit_layers import EditLayers
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import ClassLayers, StudyLayers
-from sst_napari_plugin.timing import Courier
+from sst_napari_plugin.timing import Courier, debounced
 from sst_napari_plugin.tree_layers import TreeLayers
 
 PLAY_MILLISECONDS = 450
+TIDY_MILLISECONDS = 150
 
 
 class Bridge:
@@ -39,6 +40,8 @@ class Bridge:
             ClassLayers(canvas, workspace),
         )
         self.inputs = Inputs(viewer, workspace)
+        self._tidy_soon = debounced(canvas.tidy, TIDY_MILLISECONDS)
+        workspace.panel_changed.connect(self._tidy_soon)
         self._player = QTimer()
         self._player.timeout.connect(self.session.resample)
         self.session.settings_changed.connect(self._follow_playing)

@@ -1,18 +1,17 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.pictures import PALETTE
-from sst_napari_plugin.metadata import OWNED
+from sst_napari_plugin.metadata import EDITED, OWNED
 
 PREVIEW_PIXELS = 400_000
 """What changes with every mouse move is drawn at no more than this."""
@@ -53,7 +52,12 @@ def pixel_at(position: Any, placement: Array, shape: tuple[int, ...]) -> tuple[i
 
 
 class Canvas:
-    """Finds its layers by identity, so users may rename, reorder and delete them."""
+    """Finds its layers by identity, so users may rename, reorder and delete them.
+
+    Removing a layer makes napari collect garbage, which stalls the window. So a layer that is not
+    needed is emptied and hidden, to be used again, until `tidy`. Lines are drawn as images:
+    removing a Vectors or Points layer can crash Mesa's software OpenGL.
+    """
 
     deleted = Signal(str)
     """The user removed the layer with this key."""
@@ -61,36 +65,58 @@ class Canvas:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self.layers: dict[str, Any] = {}
+        self._spare: dict[str, Any] = {}
         self._placements: dict[str, Array] = {}
         viewer.layers.events.removed.connect(self._on_removed)
 
     def show(self, key: str, kind: str, data: Any, placement: Array, **style: Any) -> Any:
-        """Add a layer, or give the existing one new data. `style` applies only to a new one."""
-        layer = self.layers.get(key)
+        """Add a layer, or give it new data. A layer that is showing keeps its style."""
+        revived = self._spare.pop(key, None)
+        layer = self.layers.get(key, revived)
         if layer is None:
             settings = {"name": key, "metadata": {OWNED: True}, **transform(placement), **style}
-            layer = self.layers[key] = Layer.create(data, settings, kind)
-            if kind == "labels":
-                layer.editable = False
+            layer = Layer.create(data, settings, kind)
+            layer.editable = False
             self._keeping_selection(lambda: self.viewer.layers.append(layer))
         else:
             layer.data = data
+            layer.editable = layer.metadata.get(EDITED, False)
             if not np.array_equal(placement, self._placements[key]):
                 for name, value in transform(placement).items():
                     setattr(layer, name, value)
-        self._placements[key] = placement
+        if revived is not None:
+            for name in style.keys() & {"name", "colormap"}:
+                setattr(layer, name, style[name])
+            layer.visible = style.get("visible", True)
+        self.layers[key], self._placements[key] = layer, placement
         return layer
 
     def hide(self, *keys: str) -> None:
-        for key in keys:
-            layer = self.layers.pop(key, None)
-            if layer is not None and layer in self.viewer.layers:
-                self._keeping_selection(partial(self.viewer.layers.remove, layer))
+        for key in self.layers.keys() & keys:
+            layer = self._spare[key] = self.layers.pop(key)
+            if isinstance(layer, Labels):
+                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
+            layer.visible = False
+            layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
+
+    def tidy(self) -> None:
+        """Remove the layers that are not in use."""
+        spare, self._spare = list(self._spare.values()), {}
+
+        def remove() -> None:
+            with self.viewer.layers.batched_update():
+                for layer in spare:
+                    self.viewer.layers.remove(layer)
+
+        if spare:
+            self._keeping_selection(remove)
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
         if (layer := self.layers.pop(key, None)) is not None:
-            layer.metadata.pop(OWNED, None)
+            layer.metadata.clear()
+            for name in ("undo", "redo"):
+                vars(layer).pop(name, None)
 
     def _keeping_selection(self, change: Callable[[], object]) -> None:
         layers = self.viewer.layers
@@ -102,6 +128,7 @@ class Canvas:
             active.mode = mode
 
     def _on_removed(self, event: Any) -> None:
+        self._spare = {key: x for key, x in self._spare.items() if x is not event.value}
         for key, layer in list(self.layers.items()):
             if layer is event.value:
                 del self.layers[key]

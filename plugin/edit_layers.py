@@ -1,16 +1,18 @@
 """The layer that is being edited, the gestures on it, and their preview."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.layers import Labels
+from scipy.ndimage import maximum_filter
 
 from sst_napari.editing.editor import Editor
 from sst_napari.tree.overlays import outlines
 from sst_napari.tree.regions import Regions
 from sst_napari_plugin.canvas import Canvas, label_colours, on_grid, pixel_at
+from sst_napari_plugin.metadata import EDITED
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
 from sst_napari_plugin.timing import coalesced
 from sst_napari_plugin.tree_layers import STYLES
@@ -20,19 +22,25 @@ OUTLINED_UP_TO = 2_000_000
 """Pixels. Past this, outlines would make each gesture wait."""
 
 
-def share_history(layer: Any, editor: Editor) -> None:
-    """Make napari's brush, fill and polygon, and its undo keys, work through the editor."""
+def share_history(layer: Any, current: Callable[[], Editor | None]) -> None:
+    """Make napari's brush, fill and polygon, and its undo keys, work through the current editor.
+
+    napari's own history, which would outlive the image, is never played back.
+    """
+
+    def when_shown(method: Callable[[Editor], object]) -> Callable[[], object]:
+        return lambda: (editor := current()) and layer.data is editor.labels and method(editor)
 
     def take_data() -> None:
-        if layer.data is not editor.labels:
+        editor = current()
+        if editor and layer.data is not editor.labels and layer.data.shape == editor.labels.shape:
             replacement, layer.data = np.asarray(layer.data), editor.labels
-            if replacement.shape == editor.labels.shape:
-                editor.replace(replacement)
+            editor.replace(replacement)
 
-    layer.editable = True
-    layer.undo, layer.redo = editor.undo, editor.redo
+    layer.metadata[EDITED] = layer.editable = True
+    layer.undo, layer.redo = when_shown(Editor.undo), when_shown(Editor.redo)
     # napari announces some strokes before it paints them.
-    commit = coalesced(editor.commit)
+    commit = coalesced(when_shown(Editor.commit))
     layer.events.paint.connect(lambda: commit())
     layer.events.data.connect(lambda: take_data())
 
@@ -68,9 +76,10 @@ class EditLayers:
         if self.layer is None:
             style = {"colormap": label_colours(), "opacity": 0.45}
             layer = self.canvas.show(KEY, "labels", editor.labels, self.editing.placement, **style)
-            share_history(layer, editor)
-            layer.bind_key("Space", self._hold_to_pan)
-            layer.events.mode.connect(lambda: self.editing.changed.emit())
+            if EDITED not in layer.metadata:
+                share_history(layer, lambda: self.editing.editor if self.layer is layer else None)
+                layer.bind_key("Space", self._hold_to_pan)
+                layer.events.mode.connect(lambda: self.editing.changed.emit())
         self.layer.visible = True
         self.viewer.layers.selection.active = self.layer
         self.layer.mode = mode
@@ -129,15 +138,14 @@ class EditLayers:
         if editing.doubt is None:
             self.canvas.hide("doubt")
         else:
-            size = max(editing.need_editor().labels.shape) / 250
-            style = {"size": size, "face_color": "#ff2d95", "border_width": 0}
-            self.canvas.show(
-                "doubt",
-                "points",
-                editing.doubt.pixels[:: max(1, int(size / 2))],
-                editing.placement,
-                **style,
-            )
+            pixels = editing.doubt.pixels
+            step = max(1, int(np.ptp(pixels, axis=0).max()) // 300)
+            top, left = (pixels.min(axis=0) - 2 * step).tolist()
+            cells = (pixels - (top, left)) // step
+            line = np.zeros(cells.max(axis=0) + 3, np.uint8)
+            line[*cells.T] = 255
+            placement = on_grid(editing.placement, (top, left), step)
+            self.canvas.show("doubt", "image", maximum_filter(line, 3), placement, **STYLES["path"])
 
     def _look_at_doubt(self) -> None:
         if self.editing.doubt is not None:

@@ -10,5 +10,7 @@ MODEL = "sst_model"
 """The name of the model that suits an image."""
 OWNED = "sst_overlay"
 """True for a layer that the plugin draws and removes."""
+EDITED = "sst_edited"
+"""True for one of those that the user may paint on."""
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]

@@ -11,6 +11,7 @@ from sst_napari.planes import to_colour
 from sst_napari.tree.regions import paint
 from sst_napari_plugin.canvas import Canvas, label_colours, pixel_at
 from sst_napari_plugin.edit_layers import share_history
+from sst_napari_plugin.metadata import EDITED
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.tree_layers import STYLES
 
@@ -26,7 +27,7 @@ class StudyLayers:
 
     def _show_image(self) -> None:
         source = self.workspace.session.source
-        self.canvas.hide("image")
+        self.canvas.hide("colour image", "grey image")
         if source is None or source.item is None:
             return
         plane, viewer = source.plane, self.canvas.viewer
@@ -42,9 +43,13 @@ class StudyLayers:
             if other not in self.canvas.layers.values():
                 other.visible = False
         layer = self.canvas.show(
-            "image", "image", data, source.placement, name=source.name, rgb=not is_grey
+            "grey image" if is_grey else "colour image", "image", data, source.placement, name=source.name, rgb=not is_grey
         )
-        viewer.layers.move(viewer.layers.index(layer), 0)
+        if is_grey:
+            layer.reset_contrast_limits_range()
+            layer.reset_contrast_limits()
+        if viewer.layers.index(layer):
+            viewer.layers.move(viewer.layers.index(layer), 0)
         viewer.fit_to_view(layers=[layer])
 
     def _show_review(self) -> None:
@@ -100,7 +105,8 @@ class ClassLayers:
             marks = canvas.show(
                 "class marks", "labels", labels, placement, colormap=self._colormap(), opacity=0.9
             )
-            share_history(marks, classing.editor)
+            if EDITED not in marks.metadata:
+                share_history(marks, lambda: classing.editor)
             marks.brush_size = max(3, max(labels.shape) // 50)
             canvas.viewer.layers.selection.active = marks
         marks = canvas.layers["class marks"]

@@ -10,7 +10,7 @@ from qtpy.QtCore import QTimer
 from sst_napari.arrays import Array
 from sst_napari.metrics.classes import oracle_labelling
 from sst_napari.metrics.segmentations import differences
-from sst_napari.pictures import HEAT
+from sst_napari.pictures import HEAT, drawn_lines, fitted
 from sst_napari.tree import overlays
 from sst_napari.tree.regions import paint
 from sst_napari.tree.structure import leaves_under, path_to_root
@@ -22,6 +22,7 @@ from sst_napari_plugin.timing import coalesced, debounced
 LIT_COLOURS = ((1.0, 0.85, 0.0), (0.0, 0.9, 1.0))
 DRAWN_NODES = 100
 """The tree on the image stops at this many of the largest nodes."""
+LINES_SIDE = 800
 SETTLE_MILLISECONDS = 200
 HOT = tuple(map(tuple, HEAT[1:] / 255))
 GLOW = {"contrast_limits": (0, 255), "blending": "translucent_no_depth"}
@@ -38,6 +39,8 @@ STYLES: dict[str, dict[str, Any]] = {
         "opacity": 0.85,
         "name": "difference to pinned",
     },
+    "tree": {**GLOW, "colormap": fading("white", (1, 1, 1)), "interpolation2d": "linear"},
+    "path": {**GLOW, "colormap": fading("pink", (1, 0.18, 0.58)), "interpolation2d": "linear"},
     "oracle": {"opacity": 0.7},
 }
 
@@ -55,6 +58,7 @@ class TreeLayers:
         self._lane = workspace.jobs.lane()
         self._drawn: dict[str, tuple[object, ...]] = {}
         self._small: tuple[Array, Array] | None = None
+        self._traced: int | None = None
         self._settle = debounced(self._draw_at_rest, SETTLE_MILLISECONDS)
         self._light_soon = coalesced(self._light)
         session = self.session
@@ -76,10 +80,10 @@ class TreeLayers:
     def _clear(self) -> None:
         self._lane.cancel()
         self._drawn = {}
-        self.canvas.hide(*STYLES, "tree", "lit", "path", *(() if self.session.tree else ["sample"]))
+        self.canvas.hide(*STYLES, "lit", *(() if self.session.tree else ["sample"]))
 
     def _rearrange(self) -> None:
-        self.canvas.hide(*({*STYLES, "sample", "tree"} - self._wanted()))
+        self.canvas.hide(*({*STYLES, "sample"} - self._wanted() - {"path"}))
         if "sample" not in self.canvas.layers:
             self._draw_sample()
         self._draw_at_rest()
@@ -175,31 +179,14 @@ class TreeLayers:
     def _show(self, key: str, data: Array, step: int = 1) -> None:
         show = partial(self.canvas.show, key)
         placement = on_grid(self.session.placement, step=step)
-        if key == "tree":
-            self._show_branches(key, data, 1.6, "white", 1.0)
-            if len(data):  # The largest nodes come first, and the smaller ones fade.
-                fade = 0.95 / (1 + np.arange(len(data)) / 25)
-                self.canvas.layers[key].edge_color = np.c_[np.ones((len(data), 3)), fade]
-        elif key == "sample":
-            style = (
-                {} if key in self.canvas.layers else {"colormap": label_colours(), "opacity": 0.45}
-            )
+        if key == "sample":
+            style = {} if key in self.canvas.layers else {"colormap": label_colours(), "opacity": 0.45}
             show("labels", data, placement, **style)
-        else:
-            show("labels" if key == "oracle" else "image", data, placement, **STYLES[key])
-
-    def _show_branches(
-        self, key: str, branches: Array, width: float, colour: str, opacity: float
-    ) -> None:
-        width *= max(self.session.need_tree().superpixels.shape) / 600
-        style = {
-            "edge_width": width,
-            "edge_color": colour,
-            "opacity": opacity,
-            "vector_style": "line",
-        }
-        if len(branches):
-            self.canvas.show(key, "vectors", branches, self.session.placement, **style)
+            return
+        if key in ("tree", "path"):
+            zoom = max(self.session.need_tree().superpixels.shape) / LINES_SIDE
+            placement = placement @ [[zoom, 0, zoom / 2 - 0.5], [0, zoom, zoom / 2 - 0.5], [0, 0, 1]]
+        show("labels" if key == "oracle" else "image", data, placement, **STYLES[key])
 
     def _light(self) -> None:
         tree, session = self.session.tree, self.session
@@ -211,11 +198,12 @@ class TreeLayers:
             marks[leaves_under(tree.children, node)] = colour
         if marks.any() or "lit" in self.canvas.layers:
             self._show_lit(tree, marks)
-        if session.selected is None or tree.parents[session.selected] < 0:
+        if session.selected is None:
             self.canvas.hide("path")
-        else:
-            path = np.array(path_to_root(tree.parents, session.selected)[:-1])
-            self._show_branches("path", _branches(tree, path), 2.5, "#ff2d95", 1.0)
+        elif "path" not in self.canvas.layers or self._traced != session.selected:
+            self._traced = session.selected
+            path = np.array(path_to_root(tree.parents, session.selected)[:-1], int)
+            self._show("path", _branches(tree, path))
 
     def _show_lit(self, tree: Tree, marks: Array) -> None:
         """Two regions stand out from a dimmed image, unless they are too small for the preview."""
@@ -250,10 +238,12 @@ def _same(one: tuple[object, ...], other: tuple[object, ...]) -> bool:
     return list(map(id, one)) == list(map(id, other))
 
 
-def _branches(tree: Tree, nodes: Array | None = None) -> Array:
-    """Vectors from the centre of each node to its parent's; by default below the largest nodes."""
-    if nodes is None:
-        largest = np.argsort(-tree.areas[tree.leaf_count :])[:DRAWN_NODES]
-        nodes = tree.children[largest].ravel()
-    centres = overlays.node_centres(tree)
-    return np.stack([centres[nodes], centres[tree.parents[nodes]] - centres[nodes]], axis=1)
+def _branches(tree: Tree, path: Array | None = None) -> Array:
+    """Lines from each node's centre to its parent's: along a path, or below the largest nodes."""
+    largest = np.argsort(-tree.areas[tree.leaf_count :])[:DRAWN_NODES]
+    nodes = tree.children[largest].ravel() if path is None else path
+    strengths = 1 / (1 + np.arange(len(nodes)) / 12 * (path is None)) ** 1.3
+    shape = tree.superpixels.shape
+    centres = (overlays.node_centres(tree) + 0.5) * LINES_SIDE / max(shape) - 0.5
+    lines = centres[np.c_[nodes, tree.parents[nodes]]]
+    return drawn_lines(lines, strengths, fitted(shape, LINES_SIDE), 2 if path is None else 3)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array
-from sst_napari_plugin.metadata import TRUTH, LayerData
+from sst_napari_plugin.metadata import MODEL, TRUTH, LayerData
 
 PARTS = {
     "sky": (135, 185, 235),
@@ -70,7 +70,7 @@ def layers() -> list[LayerData]:
     picture, truths = scene()
     hidden = {"visible": False}
     return [
-        (picture, {"name": "synthetic scene"}, "image"),
+        (picture, {"name": "synthetic scene", "metadata": {MODEL: "photo"}}, "image"),
         *(
             (labels, {"name": f"synthetic: {name}", "metadata": {TRUTH: True}, **hidden}, "labels")
             for name, labels in truths.items()

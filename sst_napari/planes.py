@@ -73,11 +73,12 @@ def to_colour(
         plane = plane[..., list(channels)]
     count = plane.shape[-1]
     if count == 3:
-        return _stretch(plane, percentiles)
+        return np.ascontiguousarray(_stretch(plane, percentiles))
     scaled = [_stretch(plane[..., [channel]], percentiles) for channel in range(count)]
     if count == 1:
         return np.repeat(scaled[0], 3, axis=-1)
-    return np.concatenate([np.max(scaled[start::3] or scaled, axis=0) for start in range(3)], -1)
+    colours = [np.max(scaled[start::3] or scaled, axis=0) for start in range(3)]
+    return np.ascontiguousarray(np.concatenate(colours, -1))
 
 
 def _stretch(plane: Array, percentiles: tuple[float, float]) -> Array:

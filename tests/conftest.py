@@ -42,3 +42,30 @@ def tree(offline, picture):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def user(make_napari_viewer_proxy):
+    """Someone at a real window, with the panels open and the offline model chosen."""
+    from driving import User
+
+    someone = User(make_napari_viewer_proxy(show=True))
+    someone.session.configure(model_name="offline")
+    yield someone
+    someone.workspace.annotating.stop()
+    someone.workspace.refinement.rescue()
+    someone.settle()
+    vars(someone).clear()  # napari checks that nothing still holds its window.
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Queues the paths that the user picks in file dialogs."""
+    from qtpy.QtWidgets import QFileDialog
+
+    paths = []
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *args: str(paths.pop(0)))
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *args: ([str(paths.pop(0))], ""))
+    monkeypatch.setattr(QFileDialog, "exec", lambda dialog: True)
+    monkeypatch.setattr(QFileDialog, "selectedFiles", lambda dialog: [str(paths.pop(0))])
+    return lambda *chosen: paths.extend(chosen)

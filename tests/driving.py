@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QOpenGLWidget
+from qtpy.QtWidgets import QAbstractButton, QApplication, QOpenGLWidget
 
 from sst_napari_plugin.bridge import bridge_for
 
@@ -33,13 +33,13 @@ class User:
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.settle()
 
-    def settle(self, seconds=120):
+    def settle(self, seconds=240, quiet=0.26):
         """Wait until no job has run for longer than any timer's delay."""
-        start = quiet = time.monotonic()
-        while time.monotonic() - quiet < 0.26:
+        start = busy = time.monotonic()
+        while time.monotonic() - busy < quiet:
             was_idle = self.workspace.jobs.idle
             QTest.qWait(10)
-            quiet = quiet if was_idle and self.workspace.jobs.idle else time.monotonic()
+            busy = busy if was_idle and self.workspace.jobs.idle else time.monotonic()
             assert time.monotonic() - start < seconds
 
     def tab(self, name):
@@ -95,3 +95,31 @@ class User:
 
     def layer(self, key):
         return self.bridge.canvas.layers.get(key)
+
+    def segment(self):
+        self.settle()
+        self.press(self.bench.panel("Explore").segment)
+
+    def choose(self, box, title):
+        box.setCurrentIndex(index := box.findText(title, Qt.MatchFlag.MatchStartsWith))
+        assert index >= 0
+        box.activated.emit(index)
+        self.settle()
+
+    def click(self, title):
+        """Press the one visible button with this title."""
+        (button,) = [b for b in self.bench.findChildren(QAbstractButton) if b.isVisible() and b.text().startswith(title)]
+        self.press(button)
+
+    def type(self, field, words):
+        field.clear()
+        QTest.keyClicks(field, words)
+        QTest.keyClick(field, Qt.Key.Key_Return)
+        self.settle()
+
+    def annotate(self, folder, name):
+        panel = self.tab("Annotate")
+        self.workspace.annotating.open_study(folder)
+        self.settle()
+        self.type(panel.name, name)
+        return panel

@@ -10,7 +10,7 @@ from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.linkage import link_regions
 from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, connected_pieces
-from sst_napari_plugin.sample_data.synthetic import scene
+from sst_napari_plugin.sample_data.synthetic import PARTS, scene
 
 
 def random_regions(random, shape, count):
@@ -92,3 +92,10 @@ def scene_study(folder, images=3, annotators=(), shape=(96, 144), **settings):
             save(folder / "annotations" / name / f"scene{number}.png", labels.astype(np.uint8))
     update_settings(folder, **{"model": "offline", "unassisted_share": 0, **settings})
     return sst.Study(folder)
+
+
+def class_study(folder, images):
+    study = scene_study(folder, images, classes=list(PARTS))
+    for number in range(images):
+        save(folder / "class_maps" / "ana" / f"scene{number}.png", scene(number, (96, 144))[1]["every part"].astype(np.uint8))
+    return study

@@ -46,8 +46,8 @@ class ModelConfig(BaseModel):
     """Whether the model knows a background."""
     superpixels: Annotated[int, Field(ge=1)] = 200
     threshold: Share = 0.5
-    small_share: Share = 0.01
-    small_strength: Annotated[float, Field(ge=0)] = 0.25
+    small_share: Share = 0.005
+    small_strength: Annotated[float, Field(ge=0)] = 1.0
     """A region under this share of a scene is pushed this strongly to merge."""
     weights: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     """The fingerprint of the weights, which is also in their file's name."""

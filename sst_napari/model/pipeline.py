@@ -117,9 +117,11 @@ def find_superpixels(
         heights = heights + 0.25 * inside * (1 - maps.outputs[DEPTH])
     count = count or config.superpixels
     check_superpixel_count(count)
+    seen = picture if grown <= 1 else maps.picture
+    texture = None if config.is_for_fields else seen
+    small = make_superpixels(resize_picture(heights, seen.shape), count, object_area, texture)
     if grown <= 1:
-        return make_superpixels(resize_picture(heights, picture.shape), count, object_area)
-    small = make_superpixels(heights, count, object_area)
+        return small
     regions = Regions(upsample_labels(small.labels, maps.picture, picture))
     whole = regions.count == small.count and regions.areas.all()
     return regions if whole else Regions(renumber(regions.labels)[1])

@@ -1,6 +1,7 @@
 """Superpixels from a boundary map: watershed basins, merged down to a count."""
 
 import numpy as np
+from scipy import ndimage
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.tree.linkage import link_regions
@@ -9,6 +10,7 @@ from sst_napari.tree.structure import cut_into
 
 SIZE_STRENGTH = 0.6
 BOUNDARY_FLOOR = 0.01
+TEXTURE_WEIGHT = 0.015
 
 
 def basins(boundary: Array) -> Regions:
@@ -28,9 +30,14 @@ def boundary_hierarchy(
     )
 
 
-def make_superpixels(boundary: Array, count: int, object_area: float | None = None) -> Regions:
-    """At most `count` connected superpixels. Weak borders and small regions go first."""
-    fine = basins(boundary)
+def make_superpixels(
+    boundary: Array, count: int, object_area: float | None = None, picture: Array | None = None
+) -> Regions:
+    """At most `count` connected superpixels. Weak borders and small regions go first.
+
+    Where the boundary map is flat, basins follow the `picture`'s gradient and so are not blocky.
+    """
+    fine = basins(boundary if picture is None else boundary + _texture(picture))
     if fine.count < count:
         # Too few basins: a grid cuts them further.
         side = max(1, int(np.sqrt(boundary.size / count)))
@@ -40,6 +47,12 @@ def make_superpixels(boundary: Array, count: int, object_area: float | None = No
     small_area = float(object_area or boundary.size)
     children, _ = boundary_hierarchy(fine, boundary, small_area, SIZE_STRENGTH)
     return Regions(paint(fine.labels, cut_into(children, count).astype(np.int32)))
+
+
+def _texture(picture: Array) -> Array:
+    channels = np.moveaxis(picture, -1, 0).astype(np.float32, order="C")
+    slopes = ndimage.gaussian_gradient_magnitude(channels, 1.0, axes=(1, 2), truncate=3)
+    return np.asarray(TEXTURE_WEIGHT * np.sqrt(slopes.mean(axis=0)))
 
 
 @compiled

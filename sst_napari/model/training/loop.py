@@ -18,6 +18,7 @@ from sst_napari.progress import Progress, silent
 
 ROUNDS = 10
 PATIENCE = 4
+NOISE = 0.04
 
 
 @dataclass
@@ -83,9 +84,13 @@ class Phase:
         self.network.eval()
 
     def _best(self) -> int:
-        """The best round so far, counted from 1; a tie goes to the later one."""
-        scores = [(score or 0, -number) for number, (_, score) in enumerate(self.curve, 1)]
-        return -min(scores, default=(0, 0))[1]
+        """The last round, counted from 1, that validated about as well as any.
+
+        A few images give noisy scores, and a later round has settled further.
+        """
+        scores = [score or 0 for _, score in self.curve]
+        good = [n for n, score in enumerate(scores, 1) if score <= (1 + NOISE) * min(scores)]
+        return max(good, default=0)
 
     def _save(self, path: Path, optimiser: torch.optim.AdamW, best: dict[str, Tensor]) -> None:
         parts = {"now": self.network.state_dict(), "best": best, **optimiser.state_dict()["state"]}

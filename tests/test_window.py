@@ -1,0 +1,287 @@
+"""Layers and actions that break similar plugins."""
+
+from threading import Event
+
+import dask.array
+import numpy as np
+import pytest
+from driving import User
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from making import random_tree, same_partition, scene_study
+from napari.utils.key_bindings import coerce_keybinding
+from napari.utils.shortcuts import default_shortcuts
+from qtpy.QtCore import Qt
+
+import sst_napari as sst
+from sst_napari.errors import DownloadError
+from sst_napari.files import data_folder
+from sst_napari.model.model import Model
+from sst_napari_plugin import sources
+from sst_napari_plugin.actions import ACTIONS
+from sst_napari_plugin.launch import open_in
+
+CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+def test_no_key_is_one_of_naparis():
+    ours = [coerce_keybinding(action.key) for action in ACTIONS.values()]
+    assert len(set(ours)) == len(ours)
+    assert not set(ours) & {key for keys in default_shortcuts.values() for key in keys}
+
+
+def test_view_opens_the_sample_and_every_sample_opens(user):
+    open_in(user.viewer, None, "offline")
+    user.settle()
+    assert [layer.name for layer in user.viewer.layers][:2] == ["coffee", "sample"]
+    assert {"superpixels", "tree"} < set(user.bridge.canvas.layers)
+    user.viewer.open_sample("sst-napari", "nuclei")
+    assert user.session.source.name == "colon tissue"
+    user.viewer.open_sample("sst-napari", "synthetic")
+    user.settle()
+    assert user.session.source.name == "synthetic scene"
+    assert len(user.workspace.comparison.truths) == 4
+
+
+def test_overlays_and_clicks_follow_a_transformed_layer(user, picture):
+    layer = user.viewer.add_image(picture, scale=(2, 3), translate=(50, -20), rotate=25)
+    user.segment()
+    assert user.layer("sample").data_to_world((30, 200)) == pytest.approx(layer.data_to_world((30, 200)))
+    user.viewer.reset_view()
+    user.drag((30, 200))
+    assert user.session.selected == user.session.tree.superpixels[30, 200]
+
+
+def test_a_lazy_stack_loads_only_the_planes_that_are_shown(user, picture):
+    loaded = set()
+
+    def plane(block_id):
+        loaded.add(block_id[0])
+        return np.roll(picture[None, ..., 1], 20 * block_id[0], axis=2)
+
+    stack = dask.array.map_blocks(plane, chunks=((1,) * 9, 160, 240), meta=np.empty((0, 0, 0), np.uint8))
+    user.viewer.add_image(stack, contrast_limits=(0, 255))
+    user.segment()
+    user.viewer.dims.set_current_step(0, 7)
+    user.settle()
+    assert loaded <= {0, 4, 7}
+    assert np.array_equal(user.session.source.plane[..., 0], np.roll(picture[..., 1], 140, axis=1))
+    assert user.session.tree is not None
+
+
+def test_a_multiscale_layer_gives_one_level(user, picture, monkeypatch):
+    monkeypatch.setattr(sources, "LEVEL_PIXELS", 10_000)
+    user.viewer.add_image([picture, picture[::2, ::2], picture[::4, ::4]], multiscale=True)
+    user.segment()
+    assert user.session.tree.superpixels.shape == (80, 120)
+    assert user.layer("sample").data_to_world((10, 10)) == pytest.approx((20.5, 20.5))
+
+
+def test_split_channels_and_own_superpixels(user, picture, tree, truths):
+    layers = user.viewer.add_image(picture, channel_axis=-1)
+    inputs = user.bridge.inputs
+    inputs.choose_image(inputs.viewer.layers[0])
+    inputs.configure(channels=list(inputs.viewer.layers[1 : len(layers)]))
+    user.segment()
+    assert np.array_equal(user.session.tree.marginals, tree.marginals)
+    user.viewer.add_labels(truths[0], name="mine")
+    user.click("▸ More")
+    user.choose(user.bench.panel("Explore").own, "mine")
+    user.segment()
+    assert same_partition(user.session.tree.superpixels, truths[0])
+
+
+def test_a_late_result_is_not_shown_on_the_next_image(user, picture, monkeypatch):
+    release, predict = Event(), Model.predict
+    monkeypatch.setattr(Model, "predict", lambda model, plane, **_: release.wait(30) and predict(model, plane))
+    user.viewer.add_image(picture, name="first")
+    user.settle()
+    explore = user.bench.panel("Explore")
+    user.press(explore.segment, settle=False)
+    user.viewer.add_image(picture[::-1], name="second")
+    user.bridge.inputs.choose_image(user.bridge.viewer.layers["second"])
+    release.set()
+    with user.session.lane.running:
+        user.settle()
+    assert user.session.tree is None and user.layer("sample") is None
+
+
+def test_the_offline_model_is_offered_and_never_substituted(user, picture, monkeypatch):
+    def download(model, progress):
+        if model.name == "photo":
+            raise DownloadError("No connection.")
+
+    monkeypatch.setattr(Model, "download", download)
+    user.viewer.add_image(picture)
+    user.choose(user.bench.panel("Explore").model, "photo")
+    user.segment()
+    assert (user.session.tree, user.bench.message.text()) == (None, "No connection.")
+    user.press(user.bench.offline)
+    assert user.session.tree_name == "offline"
+
+
+def test_an_own_tree_opens_in_every_panel_with_no_model(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(Model, "networks", None)
+    shape = random_tree(0, (200, 300), 5000)
+    np.savez(tmp_path / "own.npz", superpixels=shape.superpixels, children=shape.children, marginals=shape.predicted_marginals)
+    user.viewer.open(str(tmp_path / "own.npz"), plugin="sst-napari")
+    user.viewer.add_labels(np.arange(300) // 100 + np.ones((200, 1), int), name="truth")
+    user.settle()
+    assert user.bench.panel("Explore").nodes.cells.header[2:4] == ["Marginal", "Predicted"]
+    user.viewer.add_image(np.random.default_rng(0).random((200, 300)))
+    user.bridge.inputs.choose_truths([user.bridge.viewer.layers["truth"]])
+    assert user.tab("Compare").scores.cells.rows
+    refine = user.tab("Refine")
+    user.choose(refine.guide, "1 ground")
+    user.press(refine.step)
+    user.press(user.tab("Annotate").edit)
+    user.key(Qt.Key.Key_G)
+    user.drag((5, 5), (100, 100))
+    assert user.workspace.editing.editor.gestures == 1
+    user.type(user.tab("Classes").name, "all")
+    user.drag((5, 5), (100, 100))
+    assert user.layer("classes").data.all()
+
+    user.bridge.inputs.choose_image(None)
+    (rescued,) = (data_folder() / "unsaved trees").iterdir()
+    assert str(rescued) in user.workspace.message
+    assert sst.load_tree(rescued).saw_truths
+
+
+def test_the_wheel_and_keys_step_through_pieces(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 1, start="best").folder, "ana")
+    editing, camera = user.workspace.editing, user.viewer.scene.camera
+    view, before = (camera.center, camera.zoom), editing.editor.labels.copy()
+    user.key(Qt.Key.Key_G)
+    user.drag((3, 3), (12, 130), release=False)
+    best = editing.choice
+    user.wheel((12, 130), turn := -1 if best else 1)
+    assert editing.choice == best + turn
+    previewed = user.layer("piece").data.sum()
+    assert np.array_equal(editing.editor.labels, before)
+    user.mouse("release", (12, 130))
+    assert np.sum(editing.editor.labels != before) == previewed
+    user.key(Qt.Key.Key_J)
+    assert np.sum(editing.editor.labels != before) > previewed
+    assert (camera.center, camera.zoom) == view
+    user.key(Qt.Key.Key_Z, CONTROL)
+    assert np.array_equal(editing.editor.labels, before)
+    user.key(Qt.Key.Key_Q)
+    user.drag((3, 3), (90, 3))
+    user.key(Qt.Key.Key_U)
+    assert len(user.layer("doubt").data)
+
+
+def test_a_draft_outlives_a_new_tree_and_a_closed_panel(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 1).folder, "ana")
+    editor = user.workspace.editing.editor
+    user.key(Qt.Key.Key_P)
+    user.layer("annotation").selected_label = 300
+    user.drag((10, 10), (10, 60))
+    draft = editor.labels.copy()
+    assert (draft[10, 30], editor.strokes) == (300, 1)
+    user.tab("Explore").count.setValue(50)
+    user.segment()
+    user.viewer.window.remove_dock_widget(user.dock)
+    again = User(user.viewer, "Review")
+    again.tab("Explore")
+    again.key(Qt.Key.Key_N)
+    assert (again.session.seed, editor.tree.leaf_count) == (1, 50)
+    assert np.array_equal(again.workspace.editing.editor.labels, draft)
+    assert len(again.viewer.window.dock_widgets) == 2
+
+
+def test_random_actions_lose_nothing(user, tmp_path_factory):
+    state, viewer = user.workspace.annotating, user.bridge.viewer
+    points = st.tuples(st.integers(0, 39), st.integers(0, 59))
+
+    class Annotator(RuleBasedStateMachine):
+        """The reference is a list of whole label images for the open item, and the last of each other."""
+
+        def __init__(self):
+            super().__init__()
+            self.folder = scene_study(tmp_path_factory.mktemp("study"), 3, shape=(40, 60)).folder
+            self.known, self.finished = {}, {}
+            self.reopen()
+
+        def arrive(self):
+            user.settle(quiet=0.02)
+            if state.work is None:
+                state.back()
+                user.settle(quiet=0.02)
+            self.past, self.future = [self.known.get(state.work.item.id, state.work.editor.labels.copy())], []
+
+        def note(self):
+            user.settle(quiet=0.02)
+            if not np.array_equal(labels := state.work.editor.labels.copy(), self.past[-1]):
+                self.past, self.future = [*self.past, labels], []
+
+        def layer(self):
+            user.bridge.edit_layers.use_mode("pan_zoom")
+            return user.layer("annotation")
+
+        @rule(tool=st.sampled_from(["merge", "move", "split", "remove"]), a=points, b=points)
+        def gesture(self, tool, a, b):
+            editing = user.workspace.editing
+            editing.choose_tool(tool)
+            editing.press(a)
+            editing.drag(b)
+            editing.release()
+            self.note()
+
+        @rule(point=points, label=st.sampled_from([0, 256, 65_536]), kind=st.sampled_from(["paint", "fill"]))
+        def brush(self, point, label, kind):
+            getattr(self.layer(), kind)(point, label)
+            assert state.work.editor.labels[point] == label
+            self.note()
+
+        @rule()
+        def undo(self):
+            self.layer().undo()
+            self.future += [self.past.pop()] if len(self.past) > 1 else []
+
+        @rule()
+        def redo(self):
+            self.layer().redo()
+            self.past += [self.future.pop()] if self.future else []
+
+        @rule(index=st.integers(0, 2))
+        def navigate(self, index):
+            state.go_to(state.study.items[index])
+            self.arrive()
+
+        @rule()
+        def finish(self):
+            self.finished[state.work.item.id] = self.past[-1]
+            state.finish()
+            self.arrive()
+
+        @rule(index=st.integers(0, 9), what=st.sampled_from(["delete", "rename", "move"]))
+        def meddle(self, index, what):
+            index %= len(self.layer() and viewer.layers)
+            if what == "rename":
+                viewer.layers[index].name = "mine"
+            elif what == "move":
+                viewer.layers.move(index, 0)
+            else:
+                del viewer.layers[index]
+
+        @rule()
+        def reopen(self):
+            state.open_study(self.folder)
+            user.settle(quiet=0.02)
+            state.start("ana")
+            self.arrive()
+
+        @invariant()
+        def nothing_is_lost(self):
+            assert np.array_equal(state.work.editor.labels, self.past[-1])
+            self.known[state.work.item.id] = self.past[-1]
+            stored = {example.name: example.truths()["ana"] for example in state.study.examples()}
+            assert stored.keys() == self.finished.keys()
+            assert all(np.array_equal(stored[name], labels) for name, labels in self.finished.items())
+            assert user.workspace.error is None
+
+    user.tab("Annotate")
+    run_state_machine_as_test(Annotator, settings=settings(max_examples=5, stateful_step_count=30))
