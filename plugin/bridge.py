@@ -2,11 +2,12 @@
 
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 from napari.utils.theme import get_theme
 from psygnal import Signal
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QOpenGLWidget, QWidget
 
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.canvas import Canvas
@@ -27,7 +28,7 @@ class Bridge:
     theme_changed = Signal()
 
     def __init__(self, viewer: Any) -> None:
-        self.viewer = viewer
+        self.viewer, self._is_attached = viewer, False
         self.workspace = workspace = Workspace(Courier().post)
         self.session = workspace.session
         self.canvas = canvas = Canvas(viewer)
@@ -49,6 +50,18 @@ class Bridge:
         viewer.events.theme.connect(lambda: self.theme_changed.emit())
         for name, action in ACTIONS.items():
             viewer.bind_key(action.key, self._key_for(name), overwrite=True)
+
+    def attach(self, window: QWidget) -> None:
+        """Look after the viewer's main window, once a panel is docked in it."""
+        if self._is_attached:
+            return
+        self._is_attached = True
+        # napari 0.10 frees a removed layer's resources in whichever OpenGL context is current.
+        # After a panel has been painted that is not the canvas's, and Mesa then crashes.
+        if (canvas := window.findChild(QOpenGLWidget)) is not None:
+            weak = ref(canvas)
+            self.viewer.layers.events.removing.connect(lambda: (live := weak()) and live.makeCurrent())
+        window.destroyed.connect(self.workspace.jobs.cancel_all)
 
     def run(self, name: str) -> None:
         """Do one of `ACTIONS`, if its panel is the open one."""

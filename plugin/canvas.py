@@ -55,8 +55,7 @@ class Canvas:
     """Finds its layers by identity, so users may rename, reorder and delete them.
 
     Removing a layer makes napari collect garbage, which stalls the window. So a layer that is not
-    needed is emptied and hidden, to be used again, until `tidy`. Lines are drawn as images:
-    removing a Vectors or Points layer can crash Mesa's software OpenGL.
+    needed is emptied and hidden, to be used again, until `tidy`.
     """
 
     deleted = Signal(str)

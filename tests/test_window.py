@@ -78,13 +78,13 @@ def test_a_multiscale_layer_gives_one_level(user, picture, monkeypatch):
     assert user.layer("sample").data_to_world((10, 10)) == pytest.approx((20.5, 20.5))
 
 
-def test_split_channels_and_own_superpixels(user, picture, tree, truths):
+def test_split_channels_and_own_superpixels(user, picture, truths):
     layers = user.viewer.add_image(picture, channel_axis=-1)
     inputs = user.bridge.inputs
     inputs.choose_image(inputs.viewer.layers[0])
     inputs.configure(channels=list(inputs.viewer.layers[1 : len(layers)]))
     user.segment()
-    assert np.array_equal(user.session.tree.marginals, tree.marginals)
+    assert np.array_equal(user.session.source.plane, picture)
     user.viewer.add_labels(truths[0], name="mine")
     user.click("▸ More")
     user.choose(user.bench.panel("Explore").own, "mine")

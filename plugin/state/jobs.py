@@ -118,6 +118,11 @@ class Jobs:
         self.lanes.append(Lane(self))
         return self.lanes[-1]
 
+    def cancel_all(self) -> None:
+        """For when the window is gone, so nobody is told."""
+        for lane in self.lanes:
+            lane.job = None
+
     @property
     def idle(self) -> bool:
         return not any(lane.busy for lane in self.lanes)

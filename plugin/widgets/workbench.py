@@ -81,6 +81,7 @@ class Workbench(Panel):
         window = self.bridge.viewer.window
         if self not in window.dock_widgets.values():
             return
+        self.bridge.attach(self.window())
         for widget in list(window.dock_widgets.values()):
             if isinstance(widget, Workbench | TreeView) and widget is not self:
                 window.remove_dock_widget(widget)
