@@ -30,11 +30,17 @@ def annotate(tree: sst.Tree, target: Array, random: np.random.Generator | None) 
     return coverings
 
 
-def main(bsds: Path, model: str = "photo", split: str = "test", sam: bool = True, every: int = 4) -> None:
+def main(
+    bsds: Path, model: str = "photo", split: str = "test", sam: bool = True, every: int = 4
+) -> None:
     predictor, random = sst.load_model(model), np.random.default_rng(0)
     methods = {
-        "Editor, innermost points": lambda image, target: annotate(cached_tree(predictor, image), target, None),
-        "Editor, random points": lambda image, target: annotate(cached_tree(predictor, image), target, random),
+        "Editor, innermost points": lambda image, target: annotate(
+            cached_tree(predictor, image), target, None
+        ),
+        "Editor, random points": lambda image, target: annotate(
+            cached_tree(predictor, image), target, random
+        ),
     }
     if sam:
         from sam_peer import Sam
@@ -44,10 +50,15 @@ def main(bsds: Path, model: str = "photo", split: str = "test", sam: bool = True
     for name, method in methods.items():
         needed = []
         for number, example in enumerate(examples):
-            truths = list(example.truths().values())
+            truths = example.labels()
             needed.append(gestures_needed(method(example.image(), truths[number % len(truths)])))
         rows.append([name, *np.mean(needed, axis=0)])
-    show(f"Mean gestures on {len(examples)} images", ["Covering", *(f"{level:.2f}" for level in LEVELS)], rows, 2)
+    show(
+        f"Mean gestures on {len(examples)} images",
+        ["Covering", *(f"{level:.2f}" for level in LEVELS)],
+        rows,
+        2,
+    )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,9 @@ class Case:
         graph = sparse.csr_array((gaps, regions.edges.T.astype(np.int32)), (regions.count,) * 2)
         spanning = minimum_spanning_tree(graph).tocoo()
         pairs, ones = np.c_[spanning.row, spanning.col].astype(np.int64), np.ones(spanning.nnz)
-        children, costs = link_regions(regions.areas, pairs, ones > 0, spanning.data, ones, 1.0, 0.0)
+        children, costs = link_regions(
+            regions.areas, pairs, ones > 0, spanning.data, ones, 1.0, 0.0
+        )
         return Hierarchy(regions, children, np.exp(costs), self.contours.sums)
 
     @cached_property
@@ -86,18 +88,30 @@ class Case:
         start = self.contours
         pairs = np.column_stack(np.triu_indices(start.regions.count, 1))
         true = PairSums(pairs, start.sums.pair_sums(pairs)[:2])
-        tree = Tree.from_sums(start.regions, start.children, true.node_sums(start.children), Evidence(), True)
+        tree = Tree.from_sums(
+            start.regions, start.children, true.node_sums(start.children), Evidence(), True
+        )
         steps = Refiner(tree, self.truths, scorer=true).steps(SWAPS)
         return [start.children, *(swap.tree.children for swap in steps)]
 
 
-def thresholded(name: str, val: list[Hierarchy], test: list[Hierarchy], spread: bool) -> list[list[object]]:
+def thresholded(
+    name: str, val: list[Hierarchy], test: list[Hierarchy], spread: bool
+) -> list[list[object]]:
     """One threshold, tuned on val for each score; with `spread`, also a Gaussian around it."""
     grid = np.unique(np.quantile(np.concatenate([h.levels for h in val]), np.linspace(0, 1, 81)))
-    by_distance = min(grid, key=lambda t: np.mean([h.hellinger(1.0 * (h.levels <= t)) for h in val]))
+    by_distance = min(
+        grid, key=lambda t: np.mean([h.hellinger(1.0 * (h.levels <= t)) for h in val])
+    )
     by_rand = grid[np.mean([h.rand(grid).mean(axis=1) for h in val], axis=0).argmax()]
     distance = np.mean([h.hellinger(1.0 * (h.levels <= by_distance)) for h in test])
-    rows: list[list[object]] = [[name + " single" * spread, distance, *[np.mean([h.rand(by_rand).mean() for h in test])] * 2]]
+    rows: list[list[object]] = [
+        [
+            name + " single" * spread,
+            distance,
+            *[np.mean([h.rand(by_rand).mean() for h in test])] * 2,
+        ]
+    ]
     if not spread:
         return rows
     noise = np.random.default_rng(0).normal(size=max(SAMPLES))
@@ -115,7 +129,11 @@ def thresholded(name: str, val: list[Hierarchy], test: list[Hierarchy], spread: 
     ]
     each = tuned(lambda h, width: np.mean([h.hellinger(row) for row in merged(h, width)]))
     pooled = tuned(lambda h, width: h.hellinger(merged(h, width).mean(axis=0)))
-    return [*rows, [f"{name} multiple, per sample", each, *matching], [f"{name} multiple, pooled", pooled, *matching]]
+    return [
+        *rows,
+        [f"{name} multiple, per sample", each, *matching],
+        [f"{name} multiple, pooled", pooled, *matching],
+    ]
 
 
 def fit_network(train: list[Case], val: list[Case], swapped: bool) -> Callable[[Case], Tree]:
@@ -125,7 +143,9 @@ def fit_network(train: list[Case], val: list[Case], swapped: bool) -> Callable[[
         return case.swapped if swapped else [case.contours.children]
 
     def cues(case: Case, children: Array) -> dict[str, torch.Tensor]:
-        found = node_training_cues(case.features, case.contours.regions, children, case.contours.sums)
+        found = node_training_cues(
+            case.features, case.contours.regions, children, case.contours.sums
+        )
         return found | {"features": found["features"].half()}
 
     training = [cues(case, children) for case in train for children in structures(case)[::-10]]
@@ -135,7 +155,9 @@ def fit_network(train: list[Case], val: list[Case], swapped: bool) -> Callable[[
     Phase(
         "Learning marginals",
         network,
-        lambda random: sum(pair_loss(network, training[k]) for k in random.integers(len(training), size=4)) / 4,
+        lambda random: (
+            sum(pair_loss(network, training[k]) for k in random.integers(len(training), size=4)) / 4
+        ),
         lambda: float(np.mean([pair_loss(network, one).item() for one in held_out])),
         STEPS,
         5e-4,
@@ -145,7 +167,11 @@ def fit_network(train: list[Case], val: list[Case], swapped: bool) -> Callable[[
     @torch.no_grad()
     def predict(case: Case) -> Tree:
         regions, children = case.contours.regions, structures(case)[-1]
-        return Tree(regions, children, network(node_cues(case.features, regions, children))[0].sigmoid().numpy())
+        return Tree(
+            regions,
+            children,
+            network(node_cues(case.features, regions, children))[0].sigmoid().numpy(),
+        )
 
     return predict
 
@@ -154,7 +180,9 @@ def sampled(name: str, predict: Callable[[Case], Tree], test: list[Case]) -> lis
     scores = []
     for case in test:
         tree, sums = predict(case), case.contours.sums
-        distance = Hierarchy(tree.regions, tree.children, tree.logits, sums).hellinger(tree.marginals[tree.leaf_count :])
+        distance = Hierarchy(tree.regions, tree.children, tree.logits, sums).hellinger(
+            tree.marginals[tree.leaf_count :]
+        )
         indices = rand_indices(tree.sample_leaves(max(SAMPLES), seed=0), sums)
         scores.append([distance, *(matching_rand_index(indices[:count]) for count in SAMPLES)])
     return [name, *np.mean(scores, axis=0)]
@@ -162,9 +190,16 @@ def sampled(name: str, predict: Callable[[Case], Tree], test: list[Case]) -> lis
 
 def baselines(name: str, val: list[Case], test: list[Case]) -> list[list[object]]:
     """Rows of (method, Hellinger, MRI at 50 samples, MRI at 100). `name` is the hierarchy's."""
-    leaves = np.mean([[h.hellinger(0 * h.levels), *[h.rand(-1).mean()] * 2] for h in (c.contours for c in test)], axis=0)
+    leaves = np.mean(
+        [[h.hellinger(0 * h.levels), *[h.rand(-1).mean()] * 2] for h in (c.contours for c in test)],
+        axis=0,
+    )
     return [
         ["Superpixels", *leaves],
-        *thresholded("Boykov-Jolly", *([c.boykov_jolly for c in cases] for cases in (val, test)), spread=False),
+        *thresholded(
+            "Boykov-Jolly",
+            *([c.boykov_jolly for c in cases] for cases in (val, test)),
+            spread=False,
+        ),
         *thresholded(name, *([c.contours for c in cases] for cases in (val, test)), spread=True),
     ]

@@ -1,6 +1,6 @@
 """Object scores of models on a study of nuclei, beside Otsu's threshold with a watershed.
 
-    python benchmarks/nuclei.py NUCLEI/test nuclei my-model
+python benchmarks/nuclei.py NUCLEI/test nuclei my-model
 """
 
 from pathlib import Path
@@ -25,7 +25,9 @@ def otsu_watershed(plane: Array) -> Array:
     inside = ~inside if inside.mean() > 0.5 else inside
     inside = morphology.remove_small_objects(ndimage.binary_fill_holes(inside), max_size=10)
     distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(inside), 1)
-    peaks = feature.peak_local_max(distance, 6, labels=ndimage.label(inside)[0], exclude_border=False)
+    peaks = feature.peak_local_max(
+        distance, 6, labels=ndimage.label(inside)[0], exclude_border=False
+    )
     seeds = np.zeros(grey.shape, np.int32)
     seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
     return segmentation.watershed(-distance, seeds, mask=inside)
@@ -37,9 +39,13 @@ def main(study: Path, models: list[str]) -> None:
         methods[model.name] = lambda plane, model=model: cached_tree(model, plane).segmentation()
     examples, rows = sst.Study(study).examples(), []
     for name, method in methods.items():
-        means = mean_scores([score_segmentation(method(e.image()), list(e.truths().values()), True) for e in examples])
+        means = mean_scores(
+            [score_segmentation(method(e.image()), e.labels(), True) for e in examples]
+        )
         rows.append([name, *(means[score] for score in SCORES)])
-    show(f"Means over {len(examples)} images", ["Method", "Object F1", "Dice", "Boundary F"], rows, 3)
+    show(
+        f"Means over {len(examples)} images", ["Method", "Object F1", "Dice", "Boundary F"], rows, 3
+    )
 
 
 if __name__ == "__main__":

@@ -35,16 +35,26 @@ def check_metrics(bsds: Path) -> list[list[object]]:
     """Rows of (what, ours, the reference). BSDS500's own figures pool all annotations."""
     rows, weights = [], []
     for example in bsds_examples(bsds, "test"):
-        truths, ucm = list(example.truths().values()), read_ucm(bsds / "ucm2" / "test" / f"{example.name}.mat")
+        truths, ucm = (
+            example.labels(),
+            read_ucm(bsds / "ucm2" / "test" / f"{example.name}.mat"),
+        )
         leaves = ucm_hierarchy(ucm)[0].labels
-        others = [score_segmentation(t, [*truths[:k], *truths[k + 1 :]]) for k, t in enumerate(truths)]
+        others = [
+            score_segmentation(t, [*truths[:k], *truths[k + 1 :]]) for k, t in enumerate(truths)
+        ]
         cuts = {"covering": 0.20, "pri": 0.12, "voi": 0.29}
-        rows.append([
-            segmentation_hellinger(leaves, truths),
-            score_segmentation(leaves, truths)["pri"],
-            *(score_segmentation(ucm_regions(ucm, level), truths)[name] for name, level in cuts.items()),
-            *(mean_scores(others)[name] for name in cuts),
-        ])  # fmt: skip
+        rows.append(
+            [
+                segmentation_hellinger(leaves, truths),
+                score_segmentation(leaves, truths)["pri"],
+                *(
+                    score_segmentation(ucm_regions(ucm, level), truths)[name]
+                    for name, level in cuts.items()
+                ),
+                *(mean_scores(others)[name] for name in cuts),
+            ]
+        )
         weights.append(len(truths))
     ours = np.mean(rows, axis=0)
     ours[2] = np.average(np.array(rows)[:, 2], weights=weights)
@@ -58,18 +68,30 @@ def check_metrics(bsds: Path) -> list[list[object]]:
         "People: PRI": 0.877,
         "People: VOI": 1.169,
     }
-    return [[name, value, reference] for (name, reference), value in zip(references.items(), ours, strict=True)]
+    return [
+        [name, value, reference]
+        for (name, reference), value in zip(references.items(), ours, strict=True)
+    ]
 
 
 def cases(bsds: Path, split: str, model: str) -> list[Case]:
     """Only the model's frozen backbones are used, in place of the paper's VGG-19."""
     features, found = sst.load_model(model), []
     for example in bsds_examples(bsds, split):
-        regions, children, levels = ucm_hierarchy(read_ucm(bsds / "ucm2" / split / f"{example.name}.mat"))
+        regions, children, levels = ucm_hierarchy(
+            read_ucm(bsds / "ucm2" / split / f"{example.name}.mat")
+        )
         truths = [truth.astype(np.int16) for truth in example.truths().values()]
         picture = picture_of(example.image(), features.config.imaging)
         pooled = pool_features(working_maps(features.networks(), features.config, picture), regions)
-        found.append(Case(Hierarchy(regions, children, levels, TruthSums(regions.labels, truths)), picture, pooled, truths))
+        found.append(
+            Case(
+                Hierarchy(regions, children, levels, TruthSums(regions.labels, truths)),
+                picture,
+                pooled,
+                truths,
+            )
+        )
     return found
 
 
@@ -81,8 +103,15 @@ def main(bsds: Path, model: str = "photo", checks_only: bool = False) -> None:
     rows = baselines("UCM", val, test)
     for name, swapped in (("SST-UTree", False), ("SST-SwapTree", True)):
         rows.append(sampled(name, fit_network(train, val, swapped), test))
-    both = [[name, *(x for pair in zip(ours, PUBLISHED[name], strict=True) for x in pair)] for name, *ours in rows]
-    show("Tables 1 and 2", ["Method", "Hellinger", "paper", "MRI@50", "paper", "MRI@100", "paper"], both)
+    both = [
+        [name, *(x for pair in zip(ours, PUBLISHED[name], strict=True) for x in pair)]
+        for name, *ours in rows
+    ]
+    show(
+        "Tables 1 and 2",
+        ["Method", "Hellinger", "paper", "MRI@50", "paper", "MRI@100", "paper"],
+        both,
+    )
 
 
 if __name__ == "__main__":

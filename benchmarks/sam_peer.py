@@ -28,12 +28,17 @@ class Sam:
     @torch.no_grad()
     def encode(self, picture: Array) -> None:
         self.shape = picture.shape[:2]
-        self.embeddings = self.model.get_image_embeddings(as_input(resize_picture(picture, (SIDE, SIDE))))
+        self.embeddings = self.model.get_image_embeddings(
+            as_input(resize_picture(picture, (SIDE, SIDE)))
+        )
 
     @torch.no_grad()
     def decode(self, clicks: list[tuple[Point, int]]) -> Array:
         """One segment's logits, from its positive and negative clicks."""
-        points = [[(x + 0.5) * SIDE / self.shape[1], (y + 0.5) * SIDE / self.shape[0]] for (y, x), _ in clicks]
+        points = [
+            [(x + 0.5) * SIDE / self.shape[1], (y + 0.5) * SIDE / self.shape[0]]
+            for (y, x), _ in clicks
+        ]
         found = self.model(
             image_embeddings=self.embeddings,
             input_points=torch.tensor([[points]], device=best_device()),
@@ -41,7 +46,11 @@ class Sam:
             multimask_output=len(clicks) == 1,
         )
         best = found.pred_masks[0, 0, found.iou_scores.argmax()]
-        return functional.interpolate(best[None, None], self.shape, mode="bilinear")[0, 0].cpu().numpy()
+        return (
+            functional.interpolate(best[None, None], self.shape, mode="bilinear")[0, 0]
+            .cpu()
+            .numpy()
+        )
 
     def annotate(self, picture: Array, target: Array) -> list[float]:
         """The covering after each click: the better of two readings of the uncovered pixels."""
@@ -51,7 +60,9 @@ class Sam:
         labels, coverings = np.zeros_like(target), [0.0]
         while len(coverings) <= MAX_GESTURES and coverings[-1] < LEVELS[-1]:
             patches = Regions(connected_pieces(labels * (target.max() + 1) + target))
-            point = inner_point(patches.labels == np.argmax(patches.areas * patches.means(labels != target)))
+            point = inner_point(
+                patches.labels == np.argmax(patches.areas * patches.means(labels != target))
+            )
             for segment, sign in ((int(target[point]), 1), (int(labels[point]), 0)):
                 if segment:
                     clicks.setdefault(segment, []).append((point, sign))
@@ -60,5 +71,7 @@ class Sam:
             highest = np.array(list(logits), target.dtype)[stack.argmax(axis=0)]
             labels = highest * (stack.max(axis=0) > 0)
             apart = np.where(labels > 0, labels, connected_pieces(labels) + target.max() + 1)
-            coverings.append(max(Overlap.of(reading, target).covering() for reading in (highest, apart)))
+            coverings.append(
+                max(Overlap.of(reading, target).covering() for reading in (highest, apart))
+            )
         return coverings

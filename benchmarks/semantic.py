@@ -34,8 +34,29 @@ GROUPINGS = {
         "background": ["background"],
         "hair": ["hair", "hat"],
         "skin": ["skin", "glasses", "sunglasses", "earrings"],
-        "lower body": ["jeans", "leggings", "panties", "pants", "shorts", "skirt", "stockings", "tights"],
-        "shoes": ["boots", "clogs", "flats", "heels", "loafers", "pumps", "sandals", "shoes", "sneakers", "socks", "wedges"],
+        "lower body": [
+            "jeans",
+            "leggings",
+            "panties",
+            "pants",
+            "shorts",
+            "skirt",
+            "stockings",
+            "tights",
+        ],
+        "shoes": [
+            "boots",
+            "clogs",
+            "flats",
+            "heels",
+            "loafers",
+            "pumps",
+            "sandals",
+            "shoes",
+            "sneakers",
+            "socks",
+            "wedges",
+        ],
         "bags": ["bag", "purse", "wallet"],
         "upper body": ["*"],
     },
@@ -55,10 +76,15 @@ def grouped(source: Path, folder: Path) -> sst.Study:
 
 def case_of(model: Model, example: Example) -> tuple[Case, sst.Tree]:
     """The model's superpixels and boundary hierarchy stand in for UCM's."""
-    picture, truths = pipeline.picture_of(example.image(), model.config.imaging), list(example.truths().values())
+    picture, truths = (
+        pipeline.picture_of(example.image(), model.config.imaging),
+        example.labels(),
+    )
     maps = pipeline.working_maps(model.networks(), model.config, picture)
     tree = pipeline.tree_from_maps(model.networks(), model.config, maps, picture)
-    children, costs = boundary_hierarchy(tree.regions, resize_picture(maps.outputs[0], picture.shape))
+    children, costs = boundary_hierarchy(
+        tree.regions, resize_picture(maps.outputs[0], picture.shape)
+    )
     contours = Hierarchy(tree.regions, children, np.exp(costs), TruthSums(tree.superpixels, truths))
     return Case(contours, picture, pipeline.pool_features(maps, tree.regions), truths), tree
 
@@ -76,15 +102,25 @@ def oracle(runs: list[tuple[Array, Array]]) -> str:
     return f"{accuracy(table):.3f} / {parts.mean():.3f} ({np.mean(segments):.0f})"
 
 
-def figures(test: list[Case], trees: dict[str, list[sst.Tree]], maps: list[Array], classes: int) -> list[list[str]]:
-    """As in the paper, one bias or threshold serves all images; it is set by the mean count alone."""
-    counts = [class_counts(case.contours.regions.labels, truth, classes) for case, truth in zip(test, maps, strict=True)]
+def figures(
+    test: list[Case], trees: dict[str, list[sst.Tree]], maps: list[Array], classes: int
+) -> list[list[str]]:
+    """As in the paper, one bias or threshold serves all images. The mean count sets it."""
+    counts = [
+        class_counts(case.contours.regions.labels, truth, classes)
+        for case, truth in zip(test, maps, strict=True)
+    ]
     rows = []
     biases = np.arange(-14, 4, 0.125)
     for name, group in trees.items():
-        sizes = np.array([np.mean([tree.with_bias(bias).expected_segments for tree in group]) for bias in biases])
+        sizes = np.array(
+            [np.mean([tree.with_bias(bias).expected_segments for tree in group]) for bias in biases]
+        )
         chosen = [biases[np.abs(sizes - count).argmin()] for count in COUNTS]
-        drawn = ([tree.with_bias(bias).sample_leaves(SAMPLES, seed=0) for tree in group] for bias in chosen)
+        drawn = (
+            [tree.with_bias(bias).sample_leaves(SAMPLES, seed=0) for tree in group]
+            for bias in chosen
+        )
         rows.append([name, *(oracle(list(zip(counts, leaves, strict=True))) for leaves in drawn)])
     for name, kind in (("Boundary hierarchy", "contours"), ("Boykov-Jolly", "boykov_jolly")):
         group = [getattr(case, kind) for case in test]
@@ -93,29 +129,55 @@ def figures(test: list[Case], trees: dict[str, list[sst.Tree]], maps: list[Array
         rows.append([name, *(oracle(list(zip(counts, leaves, strict=True))) for leaves in cuts)])
     cells = []
     for count in COUNTS:
-        labels = [slic(case.picture, round(count * 1.2), compactness=20, start_label=0) for case in test]
-        tables = [class_counts(own, truth, classes) for own, truth in zip(labels, maps, strict=True)]
+        labels = [
+            slic(case.picture, round(count * 1.2), compactness=20, start_label=0) for case in test
+        ]
+        tables = [
+            class_counts(own, truth, classes) for own, truth in zip(labels, maps, strict=True)
+        ]
         cells.append(oracle([(table, np.arange(len(table))[None]) for table in tables]))
     return [*rows, ["SLIC", *cells]]
 
 
-def main(people: Path, work: Path = typer.Option(), parent: str = "photo", effort: float = 0.3) -> None:
+def main(
+    people: Path, work: Path = typer.Option(), parent: str = "photo", effort: float = 0.3
+) -> None:
     training, testing = (grouped(people / split, work / split) for split in ("train", "test"))
     if not (work / "model").exists():
-        print(sst.train(training.folder, work / "model", parent=parent, options=Options(effort=effort)).summary())
+        print(
+            sst.train(
+                training.folder, work / "model", parent=parent, options=Options(effort=effort)
+            ).summary()
+        )
     model = sst.load_model(work / "model")
     train, val = [], []
     for example in training.examples():
-        (val if fingerprint(example.image()) in model.config.held_out else train).append(case_of(model, example)[0])
+        (val if fingerprint(example.image()) in model.config.held_out else train).append(
+            case_of(model, example)[0]
+        )
     own = dict(case_of(model, example) for example in testing.examples())
     test, plain = list(own), fit_network(train, val, False)
     rows = baselines("Boundary hierarchy", val, test)
-    rows += [sampled("SST-UTree", plain, test), sampled("SST-SwapTree", fit_network(train, val, True), test)]
-    show("Tables 1 and 2", ["Method", "Hellinger", "MRI@50", "MRI@100"], [*rows, sampled("Pair network", own.get, test)])
-    maps = [testing.read_class_map(next(iter(files.values()))) for files in testing.label_files(CLASS_MAPS).values()]
+    rows += [
+        sampled("SST-UTree", plain, test),
+        sampled("SST-SwapTree", fit_network(train, val, True), test),
+    ]
+    show(
+        "Tables 1 and 2",
+        ["Method", "Hellinger", "MRI@50", "MRI@100"],
+        [*rows, sampled("Pair network", own.get, test)],
+    )
+    maps = [
+        testing.read_class_map(next(iter(files.values())))
+        for files in testing.label_files(CLASS_MAPS).values()
+    ]
     trees = {"SST, pair network": list(own.values()), "SST-UTree": [plain(case) for case in test]}
     rows = figures(test, trees, maps, len(testing.settings.classes))
-    show("Figures 6 and 7: oracle accuracy / mean IoU (segments)", ["Method", *map(str, COUNTS)], rows)
+    show(
+        "Figures 6 and 7: oracle accuracy / mean IoU (segments)",
+        ["Method", *map(str, COUNTS)],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 
-def show(title: str, header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int = 4) -> None:
+def show(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int = 4
+) -> None:
     def cell(value: object) -> str:
         return f"{value:.{decimals}f}" if isinstance(value, float) else str(value)
 

@@ -36,7 +36,9 @@ def inner_point(mask: Array, random: np.random.Generator | None = None) -> Point
     return int(row + box[0].start), int(column + box[1].start)
 
 
-def next_gesture(labels: Array, target: Array, random: np.random.Generator | None = None) -> Gesture | None:
+def next_gesture(
+    labels: Array, target: Array, random: np.random.Generator | None = None
+) -> Gesture | None:
     """Match segments one to one for the most overlap, then aim at the largest wrong patch."""
     segments, wanted = renumber(labels)[1], renumber(target)[1]
     count = int(wanted.max()) + 1
@@ -53,11 +55,15 @@ def next_gesture(labels: Array, target: Array, random: np.random.Generator | Non
     b = inner_point(patch, random)
     home = right & (wanted == wanted[b])
     if not home.any():
-        return Gesture("split", inner_point(right & (segments == segments[b]), random), b, patch, right)
+        return Gesture(
+            "split", inner_point(right & (segments == segments[b]), random), b, patch, right
+        )
     kind = "merge" if partner[segments[b]] < 0 else "move"
     return Gesture(kind, inner_point(home, random), b, patch, right)
 
 
 def gestures_needed(coverings: list[float]) -> list[int]:
     """For each level, the first index in `coverings` that reaches it, and at most 30."""
-    return [next((n for n, c in enumerate(coverings) if c >= level), MAX_GESTURES) for level in LEVELS]
+    return [
+        next((n for n, c in enumerate(coverings) if c >= level), MAX_GESTURES) for level in LEVELS
+    ]

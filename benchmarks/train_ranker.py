@@ -37,7 +37,10 @@ def rewards(proposal: Proposal, gesture: Gesture, target: Array) -> Array:
 
 
 def simulate(
-    tree: sst.Tree, target: Array, choose: Callable[[Array, Array], int], random: np.random.Generator
+    tree: sst.Tree,
+    target: Array,
+    choose: Callable[[Array, Array], int],
+    random: np.random.Generator,
 ) -> list[tuple[Array, Array, float]]:
     """The cues, rewards and importance of each move and split in one run."""
     start = None if random.random() < 0.75 else tree.sample(1, seed=int(random.integers(2**31)))[0]
@@ -64,7 +67,9 @@ def fit(records: list[tuple[Array, Array, float]]) -> nn.ModuleList:
     cues = pad([torch.tensor(with_context(r[0])).float() for r in records], batch_first=True)
     worth = pad([torch.tensor(r[1]).float() for r in records], batch_first=True, padding_value=-9)
     weights = torch.tensor([r[2] for r in records])
-    layers = nn.ModuleList([nn.Linear(cues.shape[-1], WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 1)])
+    layers = nn.ModuleList(
+        [nn.Linear(cues.shape[-1], WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, 1)]
+    )
     network = nn.Sequential(layers[0], nn.ReLU(), nn.Dropout(0.1), layers[1], nn.ReLU(), layers[2])
     optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=STEPS)
@@ -80,7 +85,9 @@ def fit(records: list[tuple[Array, Array, float]]) -> nn.ModuleList:
     return layers
 
 
-def main(bsds: Path, out: Path = typer.Option(), model: str = "photo", rounds: int = 4, images: int = 300) -> None:
+def main(
+    bsds: Path, out: Path = typer.Option(), model: str = "photo", rounds: int = 4, images: int = 300
+) -> None:
     torch.manual_seed(0)
     random, predictor = np.random.default_rng(0), sst.load_model(model)
     examples = (bsds_examples(bsds, "val") + bsds_examples(bsds, "train"))[:images]
@@ -94,11 +101,17 @@ def main(bsds: Path, out: Path = typer.Option(), model: str = "photo", rounds: i
     for number in range(rounds):
         fresh = []
         for example in examples:
-            truths = list(example.truths().values())
-            fresh += simulate(cached_tree(predictor, example.image()), truths[number % len(truths)], choose, random)
+            truths = example.labels()
+            fresh += simulate(
+                cached_tree(predictor, example.image()),
+                truths[number % len(truths)],
+                choose,
+                random,
+            )
         if layers is not None:
             reached = np.mean([worth[choose(cues, worth)] for cues, worth, _ in fresh])
-            print(f"Reward on new gestures {reached:.3f}; the best pieces {np.mean([r[1].max() for r in fresh]):.3f}")
+            best = np.mean([worth.max() for _, worth, _ in fresh])
+            print(f"Reward on new gestures {reached:.3f}; the best pieces {best:.3f}")
         records += fresh
         if number in (0, rounds // 2, rounds - 1):
             layers = fit(records)

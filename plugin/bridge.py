@@ -7,12 +7,13 @@ from weakref import WeakValueDictionary, ref
 from napari.utils.theme import get_theme
 from psygnal import Signal
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QOpenGLWidget, QWidget
+from qtpy.QtWidgets import QOpenGLWidget, QWidget  # type: ignore[attr-defined]
 
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.canvas import Canvas
 from sst_napari_plugin.edit_layers import EditLayers
 from sst_napari_plugin.inputs import Inputs
+from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import ClassLayers, StudyLayers
 from sst_napari_plugin.timing import Courier, debounced
@@ -26,6 +27,9 @@ class Bridge:
     """Get one with `bridge_for`. The viewer's key bindings keep it alive."""
 
     theme_changed = Signal()
+    workspace: Workspace
+    session: Session
+    inputs: Inputs
 
     def __init__(self, viewer: Any) -> None:
         self.viewer, self._is_attached = viewer, False
@@ -60,7 +64,9 @@ class Bridge:
         # After a panel has been painted that is not the canvas's, and Mesa then crashes.
         if (canvas := window.findChild(QOpenGLWidget)) is not None:
             weak = ref(canvas)
-            self.viewer.layers.events.removing.connect(lambda: (live := weak()) and live.makeCurrent())
+            self.viewer.layers.events.removing.connect(
+                lambda: (live := weak()) and live.makeCurrent()
+            )
         window.destroyed.connect(self.workspace.jobs.cancel_all)
 
     def run(self, name: str) -> None:

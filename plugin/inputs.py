@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
 from sst_napari.arrays import Array
@@ -51,7 +51,7 @@ class Inputs:
         for layer in list(viewer.layers):
             self._on_inserted(layer)
 
-    def layers(self, kind: type) -> list[Any]:
+    def layers(self, kind: type[Layer]) -> list[Any]:
         """The user's layers of a kind."""
         return [x for x in self.viewer.layers if isinstance(x, kind) and not x.metadata.get(OWNED)]
 
@@ -122,16 +122,17 @@ class Inputs:
                 raise InputError(
                     f"{path} holds no tree, ground truth or contour map; choose another file."
                 )
-            for data, settings, _ in reader(str(path)):
-                self.viewer.add_labels(data, **settings)
+            for labels, settings, _ in reader(str(path)):
+                self.viewer.add_labels(labels, **settings)
             return
         file = open_image(path, channel_axis)
         data: Any = file.read((0,) * len(file.stack_shape))
         if file.stack_shape:
             import dask.array
+            from dask.delayed import delayed
 
             lazy = [
-                dask.array.from_delayed(dask.delayed(file.read)(i), data.shape, data.dtype)
+                dask.array.from_delayed(delayed(file.read)(i), data.shape, data.dtype)
                 for i in file.planes()
             ]
             data = dask.array.stack(lazy).reshape(file.stack_shape + data.shape)

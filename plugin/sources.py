@@ -68,7 +68,7 @@ def placement_of(layer: Any, cut: Cut) -> Array:
     down, across, origin = (
         np.array(layer.data_to_world((corner + step + 0.5) * zoom - 0.5))[-2:] for step in steps
     )
-    return np.r_[np.round(np.c_[down - origin, across - origin, origin], 12), [[0, 0, 1]]]
+    return np.vstack([np.round(np.c_[down - origin, across - origin, origin], 12), [0, 0, 1]])
 
 
 def read_plane(layers: list[Any], cut: Cut) -> Array:

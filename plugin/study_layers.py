@@ -43,7 +43,12 @@ class StudyLayers:
             if other not in self.canvas.layers.values():
                 other.visible = False
         layer = self.canvas.show(
-            "grey image" if is_grey else "colour image", "image", data, source.placement, name=source.name, rgb=not is_grey
+            "grey image" if is_grey else "colour image",
+            "image",
+            data,
+            source.placement,
+            name=source.name,
+            rgb=not is_grey,
         )
         if is_grey:
             layer.reset_contrast_limits_range()

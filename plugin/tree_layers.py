@@ -180,12 +180,18 @@ class TreeLayers:
         show = partial(self.canvas.show, key)
         placement = on_grid(self.session.placement, step=step)
         if key == "sample":
-            style = {} if key in self.canvas.layers else {"colormap": label_colours(), "opacity": 0.45}
+            style = (
+                {} if key in self.canvas.layers else {"colormap": label_colours(), "opacity": 0.45}
+            )
             show("labels", data, placement, **style)
             return
         if key in ("tree", "path"):
             zoom = max(self.session.need_tree().superpixels.shape) / LINES_SIDE
-            placement = placement @ [[zoom, 0, zoom / 2 - 0.5], [0, zoom, zoom / 2 - 0.5], [0, 0, 1]]
+            placement = placement @ [
+                [zoom, 0, zoom / 2 - 0.5],
+                [0, zoom, zoom / 2 - 0.5],
+                [0, 0, 1],
+            ]
         show("labels" if key == "oracle" else "image", data, placement, **STYLES[key])
 
     def _light(self) -> None:
@@ -214,8 +220,13 @@ class TreeLayers:
             (top, left), (bottom, right), marks = (0, 0), shape, np.where(marks > 0, marks, 3)
         step = preview_step((bottom - top, right - left))
         data = marks[tree.superpixels[top:bottom:step, left:right:step]]
-        placement, colours = on_grid(self.session.placement, (top, left), step), [*LIT_COLOURS, (0, 0, 0)]
-        self.canvas.show("lit", "labels", data, placement, colormap=label_colours(colours), opacity=0.62)
+        placement, colours = (
+            on_grid(self.session.placement, (top, left), step),
+            [*LIT_COLOURS, (0, 0, 0)],
+        )
+        self.canvas.show(
+            "lit", "labels", data, placement, colormap=label_colours(colours), opacity=0.62
+        )
 
     def _on_mouse(self, viewer: Any, event: Any) -> Any:
         """A click selects the superpixel under it; a drag is left to napari."""

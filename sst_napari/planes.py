@@ -101,7 +101,8 @@ def _stretch(plane: Array, percentiles: tuple[float, float]) -> Array:
     def scale(part: Array) -> Array:
         part = np.where(np.isfinite(part), part, middle)
         # The odd offset keeps rounding off exact ties, which would differ between types.
-        return np.clip((part - low) * (255 / (high - low or 1)) + 0.4999, 0, 255).astype(np.uint8)
+        levels = (part - low) * (255 / (high - low or 1)) + 0.4999
+        return np.asarray(np.clip(levels, 0, 255), np.uint8)
 
     if plane.dtype in (np.uint8, np.uint16):
         table: Array = scale(np.arange(np.iinfo(plane.dtype).max + 1.0))

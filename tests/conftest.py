@@ -6,7 +6,12 @@ import sst_napari as sst
 from sst_napari_plugin.sample_data.synthetic import scene
 
 settings.register_profile(
-    "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck), database=None
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=list(HealthCheck),
+    database=None,
 )
 settings.load_profile("quick")
 

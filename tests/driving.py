@@ -10,14 +10,25 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QOpenGLWidget
 
 from sst_napari_plugin.bridge import bridge_for
 
-LEFT, NO_BUTTON, PLAIN = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+LEFT, NO_BUTTON, PLAIN = (
+    Qt.MouseButton.LeftButton,
+    Qt.MouseButton.NoButton,
+    Qt.KeyboardModifier.NoModifier,
+)
 
 
 def send_mouse(widget, kind, point):
     button = NO_BUTTON if kind in ("move", "hover") else LEFT
     held = LEFT if kind in ("press", "move") else NO_BUTTON
     types = {"press": QEvent.Type.MouseButtonPress, "release": QEvent.Type.MouseButtonRelease}
-    event = QMouseEvent(types.get(kind, QEvent.Type.MouseMove), point, widget.mapToGlobal(point), button, held, PLAIN)
+    event = QMouseEvent(
+        types.get(kind, QEvent.Type.MouseMove),
+        point,
+        widget.mapToGlobal(point),
+        button,
+        held,
+        PLAIN,
+    )
     QApplication.sendEvent(widget, event)
     QTest.qWait(25)
 
@@ -56,7 +67,9 @@ class User:
             self.settle()
 
     def click_row(self, table, row):
-        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(table.model().index(row, 0)).center())
+        QTest.mouseClick(
+            table.viewport(), LEFT, pos=table.visualRect(table.model().index(row, 0)).center()
+        )
         self.settle()
 
     def key(self, key, modifiers=PLAIN):
@@ -82,7 +95,16 @@ class User:
 
     def wheel(self, pixel, notches):
         point, turn = self.on_screen(pixel), QPoint(0, 120 * notches)
-        event = QWheelEvent(point, self.canvas.mapToGlobal(point), QPoint(), turn, LEFT, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+        event = QWheelEvent(
+            point,
+            self.canvas.mapToGlobal(point),
+            QPoint(),
+            turn,
+            LEFT,
+            PLAIN,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
         QApplication.sendEvent(self.canvas, event)
         QTest.qWait(25)
 
@@ -108,7 +130,11 @@ class User:
 
     def click(self, title):
         """Press the one visible button with this title."""
-        (button,) = [b for b in self.bench.findChildren(QAbstractButton) if b.isVisible() and b.text().startswith(title)]
+        (button,) = [
+            b
+            for b in self.bench.findChildren(QAbstractButton)
+            if b.isVisible() and b.text().startswith(title)
+        ]
         self.press(button)
 
     def type(self, field, words):

@@ -16,7 +16,9 @@ from sst_napari_plugin.sample_data.synthetic import PARTS, scene
 def random_regions(random, shape, count):
     seeds = np.ones(shape, bool)
     seeds.flat[random.choice(seeds.size, count, replace=False)] = False
-    rows, columns = ndimage.distance_transform_edt(seeds, return_distances=False, return_indices=True)
+    rows, columns = ndimage.distance_transform_edt(
+        seeds, return_distances=False, return_indices=True
+    )
     return Regions(connected_pieces((rows * shape[1] + columns).astype(np.int32)))
 
 
@@ -25,7 +27,9 @@ def random_tree(seed, shape=(7, 8), count=8):
     random = np.random.default_rng(seed)
     regions = random_regions(random, shape, count)
     ones = np.ones(len(regions.edges))
-    children, _ = link_regions(regions.areas, regions.edges, ones > 0, random.random(len(ones)), ones, 1.0, 0.0)
+    children, _ = link_regions(
+        regions.areas, regions.edges, ones > 0, random.random(len(ones)), ones, 1.0, 0.0
+    )
     if regions.count > 400:
         return sst.Tree(regions, children, np.linspace(1, 0, len(children)) ** 0.1)
     pairs = np.column_stack(np.triu_indices(regions.count, 1))
@@ -49,7 +53,9 @@ def pixel_marginals(tree):
     """The N×N matrix of the chances that two pixels share a segment."""
     table = np.eye(tree.leaf_count)
     for node, (left, right) in enumerate(tree.children, tree.leaf_count):
-        table[np.ix_(list(leaves_of(tree, left)), list(leaves_of(tree, right)))] = tree.marginals[node]
+        table[np.ix_(list(leaves_of(tree, left)), list(leaves_of(tree, right)))] = tree.marginals[
+            node
+        ]
     flat = tree.superpixels.ravel()
     return np.maximum(table, table.T)[np.ix_(flat, flat)]
 
@@ -74,7 +80,9 @@ def field(seed, shape=(128, 128), count=14, radius=8):
     distance, nearest = ndimage.distance_transform_edt(seeds == 0, return_indices=True)
     labels = seeds[tuple(nearest)] * (distance <= radius)
     glow = np.r_[0, random.uniform(1500, 3000, count)][labels]
-    return (ndimage.gaussian_filter(glow, 1) + random.normal(400, 40, shape)).astype(np.uint16), labels
+    return (ndimage.gaussian_filter(glow, 1) + random.normal(400, 40, shape)).astype(
+        np.uint16
+    ), labels
 
 
 def save(path, array, **options):
@@ -97,5 +105,8 @@ def scene_study(folder, images=3, annotators=(), shape=(96, 144), **settings):
 def class_study(folder, images):
     study = scene_study(folder, images, classes=list(PARTS))
     for number in range(images):
-        save(folder / "class_maps" / "ana" / f"scene{number}.png", scene(number, (96, 144))[1]["every part"].astype(np.uint8))
+        save(
+            folder / "class_maps" / "ana" / f"scene{number}.png",
+            scene(number, (96, 144))[1]["every part"].astype(np.uint8),
+        )
     return study

@@ -18,7 +18,10 @@ from sst_napari_plugin.sample_data.synthetic import scene
 def test_layers_and_windows_look_the_right_way():
     stripes = np.repeat([0, 1, 2], [200, 3, 117])[:, None].repeat(4, axis=1)
     tree = sst.Tree(stripes, [[0, 1], [2, 3]], [0.5, 0.1])
-    above, below, window = (f(np.eye(3)) for f in averagings(tree, np.eye(3), ["layer_above", "layer_below", "window_above"]))
+    above, below, window = (
+        f(np.eye(3))
+        for f in averagings(tree, np.eye(3), ["layer_above", "layer_below", "window_above"])
+    )
     assert above.tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
     assert below.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
     assert window[2, 1] == pytest.approx(np.mean([3 / depth for depth in range(5, 11)]))
@@ -50,7 +53,9 @@ def test_context_mends_noisy_features(changes, random):
 
 @pytest.mark.parametrize("features", ["backbone", "simple"])
 def test_a_classifier_learns_saves_and_loads(features, offline, tmp_path):
-    trained = train_classifier(class_study(tmp_path / "train", 3).folder, offline, StackOptions(features=features))
+    trained = train_classifier(
+        class_study(tmp_path / "train", 3).folder, offline, StackOptions(features=features)
+    )
     trained.save(tmp_path / "classifier")
     loaded, (picture, truths) = load_classifier(tmp_path / "classifier"), scene(9, (96, 144))
     assert np.array_equal(loaded.predict(picture), trained.predict(picture))
@@ -65,7 +70,9 @@ def test_one_class_and_missing_classes(offline, picture):
     for marks, found, caveat in (([1], {2}, "Only 'b'"), ([0, 2], {1, 3}, "examples: b")):
         counts[:] = 0
         counts[[0, 199][: len(marks)], marks] = 5
-        classifier = Classifier(("a", "b", "c"), offline, fit_stack([described], [counts], StackOptions()))
+        classifier = Classifier(
+            ("a", "b", "c"), offline, fit_stack([described], [counts], StackOptions())
+        )
         assert set(classifier.predict(picture).ravel()) == found
         assert caveat in classifier.caveat()
 

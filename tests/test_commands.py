@@ -8,10 +8,10 @@ from threading import Thread
 
 import distributed
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from making import class_study, field, save, scene_study
-
 
 import sst_napari as sst
 from sst_napari.cli.app import main
@@ -35,10 +35,21 @@ def test_help_loads_nothing_heavy():
 
 
 def test_segment_writes_what_the_api_gives_and_skips_it_next_time(run, picture, tree, tmp_path):
-    words = "segment", save(tmp_path / "a.png", picture), "--out", tmp_path / "out", "--model", "offline"
+    words = (
+        "segment",
+        save(tmp_path / "a.png", picture),
+        "--out",
+        tmp_path / "out",
+        "--model",
+        "offline",
+    )
     assert run(*words, "--samples", 3, "--bias", 1, "--trees")[0] == 0
-    assert np.array_equal(sst.read_labels(tmp_path / "out" / "a.png"), tree.with_bias(1).segmentation())
-    samples = [sst.read_labels(path) for path in sorted((tmp_path / "out" / "samples" / "a").iterdir())]
+    assert np.array_equal(
+        sst.read_labels(tmp_path / "out" / "a.png"), tree.with_bias(1).segmentation()
+    )
+    samples = [
+        sst.read_labels(path) for path in sorted((tmp_path / "out" / "samples" / "a").iterdir())
+    ]
     assert np.array_equal(samples, tree.with_bias(1).sample(3, seed=0))
     assert sst.load_tree(tmp_path / "out" / "trees" / "a.npz").bias == 1
     assert "Wrote 1" in run(*words)[1]
@@ -50,8 +61,16 @@ def test_no_output_overwrites_an_input_or_another(run, picture, tmp_path):
     contents = {path: path.read_bytes() for path in originals}
     for _ in range(2):
         assert run("segment", tmp_path, "--out", tmp_path, "--model", "offline")[0] == 0
-    assert {path.name for path in set(tmp_path.iterdir()) - originals} == {"a.jpg.png", "a.png.png", "b.png.png", "c.png"}
-    assert "is not an earlier result" in run("segment", tmp_path / "a.jpg", "--out", tmp_path, "--model", "offline")[2]
+    assert {path.name for path in set(tmp_path.iterdir()) - originals} == {
+        "a.jpg.png",
+        "a.png.png",
+        "b.png.png",
+        "c.png",
+    }
+    assert (
+        "is not an earlier result"
+        in run("segment", tmp_path / "a.jpg", "--out", tmp_path, "--model", "offline")[2]
+    )
     assert all(path.read_bytes() == content for path, content in contents.items())
 
 
@@ -60,7 +79,9 @@ def test_a_truncated_file_is_named_and_the_others_finish(run, picture, tmp_path)
         path = save(tmp_path / "in" / name, picture)
         if name in ("b.jpg", "c.png"):
             path.write_bytes(path.read_bytes()[:2000])
-    code, _, errors = run("segment", tmp_path / "in", "--out", tmp_path / "out", "--model", "offline")
+    code, _, errors = run(
+        "segment", tmp_path / "in", "--out", tmp_path / "out", "--model", "offline"
+    )
     assert code == 1
     assert "b.jpg cannot be read" in errors and "c.png cannot be read" in errors
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.png", "d.png"]
@@ -69,7 +90,20 @@ def test_a_truncated_file_is_named_and_the_others_finish(run, picture, tmp_path)
 def test_a_stack_is_segmented_plane_by_plane(run, offline, tmp_path):
     data = np.stack([[field(seed, (48, 64), 3)[0]] * 2 for seed in range(3)])
     tifffile.imwrite(tmp_path / "s.tif", data, imagej=True, metadata={"axes": "TCYX"})
-    assert run("segment", tmp_path / "s.tif", "--out", tmp_path / "out", "--model", "offline", "--table", "--channels", "1")[0] == 0
+    assert (
+        run(
+            "segment",
+            tmp_path / "s.tif",
+            "--out",
+            tmp_path / "out",
+            "--model",
+            "offline",
+            "--table",
+            "--channels",
+            "1",
+        )[0]
+        == 0
+    )
     labels = tifffile.imread(tmp_path / "out" / "s.tif")
     assert np.array_equal(labels[2], offline.predict(data[2, 1]).segmentation())
     rows = list(csv.DictReader(io.StringIO((tmp_path / "out" / "tables" / "s.csv").read_text())))
@@ -79,24 +113,61 @@ def test_a_stack_is_segmented_plane_by_plane(run, offline, tmp_path):
 
 def test_objects_are_measured():
     rows = measure_objects(np.array([[0, 1, 1, 1]]), np.array([[[9.0], [2], [4], [np.nan]]]))
-    assert rows == [{"label": 1, "area": 3, "row": 0, "column": 2, "mean_channel_0": pytest.approx(3)}]
+    assert rows == [
+        {"label": 1, "area": 3, "row": 0, "column": 2, "mean_channel_0": pytest.approx(3)}
+    ]
 
 
 def test_evaluate_as_a_table_csv_and_json(run, offline, tmp_path):
     study = scene_study(tmp_path, 2, ["ana", "bo"])
-    expected = np.mean([sst.hellinger(offline.predict(e.image()), list(e.truths().values())) for e in study.examples()])
+    expected = np.mean(
+        [sst.hellinger(offline.predict(e.image()), e.labels()) for e in study.examples()]
+    )
     words = "evaluate", tmp_path, "--model", "offline"
     assert json.loads(run(*words, "--json")[1])["mean"]["hellinger"] == pytest.approx(expected)
-    assert float(list(csv.DictReader(io.StringIO(run(*words, "--csv")[1])))[2]["hellinger"]) == pytest.approx(expected)
+    assert float(
+        list(csv.DictReader(io.StringIO(run(*words, "--csv")[1])))[2]["hellinger"]
+    ) == pytest.approx(expected)
     assert f"{expected:.4f}" in run(*words)[1]
 
 
 def test_classify_from_training_to_files(run, tmp_path):
     study, model = class_study(tmp_path / "study", 2), tmp_path / "classifier"
-    assert run("classify", "train", study.folder, "--out", model, "--from", "offline", "--context", "window_above")[0] == 0
-    assert run("classify", "predict", study.folder / "images", "--model", model, "--out", tmp_path / "out")[0] == 0
-    agreement = np.mean([sst.read_labels(p) == sst.read_labels(study.folder / "class_maps" / "ana" / p.name) for p in (tmp_path / "out").iterdir()])
-    assert json.loads(run("classify", "evaluate", study.folder, "--model", model, "--json")[1])["accuracy"] == pytest.approx(agreement)
+    assert (
+        run(
+            "classify",
+            "train",
+            study.folder,
+            "--out",
+            model,
+            "--from",
+            "offline",
+            "--context",
+            "window_above",
+        )[0]
+        == 0
+    )
+    assert (
+        run(
+            "classify",
+            "predict",
+            study.folder / "images",
+            "--model",
+            model,
+            "--out",
+            tmp_path / "out",
+        )[0]
+        == 0
+    )
+    agreement = np.mean(
+        [
+            sst.read_labels(p) == sst.read_labels(study.folder / "class_maps" / "ana" / p.name)
+            for p in (tmp_path / "out").iterdir()
+        ]
+    )
+    assert json.loads(run("classify", "evaluate", study.folder, "--model", model, "--json")[1])[
+        "accuracy"
+    ] == pytest.approx(agreement)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +200,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, tmp_path, mo
     words = "segment", study.folder / "images", "--model", "offline", "--out"
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        victim = cluster.workers[0].process.process
+        victim = psutil.Process(cluster.workers[0].pid)
 
         def kill_once_under_way():
             deadline = time.monotonic() + 120
@@ -140,7 +211,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, tmp_path, mo
         (killer := Thread(target=kill_once_under_way)).start()
         assert run(*words, tmp_path / "cluster", "--scheduler", cluster.scheduler_address)[0] == 0
         killer.join()
-        assert not victim.is_alive()
+        assert not victim.is_running()
         evaluating = "evaluate", study.folder, "--model", "offline", "--json"
         remote = json.loads(run(*evaluating, "--scheduler", cluster.scheduler_address)[1])
     monkeypatch.setenv("SST_NAPARI_CACHE", str(tmp_path / "another cache"))

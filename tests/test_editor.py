@@ -12,7 +12,9 @@ from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 
 
 def innermost(mask):
-    return np.unravel_index(ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1].argmax(), mask.shape)
+    return np.unravel_index(
+        ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1].argmax(), mask.shape
+    )
 
 
 @pytest.fixture(scope="module")
@@ -23,10 +25,17 @@ def large():
 @pytest.mark.parametrize("which", ["tree", "large"])
 def test_every_gesture_is_obeyed_and_local(which, request):
     tree, random = request.getfixturevalue(which), np.random.default_rng(0)
-    editor, shape = sst.Editor(tree, tree.with_bias(3).segmentation()), np.array(tree.superpixels.shape)
+    editor, shape = (
+        sst.Editor(tree, tree.with_bias(3).segmentation()),
+        np.array(tree.superpixels.shape),
+    )
     for turn in range(90):
         a = tuple(random.integers(shape))
-        b = tuple(np.clip(a + random.integers(-3, 4, 2), 0, shape - 1) if turn % 2 else random.integers(shape))
+        b = tuple(
+            np.clip(a + random.integers(-3, 4, 2), 0, shape - 1)
+            if turn % 2
+            else random.integers(shape)
+        )
         kind, before = random.choice(["merge", "move", "split", "split"]), editor.labels.copy()
         getattr(editor, kind)(a, b)
         changed = editor.labels != before
@@ -60,7 +69,10 @@ def test_candidates_grow_and_each_can_be_applied(tree):
     assert editor.undo() and not editor.undo()
 
 
-@given(st.lists(st.sampled_from(["split", "merge", "paint", "undo", "redo"]), max_size=25), st.integers(0, 999))
+@given(
+    st.lists(st.sampled_from(["split", "merge", "paint", "undo", "redo"]), max_size=25),
+    st.integers(0, 999),
+)
 def test_one_history_covers_gestures_and_paint(actions, seed):
     random, editor = np.random.default_rng(seed), sst.Editor(random_tree(seed, (12, 14), 9))
     past, future = [editor.labels.copy()], []

@@ -19,7 +19,6 @@ from sst_napari.study.review import review
 from sst_napari.study.slots import Record
 
 
-
 @pytest.fixture
 def stored(tmp_path):
     return shutil.copytree(Path(__file__).parent / "fixtures" / "version1", tmp_path / "version1")
@@ -38,7 +37,9 @@ def use_study(folder):
 
 
 def use_classifier(folder):
-    return load_classifier(folder / "classifier").predict(sst.read_image(folder / "study" / "images" / "scene0.png"))
+    return load_classifier(folder / "classifier").predict(
+        sst.read_image(folder / "study" / "images" / "scene0.png")
+    )
 
 
 def test_the_tree(stored):
@@ -101,7 +102,13 @@ def test_a_tree_with_wrong_entries_is_refused(stored):
     with np.load(stored / "tree.npz") as file:
         arrays = dict(file)
     for name, value in arrays.items():
-        for wrong in (np.array("text"), -np.ones_like(value, float), np.atleast_1d(value)[:-1], np.array([None]), value * np.nan):
+        for wrong in (
+            np.array("text"),
+            -np.ones_like(value, float),
+            np.atleast_1d(value)[:-1],
+            np.array([None]),
+            value * np.nan,
+        ):
             np.savez(stored / "tree.npz", **arrays | {name: wrong})
             with suppress(sst.InputError):
                 assert np.isfinite(use_tree(stored).marginals).all(), name
@@ -109,12 +116,17 @@ def test_a_tree_with_wrong_entries_is_refused(stored):
 
 def test_a_newer_version_asks_for_an_upgrade(stored):
     np.savez(stored / "tree.npz", version=2)
-    for path in [*stored.glob("classifier/model-*/model.json"), stored / "classifier" / "classifier.json"]:
+    for path in [
+        *stored.glob("classifier/model-*/model.json"),
+        stored / "classifier" / "classifier.json",
+    ]:
         path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 2, "new": 1}))
         with pytest.raises(sst.InputError, match="upgrade"):
             use_classifier(stored)
     with pytest.raises(sst.InputError, match="upgrade"):
         use_tree(stored)
     study = sst.Study(stored / "study")
-    study.slot("annotations", "later", study.items[0]).write(np.ones((48, 72), int), Record(version=2))
+    study.slot("annotations", "later", study.items[0]).write(
+        np.ones((48, 72), int), Record(version=2)
+    )
     assert "upgrade" in use_study(stored)[0].problems[0]

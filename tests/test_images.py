@@ -55,12 +55,18 @@ def test_colour_forms_give_the_plain_picture(form, picture, tmp_path):
 
 def test_grey_and_palette_forms(picture, tmp_path):
     grey, indexed = picture[..., 1].copy(), Image.fromarray(picture).quantize(64)
-    for suffix, write in (png(opaque(grey)), tiff(255 - grey, photometric="miniswhite"), png(grey.astype(np.uint16) * 9)):
+    for suffix, write in (
+        png(opaque(grey)),
+        tiff(255 - grey, photometric="miniswhite"),
+        png(grey.astype(np.uint16) * 9),
+    ):
         write(path := tmp_path / f"grey.{suffix}")
         assert np.array_equal(to_colour(sst.read_image(path)), to_colour(grey[..., None]))
     for suffix in ("png", "tif", "gif"):
         indexed.save(path := tmp_path / f"palette.{suffix}")
-        assert np.array_equal(to_colour(sst.read_image(path)), to_colour(np.asarray(indexed.convert("RGB"))))
+        assert np.array_equal(
+            to_colour(sst.read_image(path)), to_colour(np.asarray(indexed.convert("RGB")))
+        )
 
 
 def test_odd_pixels_leave_the_rest_alone(picture):
@@ -103,7 +109,9 @@ def test_every_channel_counts(count, random):
 def test_planes_and_channels_are_told_apart(random, tmp_path):
     data = random.integers(0, 4000, (3, 2, 20, 30), dtype=np.uint16)
     tifffile.imwrite(tmp_path / "stack.tif", data, imagej=True, metadata={"axes": "ZCYX"})
-    assert np.array_equal(open_image(tmp_path / "stack.tif").read((2,)), np.moveaxis(data[2], 0, -1))
+    assert np.array_equal(
+        open_image(tmp_path / "stack.tif").read((2,)), np.moveaxis(data[2], 0, -1)
+    )
     with pytest.raises(sst.InputError, match="3 planes"):
         sst.read_image(tmp_path / "stack.tif")
     tifffile.imwrite(unsaid := tmp_path / "unsaid.tif", data[0])
@@ -134,8 +142,18 @@ def test_label_forms_give_the_same_partition(truths, tmp_path, random):
     indexed = Image.fromarray(labels)
     indexed.putpalette([7] * 768)
     colours = np.r_[[[0, 0, 0]], random.integers(1, 256, (20, 3))].astype(np.uint8)[labels]
-    forms = [("png", indexed.save), ("tif", indexed.save), png(colours), png(opaque(colours)), tiff(colours)]
-    forms += [tiff(labels.astype(np.float32)), tiff(labels * np.uint32(400_000_000)), tiff(labels.astype(">u2"))]
+    forms = [
+        ("png", indexed.save),
+        ("tif", indexed.save),
+        png(colours),
+        png(opaque(colours)),
+        tiff(colours),
+    ]
+    forms += [
+        tiff(labels.astype(np.float32)),
+        tiff(labels * np.uint32(400_000_000)),
+        tiff(labels.astype(">u2")),
+    ]
     for number, (suffix, write) in enumerate(forms):
         write(path := tmp_path / f"{number}.{suffix}")
         assert same_partition(found := sst.read_labels(path), labels), number
@@ -149,7 +167,9 @@ def test_smeared_masks_name_their_cause(truths, tmp_path):
     with pytest.raises(sst.InputError, match="JPEG"):
         sst.read_labels(save(tmp_path / "mask.png", mask, format="JPEG"))
     for zoom in (0.6, 2):
-        smooth = Image.fromarray(mask).resize((int(240 * zoom), int(160 * zoom)), Image.Resampling.BILINEAR)
+        smooth = Image.fromarray(mask).resize(
+            (int(240 * zoom), int(160 * zoom)), Image.Resampling.BILINEAR
+        )
         with pytest.raises(sst.InputError, match="smoothed edges"):
             sst.read_labels(save(tmp_path / "mask.png", np.asarray(smooth)))
 

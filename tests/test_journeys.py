@@ -17,7 +17,7 @@ SHIFT = Qt.KeyboardModifier.ShiftModifier
 def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     study = scene_study(tmp_path / "study", 1, ["a", "b", "c", "d"], (160, 240))
     export(study, tmp_path / "bsds", "mat")
-    truths, session = list(study.examples()[0].truths().values()), user.session
+    truths, session = study.examples()[0].labels(), user.session
     answer(study.items[0].path)
     user.click("Open…")
     user.segment()
@@ -37,7 +37,10 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
 
     user.at_node(root := 398, "hover")
     assert session.lit == tuple(session.tree.children[-1])
-    assert np.bincount(user.layer("lit").data.ravel())[1:3].tolist() == session.tree.areas[list(session.lit)].tolist()
+    assert (
+        np.bincount(user.layer("lit").data.ravel())[1:3].tolist()
+        == session.tree.areas[list(session.lit)].tolist()
+    )
     user.drag((20, 30))
     assert session.selected == session.tree.superpixels[20, 30]
     assert explore.nodes.cells.rows[-1][0] == str(root)
@@ -72,8 +75,17 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
 
     user.tab("Compare")
     user.click("Scores")
-    assert compare.scores.cells.header[1:] == ["This tree\n(saw the truths)", "Pinned", "Annotators"]
-    for title, key in {"the error": "error", "differences": "differences", "the sample's": "oracle", "where": "pinned"}.items():
+    assert compare.scores.cells.header[1:] == [
+        "This tree\n(saw the truths)",
+        "Pinned",
+        "Annotators",
+    ]
+    for title, key in {
+        "the error": "error",
+        "differences": "differences",
+        "the sample's": "oracle",
+        "where": "pinned",
+    }.items():
         user.choose(compare.view, title)
         assert user.layer(key).data.shape == (160, 240)
     assert not user.workspace.message
@@ -121,12 +133,22 @@ def test_a_biologist_annotates_trains_and_runs_a_batch(user, answer, tmp_path, m
     user.click("▸ More")
     answer(tmp_path / "plate", tmp_path / "out")
     user.click("Segment a folder")
-    assert np.mean([object_f1(sst.read_labels(tmp_path / "out" / f"{n}.png"), c[1]) for n, c in cells.items()]) > 0.85
+    assert (
+        np.mean(
+            [
+                object_f1(sst.read_labels(tmp_path / "out" / f"{n}.png"), c[1])
+                for n, c in cells.items()
+            ]
+        )
+        > 0.85
+    )
     assert len(list((tmp_path / "out" / "tables").iterdir())) == 6
 
 
 def test_three_annotators_finish_a_study_and_report(user, answer, tmp_path):
-    study = scene_study(tmp_path / "study", 2, instructions="Outline <b>all</b>.", classes=["sky", "land"])
+    study = scene_study(
+        tmp_path / "study", 2, instructions="Outline <b>all</b>.", classes=["sky", "land"]
+    )
     state = user.workspace.annotating
     for number, name in enumerate(["Ana", "ana", "<b>"]):
         annotate = user.annotate(study.folder, name)
@@ -182,8 +204,12 @@ def test_scribbles_label_the_image_and_then_the_folder(user, answer, tmp_path):
     user.press(classes.finish)
     (stored,) = (study.folder / "class_maps" / "ana").glob("*.png")
     assert np.unique(sst.read_labels(stored)).tolist() == [1, 2]
-    answer(study.folder / "images", tmp_path / "out", tmp_path / "classifier", tmp_path / "classifier")
+    answer(
+        study.folder / "images", tmp_path / "out", tmp_path / "classifier", tmp_path / "classifier"
+    )
     for button in (classes.apply, classes.save, classes.load):
         user.press(button)
-    assert [sst.read_labels(path)[[3, 92], 70].tolist() for path in (tmp_path / "out").iterdir()] == [[1, 2]] * 2
+    assert [
+        sst.read_labels(path)[[3, 92], 70].tolist() for path in (tmp_path / "out").iterdir()
+    ] == [[1, 2]] * 2
     assert user.workspace.error is None

@@ -26,7 +26,9 @@ def brute_hellinger(marginals, truths):
 def test_hellinger_is_that_of_all_pixel_pairs(seed, partial):
     tree, truths, random = random_tree(seed), random_truths(seed), np.random.default_rng(seed)
     truths = [np.where(random.random(truth.shape) < 0.3 * partial, -1, truth) for truth in truths]
-    assert sst.hellinger(tree, truths) == pytest.approx(brute_hellinger(pixel_marginals(tree), truths))
+    assert sst.hellinger(tree, truths) == pytest.approx(
+        brute_hellinger(pixel_marginals(tree), truths)
+    )
     single = distribution.segmentation_hellinger(tree.superpixels, truths)
     assert single == pytest.approx(brute_hellinger(together(tree.superpixels), truths))
 
@@ -41,33 +43,49 @@ def test_overlap_scores_agree_with_other_libraries(seed):
     found, true, _ = random_truths(seed)
     overlap = Overlap.of(found.astype(int) * 10**10, true)
     assert overlap.rand() == pytest.approx(metrics.rand_score(true.ravel(), found.ravel()))
-    assert overlap.adjusted_rand() == pytest.approx(metrics.adjusted_rand_score(true.ravel(), found.ravel()))
+    assert overlap.adjusted_rand() == pytest.approx(
+        metrics.adjusted_rand_score(true.ravel(), found.ravel())
+    )
     assert overlap.voi() == pytest.approx(variation_of_information(true, found).sum())
     ious = [
-        np.mean(true == t) * max(np.sum((true == t) & (found == f)) / np.sum((true == t) | (found == f)) for f in np.unique(found))
+        np.mean(true == t)
+        * max(
+            np.sum((true == t) & (found == f)) / np.sum((true == t) | (found == f))
+            for f in np.unique(found)
+        )
         for t in np.unique(true)
     ]
     assert overlap.covering() == pytest.approx(sum(ious))
 
 
 def test_no_two_truths_share_their_matched_sample():
-    assert distribution.matching_rand_index(np.array([[0.9, 0.8], [0.7, 0.1]])) == pytest.approx(0.75)
+    assert distribution.matching_rand_index(np.array([[0.9, 0.8], [0.7, 0.1]])) == pytest.approx(
+        0.75
+    )
     assert distribution.matching_rand_index(np.array([[0.9, 0.7]])) == pytest.approx(0.8)
 
 
 def test_sample_scores_are_those_of_the_pixels():
     tree, truths = random_tree(4).with_bias(2), random_truths(4)
-    indices = distribution.rand_indices(tree.sample_leaves(4, seed=0), TruthSums(tree.superpixels, truths))
-    expected = [[metrics.rand_score(s.ravel(), t.ravel()) for t in truths] for s in tree.sample(4, seed=0)]
+    indices = distribution.rand_indices(
+        tree.sample_leaves(4, seed=0), TruthSums(tree.superpixels, truths)
+    )
+    expected = [
+        [metrics.rand_score(s.ravel(), t.ravel()) for t in truths] for s in tree.sample(4, seed=0)
+    ]
     assert indices == pytest.approx(np.array(expected))
     gaps = pixel_marginals(tree) - np.mean([together(truth) for truth in truths], axis=0)
     energy = 2 * np.mean(gaps[np.triu_indices(len(gaps), 1)] ** 2)
-    assert distribution.score_tree(tree, truths, samples=1500)["ged"] == pytest.approx(energy, abs=0.02)
+    assert distribution.score_tree(tree, truths, samples=1500)["ged"] == pytest.approx(
+        energy, abs=0.02
+    )
 
 
 def test_a_blank_mask_fools_only_the_pair_scores():
     truth = field(0, count=4)[1]
-    scores = segmentations.score_segmentation(0 * truth, [truth], segmentations.mostly_background([truth]))
+    scores = segmentations.score_segmentation(
+        0 * truth, [truth], segmentations.mostly_background([truth])
+    )
     assert list(scores.items())[:3] == [("dice", 0), ("object_f1", 0), ("boundary_f", 0)]
     assert scores["pri"] > 0.85
 
@@ -79,7 +97,10 @@ def test_object_scores_by_hand():
     assert segmentations.object_f1(missing, (truth > 0).astype(int)) == pytest.approx(6 / 7)
     assert Overlap.of(missing, truth).dice() == pytest.approx(6 / 7)
     halves = np.arange(30) // 15 + np.ones((9, 1), int)
-    shifted = [segmentations.boundary_f(np.roll(np.pad(halves, 9, "edge"), n, 1)[9:-9, 9:-9], halves) for n in (2, 5)]
+    shifted = [
+        segmentations.boundary_f(np.roll(np.pad(halves, 9, "edge"), n, 1)[9:-9, 9:-9], halves)
+        for n in (2, 5)
+    ]
     assert shifted == [1, 0]
 
 

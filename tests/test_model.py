@@ -24,7 +24,11 @@ from sst_napari_plugin.sample_data.synthetic import scene
 
 def is_valid(tree, shape):
     pieces = connected_pieces(tree.superpixels).max() + 1
-    return tree.superpixels.shape == shape and pieces == tree.leaf_count and np.isfinite(tree.marginals).all()
+    return (
+        tree.superpixels.shape == shape
+        and pieces == tree.leaf_count
+        and np.isfinite(tree.marginals).all()
+    )
 
 
 def test_the_offline_model_is_small_and_segments_a_scene(offline, tree, truths):
@@ -61,7 +65,11 @@ def test_channels_may_come_first(offline, picture, tree):
 
 
 def test_the_count_of_superpixels_is_kept(offline, picture):
-    assert [offline.predict(picture, superpixels=n).leaf_count for n in (1, 40, 5000)] == [1, 40, 5000]
+    assert [offline.predict(picture, superpixels=n).leaf_count for n in (1, 40, 5000)] == [
+        1,
+        40,
+        5000,
+    ]
     with pytest.raises(sst.InputError, match="100,000"):
         offline.predict(picture, superpixels=10**6)
 
@@ -78,7 +86,9 @@ def test_borders_follow_a_large_image(offline):
     picture, truths = scene(0, (1600, 2400))
     door = truths["every part"] == 10
     found = offline.predict(picture).superpixels
-    covered = np.isin(found, np.flatnonzero(ndimage.mean(door, found, np.arange(found.max() + 1)) > 0.5))
+    covered = np.isin(
+        found, np.flatnonzero(ndimage.mean(door, found, np.arange(found.max() + 1)) > 0.5)
+    )
     assert np.mean(covered != door) / door.mean() < 0.02
 
 
@@ -95,7 +105,9 @@ def test_sparse_and_dense_pair_products_agree(offline, picture, monkeypatch):
     monkeypatch.setenv("SST_NAPARI_FLOAT32", "1")
     dense = offline.predict(picture, superpixels=60).affinities.values
     monkeypatch.setattr(pair_network, "DENSE_UP_TO", 0)
-    assert offline.predict(picture, superpixels=60).affinities.values == pytest.approx(dense, abs=1e-3)
+    assert offline.predict(picture, superpixels=60).affinities.values == pytest.approx(
+        dense, abs=1e-3
+    )
 
 
 def test_the_cache_answers_only_for_the_same_everything(offline, picture, monkeypatch):
@@ -136,7 +148,9 @@ def test_a_prediction_can_be_cancelled(offline, picture):
 
 def test_a_model_loads_by_path_and_runs_no_code(offline, picture, tree, tmp_path):
     offline.save(tmp_path / "copy")
-    assert np.array_equal(sst.load_model(tmp_path / "copy").predict(picture).marginals, tree.marginals)
+    assert np.array_equal(
+        sst.load_model(tmp_path / "copy").predict(picture).marginals, tree.marginals
+    )
 
     class Trap:
         def __reduce__(self):

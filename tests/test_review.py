@@ -33,7 +33,9 @@ def test_each_score_uses_what_is_there(study):
     result = review(study.folder)
     pair, truths = result.by_pair()["coarse and fine"], study.examples()[0].truths()
     assert (pair.images, result.by_help()["all pairs"].pairs, len(result.works)) == (1, 6, 5)
-    assert pair.scores["ari"].mean == pytest.approx(adjusted_rand_score(truths["fine"].ravel(), truths["coarse"].ravel()))
+    assert pair.scores["ari"].mean == pytest.approx(
+        adjusted_rand_score(truths["fine"].ravel(), truths["coarse"].ravel())
+    )
     assert "scene1.png" in result.problems[0]
     styles = {profile.name: profile.style.split()[0] for profile in result.profiles()}
     assert (styles["fine"], styles["coarse"]) == ("fine", "coarse")
@@ -42,8 +44,12 @@ def test_each_score_uses_what_is_there(study):
 def test_work_with_and_without_suggestions_is_apart(tmp_path, truths):
     study = scene_study(tmp_path, 2, shape=(160, 240))
     for name, labels in zip(("ana", "bo"), truths, strict=False):
-        study.slot("annotations", name, study.items[0]).write(truths[0], Record(start="best", changed=0.1))
-        study.slot("annotations", name, study.items[1]).write(labels, Record(start="superpixels", changed=0.9))
+        study.slot("annotations", name, study.items[0]).write(
+            truths[0], Record(start="best", changed=0.1)
+        )
+        study.slot("annotations", name, study.items[1]).write(
+            labels, Record(start="superpixels", changed=0.9)
+        )
     result = review(tmp_path)
     scores = {kind: agreement.scores["ari"].mean for kind, agreement in result.by_help().items()}
     assert scores["with suggestions"] == 1 > scores["all pairs"] > scores["without suggestions"]
@@ -58,14 +64,19 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     study.configure(classes=["<i>", "cell"])
     for name in ("<b>", "=1+1"):
         study.slot("annotations", name, study.items[0]).write(labels, Record())
-        study.slot("class_maps", name, study.items[0]).write((labels > (name == "<b>")) + 1, Record())
+        study.slot("class_maps", name, study.items[0]).write(
+            (labels > (name == "<b>")) + 1, Record()
+        )
     result = review(tmp_path)
     write_report(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<b>" not in page and "<i>" not in page and "&lt;b&gt;" in page
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
     assert page.index("<th>Dice") < page.index("<th>PRI")
-    assert [row["annotator"] for row in csv.DictReader(io.StringIO(result.to_csv()))] == ["<b>", "'=1+1"]
+    assert [row["annotator"] for row in csv.DictReader(io.StringIO(result.to_csv()))] == [
+        "<b>",
+        "'=1+1",
+    ]
     tables = {table.title: table for table in summary_tables(result)}
     assert tables["Classes"].rows[1][:2] == ["cell", f"{13 / 14:.3f}"]
     assert len(tables["Confusion"].rows) == 2
@@ -85,7 +96,9 @@ def awkward(tmp_path, truths):
 def test_label_images_read_back(awkward, form, suffix):
     study, labels, out = awkward
     export(study, out, form)
-    assert np.array_equal(iio.imread(out / "annotations" / "ana" / f"scene0.{suffix}", plugin="pillow"), labels)
+    assert np.array_equal(
+        iio.imread(out / "annotations" / "ana" / f"scene0.{suffix}", plugin="pillow"), labels
+    )
     with pytest.raises(sst.InputError, match="not empty"):
         export(study, out, form)
 
@@ -94,16 +107,22 @@ def test_coco_reads_back(awkward):
     study, labels, out = awkward
     export(study, out, "coco")
     coco = COCO(out / "annotations" / "ana.json")
-    assert np.array_equal(sum(coco.annToMask(a).astype(int) * a["label"] for a in coco.anns.values()), labels)
+    assert np.array_equal(
+        sum(coco.annToMask(a).astype(int) * a["label"] for a in coco.anns.values()), labels
+    )
 
 
 def test_geojson_reads_back(awkward):
     study, labels, out = awkward
     export(study, out, "geojson")
     drawn = np.zeros_like(labels)
-    for feature in json.loads((out / "annotations" / "ana" / "scene0.geojson").read_bytes())["features"]:
+    for feature in json.loads((out / "annotations" / "ana" / "scene0.geojson").read_bytes())[
+        "features"
+    ]:
         shape = feature["geometry"]
-        for rings in shape["coordinates"] if shape["type"] == "MultiPolygon" else [shape["coordinates"]]:
+        for rings in (
+            shape["coordinates"] if shape["type"] == "MultiPolygon" else [shape["coordinates"]]
+        ):
             masks = [polygon2mask(labels.shape, np.array(ring)[:, ::-1] - 0.5) for ring in rings]
             drawn[np.logical_xor.reduce(masks)] = int(feature["properties"]["name"])
     assert np.array_equal(drawn, labels)
@@ -115,7 +134,9 @@ def test_mat_files_read_back_and_import_as_bsds(awkward, tmp_path):
     stored = scipy.io.loadmat(out / "groundTruth" / "val" / "scene0.mat")["groundTruth"][0, 0][0, 0]
     assert same_partition(stored["Segmentation"], labels)
     save(out / "images" / "val" / "scene0.jpg", study.items[0].read())
-    assert same_partition(import_bsds(out, "val", tmp_path / "again").examples()[0].truths()["bsds-1"], labels)
+    assert same_partition(
+        import_bsds(out, "val", tmp_path / "again").examples()[0].truths()["bsds-1"], labels
+    )
     assert review(out, "val").anonymous
 
 

@@ -46,7 +46,13 @@ def test_only_finished_work_counts_and_it_records_its_making(study, offline):
     resumed.finish()
     assert np.array_equal(study.examples()[0].truths()["ana"], work.editor.labels)
     record = study.label_files()[study.items[0]]["ana"].record()
-    assert (record.annotator, record.gestures, record.strokes, record.model, record.start) == ("ana", 1, 1, "offline", "sample")
+    assert (record.annotator, record.gestures, record.strokes, record.model, record.start) == (
+        "ana",
+        1,
+        1,
+        "offline",
+        "sample",
+    )
     assert 0 < record.changed < 0.5
     assert record.saved is not None
     assert resumed.draft.path is None
@@ -127,7 +133,9 @@ for turn in itertools.count(1):
 def test_a_process_killed_mid_save_leaves_a_whole_annotation(study):
     noise = np.random.default_rng(0).integers(0, 200, (96, 144))
     for delay in (0.001, 0.013, 0.031, 0.07):
-        with subprocess.Popen([sys.executable, "-c", SAVING_FOR_EVER, study.folder], stdout=subprocess.PIPE) as child:
+        with subprocess.Popen(
+            [sys.executable, "-c", SAVING_FOR_EVER, study.folder], stdout=subprocess.PIPE
+        ) as child:
             child.stdout.readline()
             time.sleep(delay)
             child.kill()
@@ -152,7 +160,9 @@ time.sleep(60)
 
 def test_a_draft_survives_a_kill_two_seconds_later(study, offline):
     begin(study, offline)
-    with subprocess.Popen([sys.executable, "-c", EDIT_THEN_HANG, study.folder], stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", EDIT_THEN_HANG, study.folder], stdout=subprocess.PIPE
+    ) as child:
         child.stdout.readline()
         time.sleep(2)
         child.kill()
@@ -169,14 +179,18 @@ def test_a_replaced_image_is_reported(study, offline):
 
 def test_a_mask_of_another_size_names_both_files(study):
     save(study.folder / "annotations" / "ana" / "scene0.png", np.ones((5, 6), np.uint8))
-    with pytest.raises(sst.InputError, match=r"ana.scene0.png is 5×6 and .*images.scene0.png is 96×144"):
+    with pytest.raises(
+        sst.InputError, match=r"ana.scene0.png is 5×6 and .*images.scene0.png is 96×144"
+    ):
         study.examples()[0].truths()
 
 
 def test_any_name_stays_inside_and_apart(study):
     names = ["../x", "CON", "nul.txt", "Ana", "ana", "=1+1", "<b>", "a/b", "a%2Fb", "..", "Zoë."]
     for number, name in enumerate(names, 1):
-        path = study.slot(ANNOTATIONS, name, study.items[0]).write(np.full((96, 144), number), Record())
+        path = study.slot(ANNOTATIONS, name, study.items[0]).write(
+            np.full((96, 144), number), Record()
+        )
         assert path.resolve().parent.parent == (study.folder / ANNOTATIONS).resolve()
     folders = [path.name.casefold() for path in (study.folder / ANNOTATIONS).iterdir()]
     assert len(set(folders)) == len(names)
@@ -190,7 +204,9 @@ def test_the_queue_is_each_annotators_own(tmp_path, offline):
     study = scene_study(tmp_path, 10, shape=(20, 30), annotators_per_image=1, unassisted_share=0.2)
     ana, bo = Queue(study, "ana"), Queue(study, "bo")
     assert ana.pending() != bo.pending()
-    assert [ana.is_unassisted(item) for item in study.items] == [bo.is_unassisted(item) for item in study.items]
+    assert [ana.is_unassisted(item) for item in study.items] == [
+        bo.is_unassisted(item) for item in study.items
+    ]
     assert sum(map(ana.is_unassisted, study.items)) == 2
     ana.skip(first := ana.pending()[0])
     assert Queue(study, "ana").pending()[-1] == first
@@ -204,8 +220,15 @@ def test_the_queue_is_each_annotators_own(tmp_path, offline):
 def test_help_is_independent_and_unspoiled(study, offline):
     assert begin(study, offline, "ana").record.seed != begin(study, offline, "bo").record.seed
     seen = {"trained_on": (fingerprint(study.items[0].read()),)}
-    tuned = Model("tuned", offline.config.model_copy(update=seen | {"ancestors": ("offline",)}), offline.weights)
-    assert [begin(study, tuned, index=index).record.model for index in (0, 1)] == ["offline", "tuned"]
+    tuned = Model(
+        "tuned",
+        offline.config.model_copy(update=seen | {"ancestors": ("offline",)}),
+        offline.weights,
+    )
+    assert [begin(study, tuned, index=index).record.model for index in (0, 1)] == [
+        "offline",
+        "tuned",
+    ]
     orphan = Model("orphan", offline.config.model_copy(update=seen), offline.weights)
     assert begin(study, orphan).record.start == "superpixels"
 
@@ -221,7 +244,9 @@ def test_undoing_a_restart_restores_its_record(study, offline):
 def test_the_planes_of_a_stack_are_finished_one_by_one(tmp_path, offline):
     (tmp_path / "images").mkdir()
     planes = np.stack([field(seed, (48, 48), 3)[0] for seed in range(3)])
-    tifffile.imwrite(tmp_path / "images" / "cells.tif", planes, imagej=True, metadata={"axes": "ZYX"})
+    tifffile.imwrite(
+        tmp_path / "images" / "cells.tif", planes, imagej=True, metadata={"axes": "ZYX"}
+    )
     study = sst.Study(tmp_path)
     begin(study, offline, index=1).finish()
     assert [example.name for example in study.examples()] == ["cells.plane-1"]
@@ -230,7 +255,10 @@ def test_the_planes_of_a_stack_are_finished_one_by_one(tmp_path, offline):
 
 def test_the_consensus_is_stored_apart(tmp_path, offline):
     study = scene_study(tmp_path, 1, ["ana", "bo", "cy"])
-    assert open_consensus(study, study.items[0], offline).finish() == tmp_path / "consensus" / "scene0.png"
+    assert (
+        open_consensus(study, study.items[0], offline).finish()
+        == tmp_path / "consensus" / "scene0.png"
+    )
     assert sorted(study.examples()[0].truths()) == ["ana", "bo", "cy"]
 
 
@@ -241,23 +269,34 @@ def test_a_class_map_keeps_its_meaning(study, offline):
     work.editor.labels[0, :3] = 1, 2, 3
     work.finish()
     study.configure(classes=["road", "sky"], groupings={"one": {"all": ["*"]}, "parts": {}})
-    assert study.read_class_map(study.label_files(CLASS_MAPS)[item]["ana"])[0, :4].tolist() == [2, 0, 1, 0]
+    assert study.read_class_map(study.label_files(CLASS_MAPS)[item]["ana"])[0, :4].tolist() == [
+        2,
+        0,
+        1,
+        0,
+    ]
     truths = {name: labels[0, :3].tolist() for name, labels in study.examples()[0].truths().items()}
     assert truths == {"ana: one": [3, -1, 3], "ana: parts": [2, -1, 1]}
 
 
-@pytest.mark.parametrize(("zero", "expected"), [("background", [0, 4]), ("unlabelled", [-1, 4]), ("segment", [1, 5])])
+@pytest.mark.parametrize(
+    ("zero", "expected"), [("background", [0, 4]), ("unlabelled", [-1, 4]), ("segment", [1, 5])]
+)
 def test_the_meaning_of_zero(study, zero, expected):
     study.configure(zero=zero)
     assert study.as_truth(np.array([0, 4])).tolist() == expected
 
 
 def test_settings_as_people_save_them(tmp_path):
-    typed = '# ours\r\nannotators_per_image = "2"\r\nclasses = [" café ", 7,]\r\n[class_colours]\r\n7 = "#ff0000"\r\n'
+    typed = '# ours\r\nannotators_per_image = "2"\r\nclasses = [" café ", 7,]\r\n'
+    typed += '[class_colours]\r\n7 = "#ff0000"\r\n'
     (tmp_path / "study.toml").write_bytes(typed.encode("utf-8-sig"))
     assert read_settings(tmp_path).classes == ("café", "7")
     update_settings(tmp_path, blind=False)
-    assert (read_settings(tmp_path).annotators_per_image, read_settings(tmp_path).blind) == (2, False)
+    assert (read_settings(tmp_path).annotators_per_image, read_settings(tmp_path).blind) == (
+        2,
+        False,
+    )
     assert "# ours" in (tmp_path / "study.toml").read_text("utf-8")
 
 

@@ -20,8 +20,13 @@ def swapped(tree, one, other):
     """The tree after a swap that is allowed by the paper's two rules, or None."""
     if leaves_of(tree, one) & leaves_of(tree, other) or tree.parents[one] == tree.parents[other]:
         return None
-    result = sst.Tree(tree.superpixels, exchange(tree.children, one, other)[0], np.ones(tree.leaf_count - 1))
-    masks = (np.isin(tree.superpixels, list(leaves_of(result, node))) for node in range(len(tree.parents)))
+    result = sst.Tree(
+        tree.superpixels, exchange(tree.children, one, other)[0], np.ones(tree.leaf_count - 1)
+    )
+    masks = (
+        np.isin(tree.superpixels, list(leaves_of(result, node)))
+        for node in range(len(tree.parents))
+    )
     return result if all(ndimage.label(mask)[1] == 1 for mask in masks) else None
 
 
@@ -41,7 +46,9 @@ def test_every_allowable_swap_is_found_and_scored(seed):
         if result is not None:
             expected[pair] = overlap(result.children) - overlap(tree.children)
     swaps, gains = propose_swaps(tree, model, target)
-    assert dict(zip(map(tuple, swaps.tolist()), gains, strict=True)) == pytest.approx(expected, abs=1e-6)
+    assert dict(zip(map(tuple, swaps.tolist()), gains, strict=True)) == pytest.approx(
+        expected, abs=1e-6
+    )
 
 
 @given(seeds)
@@ -84,6 +91,11 @@ def test_a_large_tree_with_no_model_is_refined_at_its_top():
 
 def test_a_forbidden_swap_says_why():
     refiner = Refiner(sst.Tree([[0, 1, 2, 3]], [[0, 1], [2, 3], [4, 5]], [0.9, 0.9, 0.1]))
-    for nodes, reason in {(0, 4): "contains", (0, 1): "siblings", (0, 3): "do not touch", (1, 9): "from 0 to 6"}.items():
+    for nodes, reason in {
+        (0, 4): "contains",
+        (0, 1): "siblings",
+        (0, 3): "do not touch",
+        (1, 9): "from 0 to 6",
+    }.items():
         with pytest.raises(sst.InputError, match=reason):
             refiner.preview(*nodes)

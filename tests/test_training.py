@@ -29,14 +29,28 @@ def test_an_interrupted_run_resumes_to_the_same_model(study, tmp_path):
                 raise Cancelled
 
         with pytest.raises(Cancelled):
-            sst.train(study.folder, tmp_path / "resumed", parent="offline", options=BRIEF, progress=interrupt)
+            sst.train(
+                study.folder,
+                tmp_path / "resumed",
+                parent="offline",
+                options=BRIEF,
+                progress=interrupt,
+            )
     seen = []
-    resumed = sst.train(study.folder, tmp_path / "resumed", parent="offline", options=BRIEF, progress=lambda *s: seen.append(s))
+    resumed = sst.train(
+        study.folder,
+        tmp_path / "resumed",
+        parent="offline",
+        options=BRIEF,
+        progress=lambda *s: seen.append(s),
+    )
     assert resumed.model.weights == whole.model.weights != sst.load_model("offline").weights
     assert min(share for name, share in seen if name.startswith("Learning")) > 0.5
     assert whole.model.config.ancestors == ("offline",)
     assert (whole.trained_on, whole.held_out) == (4, 1)
-    assert [image.trained_on for image in evaluate(whole.model, study.examples()).images].count(True) == 4
+    assert [image.trained_on for image in evaluate(whole.model, study.examples()).images].count(
+        True
+    ) == 4
 
 
 def test_held_out_images_stay_held_out(study, offline):
@@ -44,7 +58,10 @@ def test_held_out_images_stay_held_out(study, offline):
     parent = type(offline)("tuned", first.config, offline.weights)
     scene_study(study.folder, 15, ["ana", "bo"])
     second = make_plan(study.folder, parent, Options(seed=5), silent)
-    names = [[{example.name for example in part} for part in (plan.training, plan.held_out)] for plan in (first, second)]
+    names = [
+        [{example.name for example in part} for part in (plan.training, plan.held_out)]
+        for plan in (first, second)
+    ]
     assert names[0][1] < names[1][1]
     assert not names[0][0] & names[1][1]
     assert not set(second.config.trained_on) & set(second.config.held_out)
@@ -68,7 +85,9 @@ def test_few_images_train_from_scratch_and_say_so(network, tmp_path):
     options = Options(effort=0.04, backbone="compact", network=network, annotators=["bo"])
     outcome = sst.train(study.folder, tmp_path / "model", options=options)
     assert "none to validate on" in outcome.summary()
-    assert outcome.model.config.trained_on == tuple(sorted(fingerprint(item.read()) for item in study.items))
+    assert outcome.model.config.trained_on == tuple(
+        sorted(fingerprint(item.read()) for item in study.items)
+    )
     assert outcome.model.predict(study.items[0].read()).leaf_count == 200
 
 
@@ -77,7 +96,9 @@ def test_fields_teach_a_background_and_an_object_size(tmp_path):
         image, labels = field(seed, radius=9, count=12)
         save(tmp_path / "cells" / "images" / f"{seed}.png", image)
         save(tmp_path / "cells" / "annotations" / "ana" / f"{seed}.png", labels.astype(np.uint8))
-    outcome = sst.train(tmp_path / "cells", tmp_path / "model", parent="offline", options=Options(effort=0.1))
+    outcome = sst.train(
+        tmp_path / "cells", tmp_path / "model", parent="offline", options=Options(effort=0.1)
+    )
     assert outcome.model.config.imaging.object_size == pytest.approx(18, abs=0.5)
     assert outcome.before["object_f1"] < outcome.after["object_f1"] > 0.9
 

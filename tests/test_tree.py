@@ -38,7 +38,9 @@ def test_sample_frequencies_follow_the_marginals():
     tree = random_tree(1).with_bias(1.5)
     frequencies = np.mean([together(sample) for sample in tree.sample(5000, seed=0)], axis=0)
     assert np.abs(frequencies - pixel_marginals(tree)).max() < 0.025
-    assert tree.sample_leaves(5000, seed=1).max(axis=1).mean() == pytest.approx(tree.expected_segments, abs=0.08)
+    assert tree.sample_leaves(5000, seed=1).max(axis=1).mean() == pytest.approx(
+        tree.expected_segments, abs=0.08
+    )
 
 
 @given(seeds, st.integers(3, 40))
@@ -53,7 +55,9 @@ def test_reconciling_is_as_good_as_lbfgs(seed, count):
         return 1 - overlap @ weights / weights.sum()
 
     def from_angles(angles):
-        return distance(marginals_of(tree.children, np.r_[np.ones(leaves), np.sin(angles) ** 2])[leaves:])
+        return distance(
+            marginals_of(tree.children, np.r_[np.ones(leaves), np.sin(angles) ** 2])[leaves:]
+        )
 
     reference = minimize(from_angles, np.full(leaves - 1, 1.3), method="L-BFGS-B").fun
     assert distance(tree.marginals[leaves:]) <= reference + 2e-4
@@ -76,7 +80,9 @@ def test_a_higher_bias_only_coarsens(seed):
 
 
 def test_colours_stay_with_the_larger_region(tree):
-    fine, coarse = (tree.stable_labels(tree.with_bias(b).sample_nodes(1, seed=3)[0]) for b in (-6, 3))
+    fine, coarse = (
+        tree.stable_labels(tree.with_bias(b).sample_nodes(1, seed=3)[0]) for b in (-6, 3)
+    )
     assert set(coarse) < set(fine)
     assert all(coarse[label - 1] == label == fine[label - 1] for label in set(coarse))
 
@@ -90,7 +96,9 @@ def test_a_scipy_linkage_cuts_as_scipy_does(random):
     merges = linkage(random.random((12, 2)) / 3, "average")
     tree = sst.Tree(np.arange(12)[None], merges, (merges[:, 2] < 0.1).astype(float))
     assert same_partition(tree.segmentation()[0], fcluster(merges, 0.1, "distance"))
-    assert sst.Tree(np.arange(1, 13)[None], merges).predicted_marginals[12:] == pytest.approx(1 - merges[:, 2])
+    assert sst.Tree(np.arange(1, 13)[None], merges).predicted_marginals[12:] == pytest.approx(
+        1 - merges[:, 2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,11 +152,15 @@ def test_linkage_always_takes_the_cheapest_adjacent_pair(seed):
     def cost(one, other):
         across = np.isin(pairs, groups[one]).any(axis=1) & np.isin(pairs, groups[other]).any(axis=1)
         smaller = min(regions.areas[groups[one]].sum(), regions.areas[groups[other]].sum())
-        value = np.log(against[across].sum() / towards[across].sum()) - 0.5 * np.log(max(20 / smaller, 1))
+        value = np.log(against[across].sum() / towards[across].sum()) - 0.5 * np.log(
+            max(20 / smaller, 1)
+        )
         return value if adjacent[across].any() else np.inf
 
     for node, (left, right) in enumerate(children, regions.count):
-        assert cost(left, right) == pytest.approx(min(cost(a, b) for a in groups for b in groups if a < b))
+        assert cost(left, right) == pytest.approx(
+            min(cost(a, b) for a in groups for b in groups if a < b)
+        )
         groups[node] = groups.pop(left) + groups.pop(right)
 
 

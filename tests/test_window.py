@@ -47,7 +47,9 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
 def test_overlays_and_clicks_follow_a_transformed_layer(user, picture):
     layer = user.viewer.add_image(picture, scale=(2, 3), translate=(50, -20), rotate=25)
     user.segment()
-    assert user.layer("sample").data_to_world((30, 200)) == pytest.approx(layer.data_to_world((30, 200)))
+    assert user.layer("sample").data_to_world((30, 200)) == pytest.approx(
+        layer.data_to_world((30, 200))
+    )
     user.viewer.reset_view()
     user.drag((30, 200))
     assert user.session.selected == user.session.tree.superpixels[30, 200]
@@ -60,7 +62,9 @@ def test_a_lazy_stack_loads_only_the_planes_that_are_shown(user, picture):
         loaded.add(block_id[0])
         return np.roll(picture[None, ..., 1], 20 * block_id[0], axis=2)
 
-    stack = dask.array.map_blocks(plane, chunks=((1,) * 9, 160, 240), meta=np.empty((0, 0, 0), np.uint8))
+    stack = dask.array.map_blocks(
+        plane, chunks=((1,) * 9, 160, 240), meta=np.empty((0, 0, 0), np.uint8)
+    )
     user.viewer.add_image(stack, contrast_limits=(0, 255))
     user.segment()
     user.viewer.dims.set_current_step(0, 7)
@@ -94,7 +98,9 @@ def test_split_channels_and_own_superpixels(user, picture, truths):
 
 def test_a_late_result_is_not_shown_on_the_next_image(user, picture, monkeypatch):
     release, predict = Event(), Model.predict
-    monkeypatch.setattr(Model, "predict", lambda model, plane, **_: release.wait(30) and predict(model, plane))
+    monkeypatch.setattr(
+        Model, "predict", lambda model, plane, **_: release.wait(30) and predict(model, plane)
+    )
     user.viewer.add_image(picture, name="first")
     user.settle()
     explore = user.bench.panel("Explore")
@@ -124,7 +130,12 @@ def test_the_offline_model_is_offered_and_never_substituted(user, picture, monke
 def test_an_own_tree_opens_in_every_panel_with_no_model(user, tmp_path, monkeypatch):
     monkeypatch.setattr(Model, "networks", None)
     shape = random_tree(0, (200, 300), 5000)
-    np.savez(tmp_path / "own.npz", superpixels=shape.superpixels, children=shape.children, marginals=shape.predicted_marginals)
+    np.savez(
+        tmp_path / "own.npz",
+        superpixels=shape.superpixels,
+        children=shape.children,
+        marginals=shape.predicted_marginals,
+    )
     user.viewer.open(str(tmp_path / "own.npz"), plugin="sst-napari")
     user.viewer.add_labels(np.arange(300) // 100 + np.ones((200, 1), int), name="truth")
     user.settle()
@@ -197,7 +208,7 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
     points = st.tuples(st.integers(0, 39), st.integers(0, 59))
 
     class Annotator(RuleBasedStateMachine):
-        """The reference is a list of whole label images for the open item, and the last of each other."""
+        """The reference keeps whole label images: all of the open item, the last of others."""
 
         def __init__(self):
             super().__init__()
@@ -210,7 +221,10 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
             if state.work is None:
                 state.back()
                 user.settle(quiet=0.02)
-            self.past, self.future = [self.known.get(state.work.item.id, state.work.editor.labels.copy())], []
+            self.past, self.future = (
+                [self.known.get(state.work.item.id, state.work.editor.labels.copy())],
+                [],
+            )
 
         def note(self):
             user.settle(quiet=0.02)
@@ -230,7 +244,11 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
             editing.release()
             self.note()
 
-        @rule(point=points, label=st.sampled_from([0, 256, 65_536]), kind=st.sampled_from(["paint", "fill"]))
+        @rule(
+            point=points,
+            label=st.sampled_from([0, 256, 65_536]),
+            kind=st.sampled_from(["paint", "fill"]),
+        )
         def brush(self, point, label, kind):
             getattr(self.layer(), kind)(point, label)
             assert state.work.editor.labels[point] == label
@@ -280,7 +298,9 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
             self.known[state.work.item.id] = self.past[-1]
             stored = {example.name: example.truths()["ana"] for example in state.study.examples()}
             assert stored.keys() == self.finished.keys()
-            assert all(np.array_equal(stored[name], labels) for name, labels in self.finished.items())
+            assert all(
+                np.array_equal(stored[name], labels) for name, labels in self.finished.items()
+            )
             assert user.workspace.error is None
 
     user.tab("Annotate")

@@ -50,7 +50,7 @@ class Marked:
 
 
 class Classing:
-    """Learns from the marks on every image so far and, in a study, the annotator's own class maps."""
+    """Learns from the marks on every image so far, and from the annotator's own class maps."""
 
     opened = Signal()
     changed = Signal()

@@ -59,7 +59,7 @@ def warmed(tree: Tree) -> Tree:
 
 
 class Session:
-    """`tree` is at the current bias, and `nodes` gives each leaf's segment in the current sample."""
+    """`tree` is at the current bias, and `nodes` gives each leaf's segment in the sample."""
 
     source_changed = Signal()
     tree_opened = Signal()

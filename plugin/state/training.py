@@ -63,7 +63,7 @@ class Training:
         self.changed.emit()
 
     def adopt(self) -> None:
-        """Use the new model here and, if it lies in the open study, for everyone who annotates it."""
+        """Use the new model here and, if it lies in the open study, for all its annotators."""
         if self.outcome is None:
             return
         path, study = self.outcome.path.resolve(), self.annotating.study

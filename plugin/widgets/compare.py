@@ -189,7 +189,9 @@ class ComparePanel(Panel):
         for match in findings.matches:
             truth, sample = resize_labels(match.truth, shape), match.leaves[leaves]
             marked = np.where(
-                differences(sample, truth)[..., None], np.uint8([255, 40, 40]), picture // 2
+                differences(sample, truth)[..., None],
+                np.array([255, 40, 40], np.uint8),
+                picture // 2,
             )
             strip = np.concatenate(
                 [tinted(picture, truth, 0.7), tinted(picture, sample, 0.7), marked], axis=1
@@ -201,8 +203,13 @@ class ComparePanel(Panel):
         errors, tree = findings.diagnosis.node_errors, findings.tree
         self._worst = np.argsort(-errors)[:WORST_NODES].tolist()
         rows = [
-            [str(n), f"{errors[n] / max(errors.sum(), 1e-12):.1%}", f"{tree.marginals[n]:.2f}"]
-            + [f"{findings.diagnosis.best_marginals[n]:.2f}", f"{tree.areas[n]:,.0f}"]
+            [
+                str(n),
+                f"{errors[n] / max(errors.sum(), 1e-12):.1%}",
+                f"{tree.marginals[n]:.2f}",
+                f"{findings.diagnosis.best_marginals[n]:.2f}",
+                f"{tree.areas[n]:,.0f}",
+            ]
             for n in self._worst
         ]
         self.worst.fill(

@@ -180,7 +180,9 @@ class TreeView(Panel):
                 (self._stems(tree, [node]), pen, 3),
             ]
         if session.selected is not None:
-            strokes.append((self._stems(tree, path_to_root(tree.parents, session.selected)), PATH_COLOUR, 2))
+            strokes.append(
+                (self._stems(tree, path_to_root(tree.parents, session.selected)), PATH_COLOUR, 2)
+            )
         self._marks.draw(strokes, tree.leaf_count)
         self._bring_into_view(session.held)
         pattern = "Node {}: merge probability {}, marginal {} (predicted {}), {} pixels"

@@ -11,14 +11,24 @@ from qtpy.QtWidgets import QSlider
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.pictures import fitted, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import path_to_root
-from sst_napari_plugin.widgets.dendrogram import describe_node
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.session import BIAS_RANGE
 from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets.dendrogram import describe_node
 from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Fold, Table, Ticks, form, quietly, row, spin, text
+from sst_napari_plugin.widgets.parts import (
+    Choice,
+    Fold,
+    Table,
+    Ticks,
+    form,
+    quietly,
+    row,
+    spin,
+    text,
+)
 
 TICKS_PER_BIAS = 50
 LISTED_NODES = 100
@@ -36,7 +46,9 @@ class ExplorePanel(Panel):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         session, inputs, safely = self.session, bridge.inputs, self.safely
-        self.image = Choice(safely(lambda layer: layer is None or inputs.choose_image(layer)))
+        self.image = Choice(
+            safely(lambda layer: None if layer is None else inputs.choose_image(layer))
+        )
         self.model = ModelChoice(lambda name: session.configure(model_name=name), safely)
         self.count = spin(
             MAX_SUPERPIXELS,
@@ -49,12 +61,14 @@ class ExplorePanel(Panel):
             "Open…", "Open an image, a saved tree or a BSDS500 .mat file.", self._open
         )
         self.add(
-            form({
-                "Image": row(self.image, opener, stretch=(1, 0)),
-                "Model": self.model,
-                "Superpixels": row(self.count, self.segment),
-            })
-        )  # fmt: skip
+            form(
+                {
+                    "Image": row(self.image, opener, stretch=(1, 0)),
+                    "Model": self.model,
+                    "Superpixels": row(self.count, self.segment),
+                }
+            )
+        )
 
         self.bias = QSlider(Qt.Orientation.Horizontal)
         self.bias.setRange(-int(BIAS_RANGE * TICKS_PER_BIAS), int(BIAS_RANGE * TICKS_PER_BIAS))
@@ -234,7 +248,9 @@ class ExplorePanel(Panel):
             quietly(self.segments, round(tree.expected_segments))
             self._draw_gallery_soon()
             top = range(len(tree.parents) - 1, -1, -1)
-            nodes = top if session.selected is None else path_to_root(tree.parents, session.selected)
+            nodes = (
+                top if session.selected is None else path_to_root(tree.parents, session.selected)
+            )
             self._listed = list(nodes[:LISTED_NODES])
             header = ["Node", "Merge", "Marginal", "Predicted", "Pixels"]
             self.nodes.fill(header, [describe_node(tree, node) for node in self._listed])

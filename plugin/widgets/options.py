@@ -28,7 +28,7 @@ class ModelChoice(Choice):
 
         super().__init__(guard(pick))
         self.setToolTip(
-            "photo downloads its backbones once; offline needs no download; nuclei is for microscopy."
+            "photo and nuclei download their backbones once; offline needs no download."
         )
 
     def show_model(self, name: str) -> None:

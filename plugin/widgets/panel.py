@@ -14,7 +14,6 @@ from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.timing import coalesced
 
-
 CURVE = "#3d8bf2"
 """A blue that reads in both themes."""
 

@@ -68,7 +68,7 @@ class Fold(QCollapsible):
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
         self.setDuration(0)
-        for layout in (self.layout(), self.content().layout()):
+        for layout in filter(None, (self.layout(), self.content().layout())):
             layout.setContentsMargins(0, 0, 0, 0)
         self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px;")
         self.toggled.connect(lambda is_open: self.setText(f"{'▾' if is_open else '▸'} {title}"))
@@ -209,7 +209,10 @@ class Table(QTableView):
     """
 
     def __init__(
-        self, clicked: Callable[[int], object] = lambda row: None, lines: int | None = None, fits: bool = True
+        self,
+        clicked: Callable[[int], object] = lambda row: None,
+        lines: int | None = None,
+        fits: bool = True,
     ) -> None:
         super().__init__()
         self.cells, self._lines = _Cells(self), lines
@@ -244,7 +247,9 @@ class Table(QTableView):
             self.cells.beginResetModel()
         self.cells.header, self.cells.rows, self.cells.tips = header, rows, tips
         if same_shape:
-            self.cells.dataChanged.emit(self.cells.index(0, 0), self.cells.index(len(rows) - 1, len(header) - 1))
+            self.cells.dataChanged.emit(
+                self.cells.index(0, 0), self.cells.index(len(rows) - 1, len(header) - 1)
+            )
         else:
             self.cells.endResetModel()
         if self._lines is not None:

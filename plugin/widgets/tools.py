@@ -63,8 +63,9 @@ class Tools(Panel):
         )
         if editing.doubt is not None:
             verdict = "should not be there" if editing.doubt.is_drawn else "is missing"
-            hint = f"The model gives {editing.doubt.chance_wrong:.0%} that the marked border {verdict}."
+            hint = f"{editing.doubt.chance_wrong:.0%} likely that the marked border {verdict}."
         elif editing.proposal is not None and len(editing.proposal.pieces) > 1:
-            hint = f"Piece {editing.choice + 1} of {len(editing.proposal.pieces)}; the wheel changes its size."
+            count = len(editing.proposal.pieces)
+            hint = f"Piece {editing.choice + 1} of {count}; the wheel changes its size."
         self.hint.setText(hint)
         self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)

@@ -4,7 +4,16 @@ from importlib import import_module
 from typing import Any
 
 from qtpy.QtCore import QSize, Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QTabBar
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QLabel,
+    QMainWindow,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QStackedWidget,
+    QTabBar,
+)
 
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
@@ -81,11 +90,11 @@ class Workbench(Panel):
         window = self.bridge.viewer.window
         if self not in window.dock_widgets.values():
             return
-        self.bridge.attach(self.window())
         for widget in list(window.dock_widgets.values()):
             if isinstance(widget, Workbench | TreeView) and widget is not self:
                 window.remove_dock_widget(widget)
         if isinstance(main := self.window(), QMainWindow):
+            self.bridge.attach(main)
             # The tree goes under the canvas alone, so that the side panels keep their height.
             main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
             main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)

@@ -57,7 +57,8 @@ class Classifier:
         """What the user should know about classes that were missing from training, if any were."""
         seen = self.stack.levels[0].weights[-1] > ABSENT
         if seen.sum() == 1:
-            return f"Only '{self.classes[seen.argmax()]}' is marked, so everything gets it; mark another class."
+            only = self.classes[seen.argmax()]
+            return f"Only '{only}' is marked, so everything gets it; mark another class."
         missing = [name for name, known in zip(self.classes, seen, strict=True) if not known]
         return f"Never predicted, for lack of examples: {', '.join(missing)}." if missing else ""
 
@@ -124,7 +125,7 @@ def class_map(tree: Tree, probabilities: Array) -> Array:
 
 
 def class_uncertainty(tree: Tree, probabilities: Array) -> Array:
-    """Per superpixel, the share of sampled segmentations in which its segment takes another class."""
+    """Per superpixel, the share of samples in which its segment takes another class."""
     votes = subtree_sums(tree.children, probabilities * tree.regions.areas[:, None]).argmax(axis=1)
     sampled = votes[tree.sample_nodes(UNCERTAINTY_SAMPLES, seed=0)]
     return np.asarray((sampled != probabilities.argmax(axis=1)).mean(axis=0))

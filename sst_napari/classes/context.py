@@ -74,7 +74,7 @@ def _neighbours(tree: Tree) -> Averaging:
 
 
 def _ancestors(tree: Tree, probabilities: Array) -> Array:
-    """What each ancestor adds to a superpixel, by its marginal: the rest of its expected segment."""
+    """The rest of a superpixel's expected segment: what each ancestor adds, by its marginal."""
     masses = np.c_[probabilities, np.ones(tree.leaf_count)] * tree.regions.areas[:, None]
     gathered = _from_siblings(tree.children, tree.marginals, subtree_sums(tree.children, masses))
     leaves = gathered[: tree.leaf_count]

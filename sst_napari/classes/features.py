@@ -71,11 +71,12 @@ def _geometry(regions: Regions) -> Array:
     shape = np.array(regions.labels.shape)
     centres = regions.centres / shape * 2 - 1
     heights = regions.boxes[:, ::2] / shape[0] * 2 - 1
-    return np.c_[centres[:, 0], centres**2, heights, np.log(regions.areas / shape.prod()) / 2]
+    sizes = np.log(regions.areas / shape.prod()) / 2
+    return np.column_stack([centres[:, 0], centres**2, heights, sizes])
 
 
 def _colour_and_texture(picture: Array, regions: Regions) -> Array:
-    """The mean and spread of 17 filter responses: the kind of features that the second paper had."""
+    """The mean and spread of 17 filter responses, much as the second paper had."""
     small = resize_picture(picture, fitted(picture.shape, min(SIMPLE_SIDE, max(picture.shape[:2]))))
     lab, labels = rgb2lab(small) / 50, resize_labels(regions.labels, small.shape).ravel()
     light = lab[..., 0]
@@ -95,4 +96,4 @@ def _colour_and_texture(picture: Array, regions: Regions) -> Array:
         )
         for power in (1, 2)
     )
-    return np.r_[means, np.log(np.sqrt(np.maximum(squares - means**2, 0)) + 0.01)].T
+    return np.vstack([means, np.log(np.sqrt(np.maximum(squares - means**2, 0)) + 0.01)]).T

@@ -1,4 +1,4 @@
-"""One level of the stack: a linear SVM whose scores become probabilities (second paper, 2.2, 3.2)."""
+"""One level: a linear SVM whose scores become probabilities (second paper, 2.2, 3.2)."""
 
 import warnings
 from dataclasses import dataclass

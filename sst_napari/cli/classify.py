@@ -46,7 +46,7 @@ def train(
     percentiles: console.Percentiles = None,
     object_size: console.ObjectSize = None,
 ) -> None:
-    """Learn the classes from class maps. Options that are left out take the best validated value."""
+    """Learn the classes from class maps. The defaults are those that validated best."""
     from sst_napari.classes.batch import train_classifier
     from sst_napari.classes.classifier import CONFIG_FILE
     from sst_napari.classes.stack import StackOptions
@@ -105,7 +105,7 @@ def evaluate(
 
     with progress_bar() as progress:
         classes, table = score_classifier(load_classifier(model), study, progress, scheduler)
-    rows = zip(classes, class_ious(table).tolist(), table.any(axis=1), strict=True)
+    rows = zip(classes, class_ious(table).tolist(), table.sum(axis=1).tolist(), strict=True)
     ious = {name: iou for name, iou, present in rows if present}
     if as_json:
         say(

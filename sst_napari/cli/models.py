@@ -75,16 +75,18 @@ def train(
     from sst_napari.model.training.plan import Options
 
     with validating("The options"):
-        options = Options.model_validate({
-            "seed": seed,
-            "backbone": backbone,
-            "network": network,
-            "imaging": console.imaging_of(channels, percentiles, object_size),
-            "annotators": annotators,
-            "channel_axis": console.channel_axis_of(channel_axis),
-            "held_out": held_out,
-            "effort": effort,
-        })  # fmt: skip
+        options = Options.model_validate(
+            {
+                "seed": seed,
+                "backbone": backbone,
+                "network": network,
+                "imaging": console.imaging_of(channels, percentiles, object_size),
+                "annotators": annotators,
+                "channel_axis": console.channel_axis_of(channel_axis),
+                "held_out": held_out,
+                "effort": effort,
+            }
+        )
     with progress_bar() as progress:
         outcome = run.train(
             data, out, parent=parent, options=options, progress=progress, scheduler=scheduler

@@ -97,13 +97,15 @@ def find_candidates(
     traits = np.column_stack(
         [to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]]
     )
-    return masks, np.column_stack([
-        np.log1p(origins),
-        _shape_cues(patch, masks, areas, joined),
-        _affinity_cues(patch, likeness, masks, areas, traits),
-        np.minimum(masks @ pins, 1),
-        np.tile([joined is None, pins.any(), to_anchor[start]], (len(masks), 1)),
-    ]).astype(np.float32)  # fmt: skip
+    return masks, np.column_stack(
+        [
+            np.log1p(origins),
+            _shape_cues(patch, masks, areas, joined),
+            _affinity_cues(patch, likeness, masks, areas, traits),
+            np.minimum(masks @ pins, 1),
+            np.tile([joined is None, pins.any(), to_anchor[start]], (len(masks), 1)),
+        ]
+    ).astype(np.float32)
 
 
 def _walled(patch: Patch) -> Array:
@@ -151,23 +153,26 @@ def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) ->
     offset = np.hypot(*(masks @ (cells.centres * areas[:, None]) / sizes[:, None] - here).T)
     shared = (masks * areas) @ masks.T
     agreement = shared / (sizes + sizes[:, None] - shared)
-    return np.column_stack([
-        np.log(sizes / whole) / 3 + 1.5,
-        np.log(sizes / areas.sum()) / 2 + 1,
-        np.log((areas.sum() - sizes + 1) / whole) / 3 + 1,
-        cut / perimeter,
-        np.log(cut / np.sqrt(sizes) + 0.05),
-        np.log(perimeter / np.sqrt(sizes) + 0.05) - 1.5,
-        np.sqrt(np.c_[cut_strength / cut, strength / perimeter, within[:, 0] / within[:, 1]]) * 3,
-        contact / perimeter * 2,
-        np.sqrt(contact_strength / contact) * 2,
-        np.log(clearance / np.sqrt(sizes)) + 1,
-        np.log(clearance / clearance.max()),
-        np.log(clearance * perimeter / sizes + 0.05),
-        offset / np.sqrt(sizes),
-        agreement.mean(axis=1) * 3,
-        np.log((agreement > 0.8).sum(axis=1)),
-    ])  # fmt: skip
+    return np.column_stack(
+        [
+            np.log(sizes / whole) / 3 + 1.5,
+            np.log(sizes / areas.sum()) / 2 + 1,
+            np.log((areas.sum() - sizes + 1) / whole) / 3 + 1,
+            cut / perimeter,
+            np.log(cut / np.sqrt(sizes) + 0.05),
+            np.log(perimeter / np.sqrt(sizes) + 0.05) - 1.5,
+            np.sqrt(np.c_[cut_strength / cut, strength / perimeter, within[:, 0] / within[:, 1]])
+            * 3,
+            contact / perimeter * 2,
+            np.sqrt(contact_strength / contact) * 2,
+            np.log(clearance / np.sqrt(sizes)) + 1,
+            np.log(clearance / clearance.max()),
+            np.log(clearance * perimeter / sizes + 0.05),
+            offset / np.sqrt(sizes),
+            agreement.mean(axis=1) * 3,
+            np.log((agreement > 0.8).sum(axis=1)),
+        ]
+    )
 
 
 def _affinity_cues(
@@ -201,7 +206,8 @@ def _nearest(cells: Array, count: int, point: Array) -> Array:
         for column in range(cells.shape[1]):
             square = (row - point[0]) ** 2 + (column - point[1]) ** 2
             squares[cells[row, column]] = min(squares[cells[row, column]], square)
-    return np.sqrt(squares)
+    distances: Array = np.sqrt(squares)
+    return distances
 
 
 @compiled

@@ -1,6 +1,7 @@
 """One undo history for every change to a label image, whoever made it."""
 
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ class History:
 
 @compiled
 def _changed_runs(old: Array, new: Array, top: int, bottom: int) -> Array:
-    runs = [0]
+    runs: list[Any] = [0]
     width = old.shape[1]
     for row in range(top, bottom):
         different = False

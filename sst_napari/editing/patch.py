@@ -126,7 +126,7 @@ class Patch:
         if self.avoid is not None:
             here, there = self.place(self.point), self.place(self.avoid)
             if cells[here] == cells[there] and here != there:
-                rows, columns = np.indices(cells.shape, sparse=True)
+                rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
                 own, other = ((rows - y) ** 2 + (columns - x) ** 2 for y, x in (here, there))
                 cells = connected_pieces(cells * 2 + ((cells == cells[here]) & (other < own)))
         return Regions(cells)
@@ -182,7 +182,7 @@ def _assign(
     source: int,
     label: int,
 ) -> None:
-    """`verdicts` is 1 or 0 for a superpixel that goes or stays whole, and -1 where `field` decides."""
+    """`verdicts` is 1 or 0 for a superpixel that goes or stays whole; at -1 `field` decides."""
     origin, point, avoid = points[0], points[1], points[2]
     for row in range(window[0, 0], window[0, 1]):
         y = min(max((row - origin[0]) / step, 0), field.shape[0] - 1)

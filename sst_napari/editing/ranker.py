@@ -18,7 +18,7 @@ def _shipped() -> dict[str, Array]:
 
 def with_context(cues: Array) -> Array:
     """Each candidate's cues beside the mean of all, so that it is judged among its rivals."""
-    return np.c_[cues, np.broadcast_to(cues.mean(axis=0), cues.shape)]
+    return np.hstack([cues, np.broadcast_to(cues.mean(axis=0), cues.shape)])
 
 
 def score_candidates(cues: Array, weights: dict[str, Array] | None = None) -> Array:

@@ -15,13 +15,13 @@ Start = Literal["sample", "best", "superpixels", "masks"]
 
 
 def study_model_name(study: Study) -> str:
-    """What `load_model` takes for the model in `study.toml`, where a path is relative to the study."""
+    """The model in `study.toml` as `load_model` takes it. A path is relative to the study."""
     name = study.settings.model
     return name if name in SHIPPED else str(study.folder / name)
 
 
 def unspoiled(model: Model, plane: Array) -> Model | None:
-    """The model or, if it trained on the image and so knows someone's answer, a shipped ancestor."""
+    """The model or, if it trained on the image and so knows an answer, a shipped ancestor."""
     if not model.has_trained_on(plane):
         return model
     for name in model.config.ancestors:

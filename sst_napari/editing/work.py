@@ -95,7 +95,7 @@ class Work:
         self._record = self._record.model_copy(update=origin)
 
     def _origins(self) -> tuple[Array | None, Record]:
-        """The starting point of the labels as they are: undoing a restart brings the earlier back."""
+        """The labels' starting point. Undoing a restart brings the earlier one back."""
         steps = set(map(id, self.editor.history.steps()))
         found = [restart[1:] for restart in self._restarts if id(restart[0]) in steps]
         return found[-1] if found else (self._start, self._record)
@@ -158,7 +158,7 @@ class Work:
 def prepare(
     item: Item, model: Model, superpixels: int | None = None, progress: Progress = silent
 ) -> tuple[Array, Model | None, Tree]:
-    """An item's plane, the model that may suggest for it, and its tree; all cached for next time."""
+    """An item's plane, the model that may suggest for it, and its tree, which is cached."""
     plane = item.read()
     helper = unspoiled(model, plane)
     return plane, helper, cached_tree(helper or model, plane, superpixels, progress)

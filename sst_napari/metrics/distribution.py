@@ -90,13 +90,15 @@ def score_tree(
     neighbours = zip(drawn, np.roll(drawn, 1, axis=0), strict=True)
     variety = np.mean([1 - Overlap.tally(*pair, tree.regions.areas).rand() for pair in neighbours])
     objects = mostly_background(arrays) if objects is None else objects
-    return _in_order({
-        **score_segmentation(tree.segmentation(), arrays, objects),
-        "hellinger": hellinger_from_sums(tree, sums),
-        "mri": matching_rand_index(indices),
-        "ged": max(0.0, float(2 * (1 - indices.mean()) - variety - _spread(arrays))),
-        "segments": float(drawn.max(axis=1).mean()),
-    })  # fmt: skip
+    return _in_order(
+        {
+            **score_segmentation(tree.segmentation(), arrays, objects),
+            "hellinger": hellinger_from_sums(tree, sums),
+            "mri": matching_rand_index(indices),
+            "ged": max(0.0, float(2 * (1 - indices.mean()) - variety - _spread(arrays))),
+            "segments": float(drawn.max(axis=1).mean()),
+        }
+    )
 
 
 def score_annotators(truths: Sequence[Array], objects: bool | None = None) -> dict[str, float]:

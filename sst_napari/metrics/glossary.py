@@ -29,7 +29,8 @@ SCORES = {
     "mri": Score(
         "MRI",
         "Matching Rand index: how close the best of 100 samples comes to each ground truth, as "
-        "the share of pixel pairs they agree on. For annotators, their closest colleague. 1 is best.",
+        "the share of pixel pairs they agree on. For annotators, their closest colleague. "
+        "1 is best.",
     ),
     "ari": Score("ARI", "Adjusted Rand index: agreement beyond chance. 0 is chance and 1 is best."),
     "pri": Score(

@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import pairwise
 
 import torch
 from safetensors import safe_open
@@ -15,6 +16,7 @@ from sst_napari.model.hardware import best_device, feature_type
 STRIDES = (4, 8, 16, 32)
 DINO_LAYERS = (6, 9, 12)
 DINO_PATCH = 14
+IMAGENET_STATISTICS = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 GROUPS = {
     "pretrained": ((96,), (192,), (384, 384, 384, 384), (768,)),
@@ -28,10 +30,8 @@ def as_input(picture: Array) -> Tensor:
     pixels = torch.tensor(picture, device=best_device()).permute(2, 0, 1)[None].float()
     size = [-(-length // STRIDES[-1]) * STRIDES[-1] for length in picture.shape[:2]]
     pixels = functional.interpolate(pixels, size, mode="bicubic")
-    mean, deviation = pixels.new_tensor([[123.7, 116.3, 103.5], [58.4, 57.1, 57.4]])[
-        ..., None, None
-    ]
-    return ((pixels - mean) / deviation).contiguous(memory_format=torch.channels_last)
+    mean, deviation = (pixels.new_tensor(x)[:, None, None] for x in IMAGENET_STATISTICS)
+    return torch.div(pixels - mean, deviation).contiguous(memory_format=torch.channels_last)
 
 
 class Pretrained(nn.Module):
@@ -93,7 +93,7 @@ class Compact(nn.Module):
         self.stem = convolution(3, widths[0], 2)
         self.stages = nn.ModuleList(
             nn.Sequential(convolution(before, after, 2), convolution(after, after))
-            for before, after in zip(widths, widths[1:], strict=False)
+            for before, after in pairwise(widths)
         )
 
     def forward(self, pixels: Tensor) -> list[Tensor]:

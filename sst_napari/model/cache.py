@@ -26,12 +26,13 @@ def cached_tree(
     model: Model, plane: Array, superpixels: int | Array | None = None, progress: Progress = silent
 ) -> Tree:
     """`model.predict` for a plane with its channels last. A hit does not load torch."""
-    return cached(
+    tree: Tree = cached(
         [model.fingerprint, plane, np.asarray(-1 if superpixels is None else superpixels)],
         lambda: model.predict(plane, superpixels=superpixels, channel_axis=-1, progress=progress),
         partial(save_tree, compress=False),
         load_tree,
     )
+    return tree
 
 
 def cached(

@@ -39,27 +39,31 @@ def gather_cues(
     gaps = np.maximum(np.maximum(starts[first] - stops[second], starts[second] - stops[first]), 0)
     shared = np.zeros((len(first), 5))
     lengths = regions.edge_lengths
-    shared[pairing.edge_rows] = np.column_stack([
-        np.ones(len(lengths)),
-        np.log(lengths) / 3,
-        lengths / perimeters[regions.edges].min(axis=1),
-        _log_strength(regions.edge_sums(boundary) / lengths),
-        regions.edge_sums(maps.outputs[DEPTH]) / lengths * 2 * config.background,
-    ])  # fmt: skip
+    shared[pairing.edge_rows] = np.column_stack(
+        [
+            np.ones(len(lengths)),
+            np.log(lengths) / 3,
+            lengths / perimeters[regions.edges].min(axis=1),
+            _log_strength(regions.edge_sums(boundary) / lengths),
+            regions.edge_sums(maps.outputs[DEPTH]) / lengths * 2 * config.background,
+        ]
+    )
     crossed = _along_lines(boundary, regions.centres, pairing.pairs)
     by_size = boundary_hierarchy(regions, boundary, LENGTH**2, 0.3)
-    between = np.column_stack([
-        offsets / LENGTH * 3,
-        np.log1p(np.hypot(*offsets.T)) / 2 - 2,
-        np.log1p(np.hypot(*gaps.T)) / 2 - 1,
-        shared,
-        _log_strength(crossed[:, 0]),
-        np.log1p(crossed[:, 1]) - 1,
-        _meeting(regions, pairing.pairs, *hierarchy),
-        _meeting(regions, pairing.pairs, *by_size),
-        np.sqrt(np.abs(colours[first] - colours[second])) / 3,
-        np.abs(own[first, :4] - own[second, :4]),
-    ])  # fmt: skip
+    between = np.column_stack(
+        [
+            offsets / LENGTH * 3,
+            np.log1p(np.hypot(*offsets.T)) / 2 - 2,
+            np.log1p(np.hypot(*gaps.T)) / 2 - 1,
+            shared,
+            _log_strength(crossed[:, 0]),
+            np.log1p(crossed[:, 1]) - 1,
+            _meeting(regions, pairing.pairs, *hierarchy),
+            _meeting(regions, pairing.pairs, *by_size),
+            np.sqrt(np.abs(colours[first] - colours[second])) / 3,
+            np.abs(own[first, :4] - own[second, :4]),
+        ]
+    )
     floats = {"regions": own, "between": between, "reach": pairing.reach / LENGTH**2}
     return pairing, {
         **{name: torch.tensor(values, dtype=torch.float32) for name, values in floats.items()},
@@ -87,20 +91,24 @@ def _region_cues(
     inside = [regions.means(maps.outputs[k]) * 2 for k in (BACKGROUND, DEPTH) if config.background]
     field = config.is_for_fields
     places = regions.centres / shape * 2 - 1
-    return np.column_stack([
-        np.log(regions.areas) / 2 - 3,
-        _log_strength(regions.means(boundary)),
-        np.column_stack(inside) if inside else nothing,
-        _log_strength(_around(regions, regions.edge_sums(boundary)) / perimeters),
-        np.log(perimeters / np.sqrt(regions.areas)) - 1.5,
-        np.log(regions.boxes[:, 2:] - regions.boxes[:, :2]) - 3.5,
-        (colours - [50, 0, 0]) / 25,
-        nothing if field else np.c_[places[:, 0], np.abs(places[:, 1])],
-        regions.boxes[:, 0] == 0,
-        regions.boxes[:, 2] == shape[0],
-        (regions.boxes[:, 1] == 0) | (regions.boxes[:, 3] == shape[1]),
-        np.full((regions.count, 2), [field, 0 if field else np.log(boundary.mean() + 1e-3) + 3]),
-    ])  # fmt: skip
+    return np.column_stack(
+        [
+            np.log(regions.areas) / 2 - 3,
+            _log_strength(regions.means(boundary)),
+            np.column_stack(inside) if inside else nothing,
+            _log_strength(_around(regions, regions.edge_sums(boundary)) / perimeters),
+            np.log(perimeters / np.sqrt(regions.areas)) - 1.5,
+            np.log(regions.boxes[:, 2:] - regions.boxes[:, :2]) - 3.5,
+            (colours - [50, 0, 0]) / 25,
+            nothing if field else np.c_[places[:, 0], np.abs(places[:, 1])],
+            regions.boxes[:, 0] == 0,
+            regions.boxes[:, 2] == shape[0],
+            (regions.boxes[:, 1] == 0) | (regions.boxes[:, 3] == shape[1]),
+            np.full(
+                (regions.count, 2), [field, 0 if field else np.log(boundary.mean() + 1e-3) + 3]
+            ),
+        ]
+    )
 
 
 def _meeting(regions: Regions, pairs: Array, children: Array, costs: Array) -> Array:

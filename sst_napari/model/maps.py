@@ -86,20 +86,20 @@ def compute_maps(
     outputs = np.zeros((3, height, width), np.float32)
     tiles = []
     for down, across in tracked(list(product(*spans)), "Finding borders", progress):
-        core, window, fades = zip(down, across, strict=True)
+        core, window = (down[0], across[0]), (down[1], across[1])
         pixels = as_input(picture[window])
         with fast_precision():
             features = backbone(pixels)
             logits = decoder(pixels, features)
         size = picture[window].shape[:2]
         chances = functional.interpolate(logits.float(), size, mode="bilinear")[0].sigmoid()
-        outputs[:, *window] += chances.cpu().numpy() * np.outer(*fades)
+        outputs[:, *window] += chances.cpu().numpy() * np.outer(down[2], across[2])
         tiles.append(Tile(window, core, [level.cpu().bfloat16() for level in features]))
     return Maps(picture, outputs, tiles)
 
 
 def _spans(length: int, core: int) -> list[tuple[slice, slice, Array]]:
-    """Along one axis: each tile's core, its window, and its weights, which sum to 1 across tiles."""
+    """Along one axis: each tile's core, window and weights, which sum to 1 across tiles."""
     cuts = np.linspace(0, length, -(-length // core) + 1)
     cuts[1:-1] = np.round(cuts[1:-1] / 32) * 32
     spans = []

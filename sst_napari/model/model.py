@@ -105,7 +105,7 @@ class Model:
         return fingerprint(plane) in self.config.trained_on
 
     def save(self, folder: str | Path) -> None:
-        """Write the weights, then the JSON that names them, so that a crash leaves a whole model."""
+        """Write the weights, then the JSON that names them: a crash leaves a whole model."""
         folder = Path(folder)
         name = f"weights-{self.config.weights}.safetensors"
         write_whole(folder / name, self.weights)

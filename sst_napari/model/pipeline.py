@@ -184,7 +184,8 @@ def _with_edges(found: Affinities, regions: Regions, working: Regions) -> Affini
     """Add, as even odds of no weight, the borders that exist only at full size."""
     if working is regions:
         return found
-    pairs, rows = unique_pairs(*np.r_[found.pairs, regions.edges].T, regions.count)
+    one, other = np.vstack([found.pairs, regions.edges]).T
+    pairs, rows = unique_pairs(one, other, regions.count)
     values, weights = np.full(len(pairs), 0.5, np.float32), np.full(len(pairs), 1e-3)
     values[rows[: len(found.pairs)]], weights[rows[: len(found.pairs)]] = (
         found.values,

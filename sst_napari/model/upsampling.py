@@ -69,7 +69,7 @@ def _vote(labels: Array, mixed: Array, small: Array, picture: Array, likeness: A
                 for i in range(4):
                     for j in range(4):
                         row, column = rows[y, i], columns[x, j]
-                        gap = 0
+                        gap = np.int64(0)
                         for c in range(3):
                             gap += abs(np.int64(picture[y, x, c]) - np.int64(small[row, column, c]))
                         label = labels[row, column]

@@ -21,6 +21,10 @@ class Example:
     plane: tuple[int, ...] = ()
     channel_axis: ChannelAxis = None
 
+    def labels(self) -> list[Array]:
+        """The truths without their annotators' names."""
+        return list(self.truths().values())
+
     def image(self) -> Array:
         """The plane, as (height, width, channels)."""
         return open_image(self.path, self.channel_axis).read(self.plane)

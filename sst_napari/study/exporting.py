@@ -123,16 +123,21 @@ def _add_to_coco(coco: dict[str, list[Any]], number: int, item: Item, layer: _La
         ends = (
             np.c_[starts, stops] + down.start + (columns[:, None] + across.start) * height
         ).ravel()
-        coco["annotations"].append({
-            "id": len(coco["annotations"]) + 1,
-            "image_id": number,
-            "category_id": label if layer.classes else 1,
-            "label": label,
-            "segmentation": {"size": [height, width], "counts": np.diff(np.r_[0, ends, height * width]).tolist()},
-            "area": int(mask.sum()),
-            "bbox": [across.start, down.start, mask.shape[1], mask.shape[0]],
-            "iscrowd": 0,
-        })  # fmt: skip
+        coco["annotations"].append(
+            {
+                "id": len(coco["annotations"]) + 1,
+                "image_id": number,
+                "category_id": label if layer.classes else 1,
+                "label": label,
+                "segmentation": {
+                    "size": [height, width],
+                    "counts": np.diff(np.r_[0, ends, height * width]).tolist(),
+                },
+                "area": int(mask.sum()),
+                "bbox": [across.start, down.start, mask.shape[1], mask.shape[0]],
+                "iscrowd": 0,
+            }
+        )
 
 
 def _geojson(layer: _Layer) -> dict[str, Any]:

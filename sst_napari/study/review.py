@@ -233,7 +233,7 @@ def _is_sparse(examples: list[Example]) -> bool:
     votes = []
     for example in examples[:: len(examples) // PROBED_IMAGES + 1]:
         try:
-            votes.append(mostly_background(list(example.truths().values())))
+            votes.append(mostly_background(example.labels()))
         except InputError:
             continue  # It is reported when its turn comes.
     return 2 * sum(votes) > len(votes)

@@ -170,7 +170,7 @@ class Study:
         return Slot(self.folder, Path(CONSENSUS, item.id))
 
     def label_files(self, kind: str = ANNOTATIONS) -> dict[Item, dict[str, LabelFile]]:
-        """For every item, each annotator's file. A whole stack in one TIFF serves all its planes."""
+        """For every item, each annotator's file. One TIFF of a stack serves all its planes."""
         found: dict[Item, dict[str, LabelFile]] = {item: {} for item in self.items}
         for folder in self._folders(kind):
             files = _by_stem(folder)

@@ -61,8 +61,15 @@ def summary_tables(review: Review) -> list[Table]:
             "is the share of a suggestion's pixels that they moved." + note,
             ["Annotator", "Images", "Segments", "Style", "Seconds", "Edits", "Changed"],
             [
-                [p.name, str(p.images), f"{p.segments:.1f}", p.style]
-                + [_number(p.seconds, ".0f"), _number(p.gestures, ".1f"), _number(p.changed, ".0%")]
+                [
+                    p.name,
+                    str(p.images),
+                    f"{p.segments:.1f}",
+                    p.style,
+                    _number(p.seconds, ".0f"),
+                    _number(p.gestures, ".1f"),
+                    _number(p.changed, ".0%"),
+                ]
                 for p in profiles
             ],
         ),
@@ -122,7 +129,7 @@ def _class_tables(review: Review) -> list[Table]:
         ),
         Table(
             "Confusion",
-            "Where one annotator chose the row's class, the share in which another chose the column's.",
+            "Where one annotator chose the row's class, how often another chose the column's.",
             ["Class", *(review.classes[k] for k in used)],
             [
                 [review.classes[k], *(f"{x:.1%}" for x in pooled[k, used] / pooled[k].sum())]

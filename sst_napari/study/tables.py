@@ -11,7 +11,10 @@ def to_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) ->
     """All the rows' columns. Text that a spreadsheet would run as a formula gets a leading '."""
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     buffer = io.StringIO()
-    lines = [names, *([row.get(name, "") for name in names] for row in rows)]
+    lines: list[Sequence[object]] = [
+        names,
+        *([row.get(name, "") for name in names] for row in rows),
+    ]
     csv.writer(buffer, lineterminator="\n").writerows(map(_cell, line) for line in lines)
     return buffer.getvalue()
 

@@ -75,12 +75,9 @@ class Tree:
         else:
             unbiased = reconcile(self.children, self.logits, weights)
         self._curve = BiasCurve(self.children, self.logits, weights, unbiased)
-        self._set_probabilities(unbiased)
-
-    def _set_probabilities(self, probabilities: Array) -> None:
-        self.merge_probabilities = probabilities
+        self.merge_probabilities: Array = unbiased
         """Each node's chance of merging once both its children have."""
-        self.marginals: Array = structure.marginals_of(self.children, probabilities)
+        self.marginals: Array = structure.marginals_of(self.children, unbiased)
         """Each node's chance of lying within one segment: reconciled, and 1 at the leaves."""
 
     @classmethod
@@ -132,7 +129,8 @@ class Tree:
             raise InputError("The bias is NaN; pass a number, such as 0.")
         tree = copy.copy(self)
         tree.bias = float(bias)
-        tree._set_probabilities(self._curve(bias))
+        tree.merge_probabilities = self._curve(bias)
+        tree.marginals = structure.marginals_of(self.children, tree.merge_probabilities)
         return tree
 
     @property

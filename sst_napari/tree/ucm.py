@@ -15,7 +15,7 @@ def ucm_regions(ucm: Array, level: float) -> Array:
 
 
 def ucm_hierarchy(ucm: Array, leaves: int = PAPER_LEAVES) -> tuple[Regions, Array, Array]:
-    """The regions at the lowest level that leaves at most `leaves`, their merges, and the levels."""
+    """The regions at the lowest level that leaves at most `leaves`; their merges and levels."""
     levels = np.unique(ucm)
     low, high = 0, len(levels) - 1
     while low < high:

@@ -41,7 +41,7 @@ def make_superpixels(
     if fine.count < count:
         # Too few basins: a grid cuts them further.
         side = max(1, int(np.sqrt(boundary.size / count)))
-        rows, columns = np.indices(boundary.shape, sparse=True)
+        rows, columns = np.ogrid[: boundary.shape[0], : boundary.shape[1]]
         cells = rows // side % 2 * 2 + columns // side % 2
         fine = Regions(connected_pieces((fine.labels * 4 + cells).astype(np.int32)))
     small_area = float(object_area or boundary.size)

@@ -92,10 +92,14 @@ def _merit(scores: dict[str, float]) -> float:
 
 def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
     objects = plan.config.background
-    scores = mean_scores([
-        score_tree(model.predict(example.image(), channel_axis=-1), list(example.truths().values()), objects=objects)
-        for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
-    ])  # fmt: skip
+    scores = mean_scores(
+        [
+            score_tree(
+                model.predict(example.image(), channel_axis=-1), example.labels(), objects=objects
+            )
+            for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
+        ]
+    )
     return {"object_f1": scores["object_f1"]} | scores if objects else scores
 
 
@@ -105,7 +109,7 @@ def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
     for example in tracked(plan.held_out, "Choosing the threshold", progress):
         tree, truths = (
             model.predict(example.image(), channel_axis=-1),
-            list(example.truths().values()),
+            example.labels(),
         )
         for index, threshold in enumerate(THRESHOLDS):
             score = score_segmentation(tree.segmentation(threshold), truths, plan.config.background)

@@ -18,7 +18,7 @@ from sst_napari.progress import Progress, silent
 
 ROUNDS = 10
 PATIENCE = 4
-NOISE = 0.04
+NOISE = 0.01
 
 
 @dataclass

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sst_napari.model.hardware import best_device, fast_precision, feature_type
-from sst_napari.model.pair_network import PairNetwork
 from sst_napari.model.training.store import StoredView
 
 CROP, BATCH = 192, 4
@@ -48,7 +47,7 @@ def hellinger_loss(logits: Tensor, sums: Tensor) -> Tensor:
     return (sums[2] - sums[0] * together - sums[1] * apart).sum() / sums[2].sum().clamp(min=1e-12)
 
 
-def pair_loss(network: PairNetwork, cues: dict[str, Tensor]) -> Tensor:
+def pair_loss(network: nn.Module, cues: dict[str, Tensor]) -> Tensor:
     """The last stage's distance; in training, with some of the earlier stages'."""
     cues = {name: value.to(best_device()) for name, value in cues.items()}
     with fast_precision():

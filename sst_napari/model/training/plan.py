@@ -68,10 +68,10 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     prints, contents, shares, sizes = {}, [], [], []
     step = -(-len(examples) // MEASURED_IMAGES)
     for index, example in enumerate(tracked(examples + preferred, "Reading images", progress)):
-        truths = list(example.truths().values())
+        truths = example.labels()
         prints[example] = fingerprint(example.image())
         contents.append(fingerprint(prints[example], *truths))
-        shares.append([sum(np.sum(t == 0) for t in truths), sum(np.sum(t >= 0) for t in truths)])
+        shares += [(np.count_nonzero(t == 0), np.count_nonzero(t >= 0)) for t in truths]
         if index % step == 0 and (size := _object_size(truths[0])):
             sizes.append((size, min(truths[0].shape) / size))
     zeros, labelled = np.sum(shares, axis=0)

@@ -73,7 +73,7 @@ class ViewMaker:
     def make(self, task: tuple[Example, bool]) -> list[StoredView]:
         """Augmented views of a training image, or the one plain view of a held-out one."""
         (example, held_out), config = task, self.config
-        plane, truths = example.image(), list(example.truths().values())
+        plane, truths = example.image(), example.labels()
         working = working_view(
             picture_of(plane, config.imaging), truths, config.imaging.object_size
         )

@@ -24,7 +24,7 @@ def decoder_targets(truths: Array, objects: bool) -> Array:
     if objects:
         sums[..., 1] = (truths == 0).sum(axis=0)
         sums[..., 2] = sum(_depth(*pair) for pair in zip(truths, borders, strict=True))
-    return np.round(255 * sums / np.maximum(seen, 1)[..., None]).astype(np.uint8)
+    return np.asarray(np.round(255 * sums / np.maximum(seen, 1)[..., None]), np.uint8)
 
 
 def _depth(truth: Array, borders: Array) -> Array:

@@ -109,4 +109,4 @@ def _warp(
     affine = (shape[::-1], Image.Transform.AFFINE, np.c_[matrix, offset].ravel().tolist())
     picture = Image.fromarray(view.picture).transform(*affine, Image.Resampling.BICUBIC)
     truths = [Image.fromarray(truth).transform(*affine, fillcolor=-1) for truth in view.truths]
-    return View(np.array(picture), np.stack(truths))
+    return View(np.array(picture), np.array(truths))
