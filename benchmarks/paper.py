@@ -15,7 +15,7 @@ from showing import show
 import sst_napari as sst
 from sst_napari.metrics.distribution import segmentation_hellinger
 from sst_napari.metrics.segmentations import mean_scores, score_segmentation
-from sst_napari.model.pipeline import picture_of, pool_features, working_maps
+from sst_napari.model.pipeline import pool_features, working_maps
 from sst_napari.study.bsds import bsds_examples, read_ucm
 from sst_napari.tree.truths import TruthSums
 from sst_napari.tree.ucm import ucm_hierarchy, ucm_regions
@@ -82,7 +82,7 @@ def cases(bsds: Path, split: str, model: str) -> list[Case]:
             read_ucm(bsds / "ucm2" / split / f"{example.name}.mat")
         )
         truths = [truth.astype(np.int16) for truth in example.truths().values()]
-        picture = picture_of(example.image(), features.config.imaging)
+        picture = features.config.imaging.picture_of(example.image())
         pooled = pool_features(working_maps(features.networks(), features.config, picture), regions)
         found.append(
             Case(

@@ -77,7 +77,7 @@ def grouped(source: Path, folder: Path) -> sst.Study:
 def case_of(model: Model, example: Example) -> tuple[Case, sst.Tree]:
     """The model's superpixels and boundary hierarchy stand in for UCM's."""
     picture, truths = (
-        pipeline.picture_of(example.image(), model.config.imaging),
+        model.config.imaging.picture_of(example.image()),
         example.labels(),
     )
     maps = pipeline.working_maps(model.networks(), model.config, picture)

@@ -95,8 +95,10 @@ class Inputs:
 
     def segment(self) -> None:
         """Predict now, and again whenever the sliders reach another plane."""
-        if self.image is not None:
-            self._renew(keep=True)
+        if self.image is not None and self._source is not None and self._cut == self._current_cut():
+            self._source.forget()  # Its pixels may have been edited in place.
+        elif self.image is not None:
+            self._renew()
         self._follows = True
         self.session.predict()
 
@@ -160,27 +162,19 @@ class Inputs:
                 settings = {"name": name, "visible": False, "metadata": {TRUTH: True}}
                 self.viewer.add_labels(labels, **settings, **transform(self.session.placement))
 
-    def _renew(self, *, keep: bool = False) -> None:
-        """Make the source anew; with `keep`, the tree and the truths stay if the cut does."""
-        layer, cut = self.image, None
+    def _current_cut(self) -> Cut:
+        return cut_of(self.image, self.viewer.dims.point, self.channel_axis, self.visible_only)
+
+    def _renew(self) -> None:
+        """Make the source anew. If the layer has no plane to give, this raises."""
+        layer, self._cut, self._source = self.image, None, None
         try:
             if layer is not None:
-                cut = cut_of(layer, self.viewer.dims.point, self.channel_axis, self.visible_only)
-        finally:
-            same = (
-                keep
-                and cut is not None
-                and cut == self._cut
-                and self._source is self.session.source
-            )
-            self._cut, self._source = cut, None
-            if cut is not None:
+                self._cut = cut = self._current_cut()
                 read = partial(read_plane, [layer, *self.channels], cut)
                 self._source = Source(layer.name, read, placement_of(layer, cut))
-            if same:
-                self.session.source = self._source  # Its pixels may have been edited in place.
-            else:
-                self.session.set_source(self._source)
+        finally:
+            self.session.set_source(self._source)
             self.changed.emit()
 
     def _on_source(self) -> None:
@@ -196,8 +190,7 @@ class Inputs:
     def _on_plane(self) -> None:
         if self.image is None or self._cut is None or self.image not in self.viewer.layers:
             return
-        cut = cut_of(self.image, self.viewer.dims.point, self.channel_axis, self.visible_only)
-        if cut.leading != self._cut.leading:
+        if self._current_cut().leading != self._cut.leading:
             self._renew()
             self._predict_soon()
 

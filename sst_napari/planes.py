@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, check_pixels
 
+PERCENTILES = (0.1, 99.9)
 MAX_GUESSED_CHANNELS = 8
 """A longer axis holds channels only if the user or the file says so."""
 
@@ -57,7 +58,7 @@ def thinned(plane: Array, pixels: int = 500_000) -> Array:
 def to_colour(
     plane: Array,
     channels: Sequence[int] | None = None,
-    percentiles: tuple[float, float] = (0.1, 99.9),
+    percentiles: tuple[float, float] = PERCENTILES,
 ) -> Array:
     """The 8-bit RGB picture that models see, whatever the plane's type and range.
 

@@ -46,6 +46,7 @@ class Annotating:
         self._source: Source | None = None
         self._edited: Source | None = None
         session.tree_changed.connect(self._follow_tree)
+        session.source_changed.connect(self._follow_source)
 
     @property
     def is_blind(self) -> bool:
@@ -277,6 +278,11 @@ class Annotating:
         if error:
             self.jobs.failed.emit(InputError(f"The draft is not saved: {error}"))
         self.changed.emit()
+
+    def _follow_source(self) -> None:
+        """Editing outside a study ends with its image; the layer stays, as the user's own."""
+        if self.editing.editor is not None and not self.editing.is_stored:
+            self.editing.open(None)
 
     def _follow_tree(self) -> None:
         """Another model or superpixel count changes the pieces on offer, never the labels."""

@@ -37,6 +37,8 @@ class Marked:
     scene: Scene
     marks: Array
     classes: tuple[str, ...]
+    model: str
+    """The fingerprint of the model whose features the scene has."""
 
     def counts(self, classes: tuple[str, ...]) -> Array:
         marks = (
@@ -239,8 +241,8 @@ class Classing:
             )
 
         key, scene, queue = fingerprint(source.plane), scene_of(source.plane), self.annotating.queue
-        same = model and self._model and model.fingerprint == self._model.fingerprint
-        marked = dict(self._marked) if same else {}
+        marked, identity = dict(self._marked), _identity(model)
+        is_known = any(image.model == identity for image in marked.values())
         warmed(scene.tree)
         if queue is None or source.item is None:
             earlier = self._marked.get(key)
@@ -255,10 +257,10 @@ class Classing:
             for own in queue.study.label_files(CLASS_MAPS).values()
             if queue.annotator in own
         ]
-        for file in tracked(files if model and not marked else [], "Reading class maps", job):
+        for file in tracked(files if model and not is_known else [], "Reading class maps", job):
             plane = file.item.read()
             marked[fingerprint(plane)] = Marked(
-                scene_of(plane), queue.study.read_class_map(file), self.classes
+                scene_of(plane), queue.study.read_class_map(file), self.classes, identity
             )
         work = open_class_map(queue, source.item, source.plane, scene.tree)
         return _Prepared(key, model, scene, marked, work.editor, work)
@@ -282,14 +284,16 @@ class Classing:
         if self.editor is not None and self._described is not None:
             marks = self.editor.history.snapshot()
             marks[marks > len(self.classes)] = 0
-            self._marked[self._key] = Marked(self._described, marks.astype(np.uint16), self.classes)
+            self._marked[self._key] = Marked(
+                self._described, marks.astype(np.uint16), self.classes, _identity(self._model)
+            )
 
     def _fit(self) -> None:
         if self.editor is None or self._described is None:
             return
         self._remember()
         scene, classes, options, model = self._described, self.classes, self.options, self._model
-        marked = list(self._marked.values())
+        marked = [image for image in self._marked.values() if image.model == _identity(model)]
 
         def work(job: Job) -> tuple[Classifier | None, Scene, Array | None]:
             counts = [image.counts(classes) for image in marked]
@@ -303,6 +307,10 @@ class Classing:
     def _take(self, found: tuple[Classifier | None, Scene, Array | None]) -> None:
         self.classifier, self.scene, self.probabilities = found
         self.changed.emit()
+
+
+def _identity(model: Model | None) -> str:
+    return model.fingerprint if model else ""
 
 
 class _Prepared(NamedTuple):

@@ -22,6 +22,7 @@ def warm_editor(editor: Editor) -> Editor:
     scratch.split((0, 0), (3, 3))
     scratch.coarser((0, 0))
     scratch.finer((0, 0))
+    scratch.remove((0, 0))
     scratch.undo()
     return editor
 

@@ -41,6 +41,11 @@ class Source:
     def plane(self) -> Array:
         return self.read()
 
+    def forget(self) -> None:
+        """Read the plane again when it is next needed."""
+        for name in ("plane", "thumbnail"):
+            vars(self).pop(name, None)
+
     @cached_property
     def thumbnail(self) -> Array:
         picture = to_colour(thinned(self.plane))

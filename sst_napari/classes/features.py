@@ -37,14 +37,15 @@ def describe(
     """A plane's scene, from the cache if it is there."""
 
     def compute() -> Scene:
+        if kind == "simple":
+            tree = describe(model, plane, "backbone", progress).tree
+            return simple_scene(tree, model.config.imaging.picture_of(plane))
         networks = model.networks(progress)
         from sst_napari.model import pipeline
 
-        picture = pipeline.picture_of(plane, model.config.imaging)
+        picture = model.config.imaging.picture_of(plane)
         maps = pipeline.working_maps(networks, model.config, picture, progress)
         tree = pipeline.tree_from_maps(networks, model.config, maps, picture, None, progress)
-        if kind == "simple":
-            return simple_scene(tree, picture)
         return _scene(tree, pipeline.pool_features(maps, tree.regions).numpy())
 
     def save(scene: Scene, path: Path) -> None:

@@ -33,7 +33,7 @@ class StackOptions(BaseModel):
     calibration: Calibration = "softmax"
     temperature: PositiveFloat = 0.3
     """The paper's k, for the softmax."""
-    penalty: PositiveFloat = 0.3
+    penalty: PositiveFloat = 0.02
     """The SVM's C."""
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
     """0 weighs pixels alike, and 1 classes."""
@@ -78,8 +78,8 @@ def fit_stack(
     targets, classes = pixels[rows].argmax(axis=1), pixels.shape[1]
     weights = np.sqrt(pixels[rows].max(axis=1))
     weights /= np.bincount(targets, weights)[targets] ** options.balance
-    # A handful of scribbles must pull as hard as some hundred superpixels, or nothing is learned.
-    weights *= max(len(rows), 300) / weights.sum()
+    # A handful of scribbles must pull as hard as thousands of superpixels, or nothing is learned.
+    weights *= max(len(rows), 5000) / weights.sum()
 
     step = len(pixels) // 8000 + 1
     reduction = reduction or fit_reduction(

@@ -1,5 +1,6 @@
 """The `sst-napari` command. Commands import the engine when they run, so that --help is quick."""
 
+import io
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -41,6 +42,8 @@ app.add_typer(classify.app, name="classify")
 
 def main() -> None:
     """Run a command. Bad input ends it with one sentence and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows, a pipe cannot take every name.
     try:
         app()
     except InputError as error:

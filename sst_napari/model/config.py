@@ -4,6 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
 
+from sst_napari.arrays import Array
+from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.planes import PERCENTILES, to_colour
+
 VERSION = 1
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -26,6 +30,10 @@ class Imaging(BaseModel):
             raise ValueError("percentiles must be two rising numbers from 0 to 100")
         return self
 
+    def picture_of(self, plane: Array) -> Array:
+        """The 8-bit RGB picture that a model with these settings sees, at full size."""
+        return to_colour(plane, self.channels, self.percentiles or PERCENTILES)
+
     def over(self, other: "Imaging") -> "Imaging":
         """These settings, with `other`'s where these have none."""
         return other.model_copy(update=self.model_dump(exclude_none=True))
@@ -44,10 +52,10 @@ class ModelConfig(BaseModel):
     imaging: Imaging = Imaging()
     background: bool = False
     """Whether the model knows a background."""
-    superpixels: Annotated[int, Field(ge=1)] = 200
+    superpixels: Annotated[int, Field(ge=1, le=MAX_SUPERPIXELS)] = 200
     threshold: Share = 0.5
     small_share: Share = 0.005
-    small_strength: Annotated[float, Field(ge=0)] = 1.0
+    small_strength: Annotated[float, Field(ge=0)] = 0.5
     """A region under this share of a scene is pushed this strongly to merge."""
     weights: Annotated[str, Field(pattern="^[0-9a-f]*$")] = ""
     """The fingerprint of the weights, which is also in their file's name."""

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sst_napari.arrays import Array
-from sst_napari.errors import InputError
-from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.errors import MAX_SUPERPIXELS, InputError
+from sst_napari.model.config import ModelConfig
 from sst_napari.model.cues import gather_cues
 from sst_napari.model.decoder import BACKGROUND, BOUNDARY, DEPTH
 from sst_napari.model.hardware import best_device, fast_precision
@@ -19,7 +19,6 @@ from sst_napari.model.node_network import node_cues
 from sst_napari.model.scale import OBJECT_AREA, working_shape
 from sst_napari.model.upsampling import upsample_labels
 from sst_napari.pictures import resize_labels, resize_picture
-from sst_napari.planes import to_colour
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.pairs import Affinities, Pairing
@@ -27,11 +26,6 @@ from sst_napari.tree.regions import Regions, connected_pieces, renumber, unique_
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.validation import check_superpixel_count, whole_numbers
 from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
-
-
-def picture_of(plane: Array, imaging: Imaging) -> Array:
-    """The 8-bit RGB picture that a model with these settings sees, at full size."""
-    return to_colour(plane, imaging.channels, imaging.percentiles or (0.1, 99.9))
 
 
 def working_maps(
@@ -51,7 +45,7 @@ def predict_tree(
 ) -> Tree:
     """See `Model.predict`."""
     wanted = _check_superpixels(superpixels, plane.shape[:2])
-    picture = picture_of(plane, config.imaging)
+    picture = config.imaging.picture_of(plane)
     maps = working_maps(networks, config, picture, progress)
     return tree_from_maps(networks, config, maps, picture, wanted, progress)
 
@@ -111,12 +105,12 @@ def find_superpixels(
     grown = picture[..., 0].size / heights.size
     inside = 1 - maps.outputs[BACKGROUND] if config.background else np.ones_like(heights)
     if config.is_for_fields:
-        count = count or int(2.5 * inside.sum() / OBJECT_AREA + heights.size / 4000 + 24)
+        needed = int(2.5 * inside.sum() / OBJECT_AREA + heights.size / 4000 + 24)
+        count = count or min(needed, MAX_SUPERPIXELS)
         object_area = OBJECT_AREA * min(grown, 1)
     if config.background:
         heights = heights + 0.25 * inside * (1 - maps.outputs[DEPTH])
     count = count or config.superpixels
-    check_superpixel_count(count)
     seen = picture if grown <= 1 else maps.picture
     texture = None if config.is_for_fields else seen
     small = make_superpixels(resize_picture(heights, seen.shape), count, object_area, texture)

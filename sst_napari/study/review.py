@@ -1,5 +1,6 @@
 """Agreement between a study's annotators, with the counts and intervals that a paper needs."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -225,7 +226,7 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
             f"{path} has no image; restore or rename it." for path in study.orphans()
         ]
         _add_class_maps(result, study, progress)
-        result.problems = [text.replace(f"{study.folder}/", "") for text in result.problems]
+        result.problems = [text.replace(f"{study.folder}{os.sep}", "") for text in result.problems]
     return result
 
 

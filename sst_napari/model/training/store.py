@@ -15,7 +15,6 @@ from sst_napari.files import write_whole
 from sst_napari.model.backbones import STRIDES, as_input, pretrained
 from sst_napari.model.config import ModelConfig
 from sst_napari.model.hardware import best_device, fast_precision, feature_type
-from sst_napari.model.pipeline import picture_of
 from sst_napari.model.training.targets import decoder_targets
 from sst_napari.model.training.views import View, central_view, field_view, scene_view, working_view
 from sst_napari.pictures import resize_labels
@@ -74,9 +73,7 @@ class ViewMaker:
         """Augmented views of a training image, or the one plain view of a held-out one."""
         (example, held_out), config = task, self.config
         plane, truths = example.image(), example.labels()
-        working = working_view(
-            picture_of(plane, config.imaging), truths, config.imaging.object_size
-        )
+        working = working_view(config.imaging.picture_of(plane), truths, config.imaging.object_size)
         identity = int(fingerprint(plane), 16)
         generators = [np.random.default_rng([self.seed, n, identity]) for n in range(self.count)]
         if held_out:
