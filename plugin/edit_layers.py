@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
+from napari.utils.key_bindings import coerce_keybinding
 from scipy.ndimage import maximum_filter
 
 from sst_napari.editing.editor import Editor
@@ -79,6 +80,7 @@ class EditLayers:
             if EDITED not in layer.metadata:
                 share_history(layer, lambda: self.editing.editor if self.layer is layer else None)
                 layer.bind_key("Space", self._hold_to_pan)
+                layer.bind_key("Escape", self._give_up)
                 layer.events.mode.connect(lambda: self.editing.changed.emit())
         self.layer.visible = True
         self.viewer.layers.selection.active = self.layer
@@ -171,6 +173,13 @@ class EditLayers:
         mode, self._panning, layer.mode = layer.mode, True, "pan_zoom"
         yield
         self._panning, layer.mode = False, mode
+
+    def _give_up(self, layer: Labels) -> None:
+        """Escape ends a drag, and otherwise does what it does in napari."""
+        if self.editing.anchor is not None:
+            self.editing.cancel()
+        elif (own := type(layer).class_keymap.get(coerce_keybinding("Escape"))) is not None:
+            own(layer)
 
     def _on_hover(self, viewer: Any, event: Any) -> None:
         if self.is_active and self.editing.anchor is None:

@@ -23,7 +23,7 @@ def working_shape(shape: tuple[int, ...], object_size: float | None) -> tuple[in
         if height * width * zoom**2 > MAX_WORKING_PIXELS:
             raise InputError(
                 f"With objects of {object_size:g} pixels, an image may have up to "
-                f"{MAX_WORKING_PIXELS / zoom**2 / 1e6:.0f} megapixels; crop it, or take the visible region."
+                f"{MAX_WORKING_PIXELS / zoom**2 / 1e6:.0f} megapixels; crop it."
             )
     if abs(zoom - 1) < 0.08:
         zoom = 1
