@@ -27,5 +27,5 @@ contributions:
     - {command: sst-napari.read, filename_patterns: ["*.mat", "*.npz"], accepts_directories: false}
   sample_data:
     - {command: sst-napari.photo, key: photo, display_name: "Coffee (photo by Rachel Michetti, CC0)"}
-    - {command: sst-napari.nuclei, key: nuclei, display_name: "Colon tissue (microscopy by CMMI, no known copyright)"}
+    - {command: sst-napari.nuclei, key: nuclei, display_name: "Colon nuclei (microscopy by CMMI, no known copyright)"}
     - {command: sst-napari.synthetic, key: synthetic, display_name: Synthetic scene with four ground truths}

@@ -11,8 +11,11 @@ def photo() -> list[LayerData]:
 
 
 def nuclei() -> list[LayerData]:
-    """Colonic glands, from the Center for Microscopy and Molecular Imaging; no known copyright."""
-    from skimage import data
+    """The nuclear stain in a section of colonic glands.
 
-    settings = {"name": "colon tissue", "metadata": {MODEL: "nuclei"}}
-    return [(data.immunohistochemistry(), settings, "image")]
+    From the Center for Microscopy and Molecular Imaging, with no known copyright restrictions.
+    """
+    from skimage import color, data
+
+    haematoxylin = color.rgb2hed(data.immunohistochemistry())[..., 0].astype("float32")
+    return [(haematoxylin, {"name": "colon nuclei", "metadata": {MODEL: "nuclei"}}, "image")]

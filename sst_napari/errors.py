@@ -39,7 +39,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 def check_version(path: Path, found: object, supported: int) -> None:
     """Refuse a file from a later release."""
-    if not isinstance(found, int) or not 1 <= found <= supported:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{path} has version {found!r}; write a bare whole number, such as 1.")
+    if found > supported:
         raise InputError(
             f"{path} has format version {found!r} and this release reads up to {supported}; "
             "upgrade sst-napari."

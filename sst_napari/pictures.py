@@ -9,7 +9,7 @@ from sst_napari.arrays import Array
 
 PALETTE = np.array(
     [
-        hsv_to_rgb(k * 0.618034 % 1, (0.75, 0.5, 0.9)[k % 3], (1, 0.8)[k // 3 % 2])
+        hsv_to_rgb((0.33 + k * 0.618034) % 1, (0.75, 0.5, 0.9)[k % 3], (1, 0.8)[k // 3 % 2])
         for k in range(251)
     ],
     np.float32,

@@ -37,7 +37,7 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     assert [layer.name for layer in user.viewer.layers][:2] == ["coffee", "sample"]
     assert {"superpixels", "tree"} < set(user.bridge.canvas.layers)
     user.viewer.open_sample("sst-napari", "nuclei")
-    assert user.session.source.name == "colon tissue"
+    assert user.session.source.name == "colon nuclei"
     user.viewer.open_sample("sst-napari", "synthetic")
     user.settle()
     assert user.session.source.name == "synthetic scene"

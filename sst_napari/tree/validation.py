@@ -53,7 +53,7 @@ def check_superpixels(superpixels: ArrayLike | Regions, leaves: int) -> Regions:
     check_pixels("superpixels", *labels.shape)
     lowest, highest = int(labels.min()), int(labels.max())
     if lowest in (0, 1) and highest - lowest + 1 == leaves:
-        regions = Regions(np.subtract(labels, lowest, dtype=np.int32, casting="unsafe"))
+        regions = Regions((labels - 1 if lowest else labels).astype(np.int32))
         if regions.areas.all():
             return regions
     raise InputError(
