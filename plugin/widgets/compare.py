@@ -125,7 +125,7 @@ class ComparePanel(Panel):
         state, inputs, findings = self.state, self.bridge.inputs, self.state.findings
         self.truths.offer({layer.name: layer for layer in inputs.layers(Labels)}, inputs.truths)
         if self._had_truths is None or (self._had_truths and not state.truths):
-            (self._sources.collapse if state.truths else self._sources.expand)(animate=False)
+            self._sources.set_open(not state.truths)
         self._had_truths = bool(state.truths)
         views = (VIEWS if state.truths else {"the sample": ""}) | (
             {"where the pinned tree differs": "pinned"} if state.pinned else {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QComboBox,
@@ -18,12 +18,13 @@ from qtpy.QtWidgets import (
     QLabel,
     QListWidget,
     QListWidgetItem,
+    QPushButton,
     QSizePolicy,
     QSpinBox,
     QTableView,
+    QVBoxLayout,
     QWidget,
 )
-from superqt import QCollapsible
 
 from sst_napari.arrays import Array
 
@@ -62,18 +63,25 @@ def form(rows: dict[str, QWidget]) -> QWidget:
     return holder
 
 
-class Fold(QCollapsible):
+class Fold(QWidget):
     """Options that are folded away."""
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
-        super().__init__(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
-        self.setDuration(0)
-        for layout in filter(None, (self.layout(), self.content().layout())):
-            layout.setContentsMargins(0, 0, 0, 0)
-        self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px;")
-        self.toggled.connect(lambda is_open: self.setText(f"{'▾' if is_open else '▸'} {title}"))
-        for widget in widgets:
-            self.addWidget(widget)
+        super().__init__()
+        self._title, self._widgets, self._toggle = title, widgets, QPushButton()
+        self._toggle.setStyleSheet("text-align: left; background: none; padding: 2px;")
+        self._toggle.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._toggle.clicked.connect(lambda: self.set_open(widgets[0].isHidden()))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self._toggle, *widgets):
+            layout.addWidget(widget)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        self._toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        for widget in self._widgets:
+            widget.setVisible(is_open)
 
 
 def spin(highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0) -> QSpinBox:
