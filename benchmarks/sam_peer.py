@@ -47,7 +47,7 @@ class Sam:
         )
         best = found.pred_masks[0, 0, found.iou_scores.argmax()]
         return (
-            functional.interpolate(best[None, None], self.shape, mode="bilinear")[0, 0]
+            functional.interpolate(best[None, None].float(), self.shape, mode="bilinear")[0, 0]
             .cpu()
             .numpy()
         )

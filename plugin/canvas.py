@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer
+from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
 
@@ -78,6 +78,8 @@ class Canvas:
             layer.editable = False
             self._keeping_selection(lambda: self.viewer.layers.append(layer))
         else:
+            if revived is not None:
+                self._bring_up(layer)
             layer.data = data
             layer.editable = layer.metadata.get(EDITED, False)
             if not np.array_equal(placement, self._placements[key]):
@@ -90,13 +92,21 @@ class Canvas:
         self.layers[key], self._placements[key] = layer, placement
         return layer
 
+    def _bring_up(self, layer: Any) -> None:
+        """Show a layer again, above any image that was added meanwhile."""
+        layers, layer.visible = self.viewer.layers, True
+        place = layers.index(layer)
+        if any(isinstance(x, Image) and OWNED not in x.metadata for x in list(layers)[place:]):
+            self._keeping_selection(lambda: layers.move(place, len(layers)))
+
     def hide(self, *keys: str) -> None:
         for key in self.layers.keys() & keys:
             layer = self._spare[key] = self.layers.pop(key)
             if isinstance(layer, Labels):
                 layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
-            layer.visible = False
+            layer.visible = True  # Or it would keep its extent and its thumbnail.
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
+            layer.visible = False
 
     def tidy(self) -> None:
         """Remove the layers that are not in use."""

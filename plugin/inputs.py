@@ -217,7 +217,7 @@ class Inputs:
         for event in ("data", "scale", "translate", "rotate", "affine", "paint"):
             if event in layer.events:
                 layer.events[event].connect(self._on_edited)
-        if isinstance(layer, Image) and (self.session.source is None or MODEL in layer.metadata):
+        if isinstance(layer, Image) and self._is_another_image(layer):
             if self.session.source is None and self._fits(layer):
                 self._put_under_tree(layer)
             elif self.workspace.annotating.work is None:
@@ -230,6 +230,11 @@ class Inputs:
                 self.choose_image(None)
             self.session.adopt(tree, layer.name)
         self.changed.emit()
+
+    def _is_another_image(self, layer: Any) -> bool:
+        """A grey one of the open image's shape may be a channel of it, or made from it, and is left."""
+        is_alike = self.image is not None and layer.data.shape == self.image.data.shape
+        return not is_alike or layer.rgb or MODEL in layer.metadata
 
     def _fits(self, layer: Any) -> bool:
         """Whether an image could be the one that the open tree or truths are about."""

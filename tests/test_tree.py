@@ -84,7 +84,7 @@ def test_colours_stay_with_the_larger_region(tree):
         tree.stable_labels(tree.with_bias(b).sample_nodes(1, seed=3)[0]) for b in (-6, 3)
     )
     assert set(coarse) < set(fine)
-    assert all(coarse[label - 1] == label == fine[label - 1] for label in set(coarse))
+    assert all(set(coarse[fine == label]) == {label} for label in set(coarse))
 
 
 @pytest.mark.parametrize("wanted", [3, 20, 120])

@@ -18,6 +18,7 @@ import sst_napari as sst
 from sst_napari.errors import DownloadError
 from sst_napari.files import data_folder
 from sst_napari.model.model import Model
+from sst_napari.tree.regions import connected_pieces
 from sst_napari_plugin import sources
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.launch import open_in
@@ -38,6 +39,8 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     assert {"superpixels", "tree"} < set(user.bridge.canvas.layers)
     user.viewer.open_sample("sst-napari", "nuclei")
     assert user.session.source.name == "colon nuclei"
+    user.segment()
+    assert user.viewer.layers.index("sample") > user.viewer.layers.index("colon nuclei")
     user.viewer.open_sample("sst-napari", "synthetic")
     user.settle()
     assert user.session.source.name == "synthetic scene"
@@ -93,7 +96,7 @@ def test_split_channels_and_own_superpixels(user, picture, truths):
     user.click("▸ More")
     user.choose(user.bench.panel("Explore").own, "mine")
     user.segment()
-    assert same_partition(user.session.tree.superpixels, truths[0])
+    assert same_partition(user.session.tree.superpixels, connected_pieces(truths[0]))
 
 
 def test_a_late_result_is_not_shown_on_the_next_image(user, picture, monkeypatch):
@@ -106,7 +109,7 @@ def test_a_late_result_is_not_shown_on_the_next_image(user, picture, monkeypatch
     explore = user.bench.panel("Explore")
     user.press(explore.segment, settle=False)
     user.viewer.add_image(picture[::-1], name="second")
-    user.bridge.inputs.choose_image(user.bridge.viewer.layers["second"])
+    assert user.session.source.name == "second"
     release.set()
     with user.session.lane.running:
         user.settle()

@@ -185,8 +185,18 @@ class Tree:
         return labels
 
     def stable_labels(self, nodes: Array) -> Array:
-        """Like `label_leaves`, but when regions merge the larger one keeps its label."""
-        return np.where(self.is_background[nodes], 0, self._main_leaves[nodes] + 1).astype(np.int32)
+        """Like `label_leaves`, but when regions merge the larger one keeps its label.
+
+        The regions that grow largest have the lowest labels, and so the most distinct colours.
+        """
+        return np.where(self.is_background[nodes], 0, self._stable[nodes]).astype(np.int32)
+
+    @cached_property
+    def _stable(self) -> Array:
+        reach = np.zeros(self.leaf_count)
+        np.maximum.at(reach, self._main_leaves, self.areas)
+        labels: Array = np.argsort(np.argsort(-reach, kind="stable"))[self._main_leaves] + 1
+        return labels
 
     @cached_property
     def _main_leaves(self) -> Array:
