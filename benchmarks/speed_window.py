@@ -1,7 +1,7 @@
 """The window's part of speed.py: each job's time, and the GUI thread's longest stall in it.
 
 Painting the canvas is left out of the stalls: without a graphics card, software OpenGL takes
-longer than the plugin does. It is timed by itself.
+longer than the plugin does.
 """
 
 import json
@@ -70,9 +70,6 @@ def main(study: Path) -> dict[str, float]:
     job("Segment", bridge.inputs.segment)
     slider = bench.panel("Explore").bias
     steps("Slider step", [partial(slider.setValue, ticks) for ticks in range(-100, 100, 7)])
-    start = time.perf_counter()
-    canvas.grabFramebuffer()
-    results["Paint the canvas"] = 1000 * (time.perf_counter() - start)
     job("", partial(bridge.inputs.open_truths, sorted(study.glob("annotations/*/*.png"))))
     job("Compare", partial(workspace.show_panel, "Compare"))
     job("", partial(workspace.show_panel, "Refine"))

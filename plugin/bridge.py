@@ -12,15 +12,15 @@ from qtpy.QtWidgets import QOpenGLWidget, QWidget  # type: ignore[attr-defined]
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.canvas import Canvas
 from sst_napari_plugin.edit_layers import EditLayers
+from sst_napari_plugin.garbage import ImportFreezer
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import ClassLayers, StudyLayers
-from sst_napari_plugin.timing import Courier, debounced
+from sst_napari_plugin.timing import Courier
 from sst_napari_plugin.tree_layers import TreeLayers
 
 PLAY_MILLISECONDS = 450
-TIDY_MILLISECONDS = 150
 
 
 class Bridge:
@@ -45,8 +45,9 @@ class Bridge:
             ClassLayers(canvas, workspace),
         )
         self.inputs = Inputs(viewer, workspace)
-        self._tidy_soon = debounced(canvas.tidy, TIDY_MILLISECONDS)
-        workspace.panel_changed.connect(self._tidy_soon)
+        self._freezer = freezer = ImportFreezer()
+        workspace.jobs.changed.connect(freezer.check)
+        viewer.layers.events.removing.connect(lambda: freezer.thaw())
         self._player = QTimer()
         self._player.timeout.connect(self.session.resample)
         self.session.settings_changed.connect(self._follow_playing)
@@ -68,6 +69,7 @@ class Bridge:
                 lambda: (live := weak()) and live.makeCurrent()
             )
         window.destroyed.connect(self.workspace.jobs.cancel_all)
+        window.destroyed.connect(self._freezer.thaw)
 
     def run(self, name: str) -> None:
         """Do one of `ACTIONS`, if its panel is the open one."""

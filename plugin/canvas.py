@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer
+from napari.layers import Labels, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
 
@@ -15,6 +15,10 @@ from sst_napari_plugin.metadata import EDITED, OWNED
 
 PREVIEW_PIXELS = 400_000
 """What changes with every mouse move is drawn at no more than this."""
+DEFAULT_STYLES: dict[str, dict[str, Any]] = {
+    "image": {"opacity": 1, "interpolation2d": "nearest"},
+    "labels": {"opacity": 0.7},
+}
 
 
 def label_colours(colours: Any = PALETTE) -> CyclicLabelColormap:
@@ -54,8 +58,8 @@ def pixel_at(position: Any, placement: Array, shape: tuple[int, ...]) -> tuple[i
 class Canvas:
     """Finds its layers by identity, so users may rename, reorder and delete them.
 
-    Removing a layer makes napari collect garbage, which stalls the window. So a layer that is not
-    needed is emptied and hidden, to be used again, until `tidy`.
+    Removing a layer makes napari collect garbage, which stalls the window for half a second. So a
+    layer that is not needed is emptied and hidden, and serves as the next one that is.
     """
 
     deleted = Signal(str)
@@ -64,61 +68,51 @@ class Canvas:
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self.layers: dict[str, Any] = {}
-        self._spare: dict[str, Any] = {}
+        self._spare: dict[Any, str] = {}
+        """Hidden layers, each with the pool that it belongs to."""
+        self._pools: dict[str, str] = {}
         self._placements: dict[str, Array] = {}
         viewer.layers.events.removed.connect(self._on_removed)
 
-    def show(self, key: str, kind: str, data: Any, placement: Array, **style: Any) -> Any:
-        """Add a layer, or give it new data. A layer that is showing keeps its style."""
-        revived = self._spare.pop(key, None)
-        layer = self.layers.get(key, revived)
-        if layer is None:
-            settings = {"name": key, "metadata": {OWNED: True}, **transform(placement), **style}
-            layer = Layer.create(data, settings, kind)
-            layer.editable = False
-            self._keeping_selection(lambda: self.viewer.layers.append(layer))
+    def show(
+        self, key: str, kind: str, data: Any, placement: Array, pool: str = "", **style: Any
+    ) -> Any:
+        """Add a layer, or give it new data. A layer that is showing keeps its style.
+
+        A layer with hooks or axes of its own names a `pool`, and is only reused within it.
+        """
+        self._pools[key] = pool = pool or kind
+        layer, settings = self.layers.get(key), {"name": key, **transform(placement), **style}
+        if layer is not None:
+            settings = (
+                {} if np.array_equal(placement, self._placements[key]) else transform(placement)
+            )
+        elif layer := next((x for x, own in self._spare.items() if own == pool), None):
+            del self._spare[layer]
+            settings = DEFAULT_STYLES[kind] | settings
+            layer.visible, layers = True, self.viewer.layers
+            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)))
         else:
-            if revived is not None:
-                self._bring_up(layer)
+            layer = Layer.create(data, settings | {"metadata": {OWNED: True}}, kind)
+            self._keeping_selection(lambda: self.viewer.layers.append(layer))
+            settings = {}
+        if layer.data is not data:
             layer.data = data
-            layer.editable = layer.metadata.get(EDITED, False)
-            if not np.array_equal(placement, self._placements[key]):
-                for name, value in transform(placement).items():
-                    setattr(layer, name, value)
-        if revived is not None:
-            for name in style.keys() & {"name", "colormap"}:
-                setattr(layer, name, style[name])
-            layer.visible = style.get("visible", True)
+        for name in [name for name in settings if name != "rgb"]:
+            setattr(layer, name, settings[name])
+        layer.editable = layer.metadata.get(EDITED, False)
         self.layers[key], self._placements[key] = layer, placement
         return layer
 
-    def _bring_up(self, layer: Any) -> None:
-        """Show a layer again, above any image that was added meanwhile."""
-        layers, layer.visible = self.viewer.layers, True
-        place = layers.index(layer)
-        if any(isinstance(x, Image) and OWNED not in x.metadata for x in list(layers)[place:]):
-            self._keeping_selection(lambda: layers.move(place, len(layers)))
-
     def hide(self, *keys: str) -> None:
         for key in self.layers.keys() & keys:
-            layer = self._spare[key] = self.layers.pop(key)
+            layer = self.layers.pop(key)
+            self._spare[layer] = self._pools[key]
             if isinstance(layer, Labels):
                 layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
             layer.visible = True  # Or it would keep its extent and its thumbnail.
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
-            layer.visible = False
-
-    def tidy(self) -> None:
-        """Remove the layers that are not in use."""
-        spare, self._spare = list(self._spare.values()), {}
-
-        def remove() -> None:
-            with self.viewer.layers.batched_update():
-                for layer in spare:
-                    self.viewer.layers.remove(layer)
-
-        if spare:
-            self._keeping_selection(remove)
+            layer.visible, layer.name = False, "unused"
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
@@ -137,7 +131,7 @@ class Canvas:
             active.mode = mode
 
     def _on_removed(self, event: Any) -> None:
-        self._spare = {key: x for key, x in self._spare.items() if x is not event.value}
+        self._spare.pop(event.value, None)
         for key, layer in list(self.layers.items()):
             if layer is event.value:
                 del self.layers[key]

@@ -10,6 +10,7 @@ from napari.utils.key_bindings import coerce_keybinding
 from scipy.ndimage import maximum_filter
 
 from sst_napari.editing.editor import Editor
+from sst_napari.editing.patch import Piece
 from sst_napari.tree.overlays import outlines
 from sst_napari.tree.regions import Regions
 from sst_napari_plugin.canvas import Canvas, label_colours, on_grid, pixel_at
@@ -52,6 +53,8 @@ class EditLayers:
         self.viewer = canvas.viewer
         self._is_stored = self._panning = False
         self._pointer: tuple[int, int] | None = None
+        self._piece: Piece | None = None
+        self._white = label_colours([(1, 1, 1)])
         self._follow = coalesced(self._drag)
         self._outline_soon = coalesced(self._outline)
         self.editing.opened.connect(self._replace_layer)
@@ -76,7 +79,9 @@ class EditLayers:
         editor = self.editing.need_editor()
         if self.layer is None:
             style = {"colormap": label_colours(), "opacity": 0.45}
-            layer = self.canvas.show(KEY, "labels", editor.labels, self.editing.placement, **style)
+            layer = self.canvas.show(
+                KEY, "labels", editor.labels, self.editing.placement, pool=KEY, **style
+            )
             if EDITED not in layer.metadata:
                 share_history(layer, lambda: self.editing.editor if self.layer is layer else None)
                 layer.bind_key("Space", self._hold_to_pan)
@@ -126,17 +131,16 @@ class EditLayers:
         editing = self.editing
         if not self.is_active:
             return
-        mask, placement = np.zeros((1, 1), np.uint8), editing.placement
-        if editing.proposal is not None:
-            piece = editing.proposal.pieces[editing.choice]
-            mask, placement = (
-                piece.mask.astype(np.uint8),
-                on_grid(placement, piece.patch.origin, piece.patch.step),
-            )
-        # The layer stays, since adding one in the middle of a drag would end the drag.
-        self.canvas.show(
-            "piece", "labels", mask, placement, colormap=label_colours([(1, 1, 1)]), opacity=0.65
-        )
+        piece = editing.proposal.pieces[editing.choice] if editing.proposal else None
+        if piece is not self._piece or "piece" not in self.canvas.layers:
+            self._piece, mask, placement = piece, np.zeros((1, 1), np.uint8), editing.placement
+            if piece is not None:
+                mask, placement = (
+                    piece.mask.astype(np.uint8),
+                    on_grid(placement, piece.patch.origin, piece.patch.step),
+                )
+            # The layer stays, since adding one in the middle of a drag would end the drag.
+            self.canvas.show("piece", "labels", mask, placement, colormap=self._white, opacity=0.65)
         if editing.doubt is None:
             self.canvas.hide("doubt")
         else:

@@ -232,7 +232,7 @@ class Inputs:
         self.changed.emit()
 
     def _is_another_image(self, layer: Any) -> bool:
-        """A grey one of the open image's shape may be a channel of it, or made from it, and is left."""
+        """A grey one of the open image's shape may be a channel of it, or made from it."""
         is_alike = self.image is not None and layer.data.shape == self.image.data.shape
         return not is_alike or layer.rgb or MODEL in layer.metadata
 

@@ -42,13 +42,15 @@ class StudyLayers:
         for other in viewer.layers:
             if other not in self.canvas.layers.values():
                 other.visible = False
+        key = "grey image" if is_grey else "colour image"
         layer = self.canvas.show(
-            "grey image" if is_grey else "colour image",
+            key,
             "image",
             data,
             source.placement,
             name=source.name,
             rgb=not is_grey,
+            pool=key,
         )
         if is_grey:
             layer.reset_contrast_limits_range()
@@ -108,7 +110,13 @@ class ClassLayers:
         if "class marks" not in canvas.layers:
             labels = classing.editor.labels
             marks = canvas.show(
-                "class marks", "labels", labels, placement, colormap=self._colormap(), opacity=0.9
+                "class marks",
+                "labels",
+                labels,
+                placement,
+                colormap=self._colormap(),
+                opacity=0.9,
+                pool="class marks",
             )
             if EDITED not in marks.metadata:
                 share_history(marks, lambda: classing.editor)

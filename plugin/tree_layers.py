@@ -41,12 +41,17 @@ STYLES: dict[str, dict[str, Any]] = {
     },
     "tree": {**GLOW, "colormap": fading("white", (1, 1, 1)), "interpolation2d": "linear"},
     "path": {**GLOW, "colormap": fading("pink", (1, 0.18, 0.58)), "interpolation2d": "linear"},
-    "oracle": {"opacity": 0.7},
+    "oracle": {"colormap": label_colours()},
 }
 
 
 def _bytes(values: Array) -> Array:
     return np.asarray(np.clip(values * 255 + 0.5, 0, 255), np.uint8)
+
+
+def _colours(tree: Tree, nodes: Array) -> Array:
+    """In the narrowest type, which napari can show without converting it."""
+    return tree.stable_labels(nodes).astype(np.min_scalar_type(tree.leaf_count))
 
 
 class TreeLayers:
@@ -111,9 +116,7 @@ class TreeLayers:
                     tree.superpixels,
                     np.ascontiguousarray(tree.superpixels[::step, ::step]),
                 )
-            self._show(
-                "sample", paint(self._small[1], tree.stable_labels(self.session.nodes)), step
-            )
+            self._show("sample", paint(self._small[1], _colours(tree, self.session.nodes)), step)
             self._drawn["sample"] = (self.session.nodes,) if step == 1 else ()
         self._settle()
 
@@ -126,7 +129,7 @@ class TreeLayers:
             return paint(regions.labels, _bytes(values))
 
         def sample() -> Array:
-            return paint(regions.labels, tree.stable_labels(nodes))
+            return paint(regions.labels, _colours(tree, nodes))
 
         recipes: dict[str, tuple[tuple[object, ...], Callable[[], Array]]] = {
             "sample": ((nodes,), sample),

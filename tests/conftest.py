@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -61,6 +63,7 @@ def user(make_napari_viewer_proxy):
     someone.workspace.refinement.rescue()
     someone.settle()
     vars(someone).clear()  # napari checks that nothing still holds its window.
+    gc.unfreeze()
 
 
 @pytest.fixture

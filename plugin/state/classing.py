@@ -1,6 +1,6 @@
 """Class marks on the open image, and the prediction that follows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -40,14 +40,21 @@ class Marked:
     model: str
     """The fingerprint of the model whose features the scene has."""
 
+    def marks_in(self, classes: tuple[str, ...]) -> Array:
+        """The marks as they count in `classes`. A label that is no class is unmarked."""
+        known = self.marks * (self.marks <= len(self.classes))
+        return match_classes(known, "The marks", self.classes, classes)
+
     def counts(self, classes: tuple[str, ...]) -> Array:
-        marks = (
-            self.marks
-            if classes[: len(self.classes)] == self.classes
-            else match_classes(self.marks, "A class map", self.classes, classes)
+        rows, columns = np.nonzero(self.marks)
+        leaves, marked = (
+            self.scene.tree.superpixels[rows, columns],
+            replace(self, marks=self.marks[rows, columns]),
         )
+        if not len(leaves):
+            return np.zeros((self.scene.tree.leaf_count, len(classes)))
         return class_counts(
-            self.scene.tree.superpixels, marks * (marks <= len(classes)), len(classes)
+            leaves, marked.marks_in(classes), len(classes), self.scene.tree.leaf_count
         )
 
 
@@ -246,11 +253,7 @@ class Classing:
         warmed(scene.tree)
         if queue is None or source.item is None:
             earlier = self._marked.get(key)
-            marks = (
-                match_classes(earlier.marks, source.name, earlier.classes, self.classes)
-                if earlier
-                else 0 * scene.tree.superpixels
-            )
+            marks = earlier.marks_in(self.classes) if earlier else 0 * scene.tree.superpixels
             return _Prepared(key, model, scene, marked, Editor(scene.tree, marks), None)
         files = [
             own[queue.annotator]
@@ -282,10 +285,8 @@ class Classing:
 
     def _remember(self) -> None:
         if self.editor is not None and self._described is not None:
-            marks = self.editor.history.snapshot()
-            marks[marks > len(self.classes)] = 0
             self._marked[self._key] = Marked(
-                self._described, marks.astype(np.uint16), self.classes, _identity(self._model)
+                self._described, self.editor.labels, self.classes, _identity(self._model)
             )
 
     def _fit(self) -> None:

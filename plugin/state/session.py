@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,11 @@ class Source:
 
     def forget(self) -> None:
         """Read the plane again when it is next needed."""
-        for name in ("plane", "thumbnail"):
-            vars(self).pop(name, None)
+        vars(self).pop("plane", None)
 
     @cached_property
     def thumbnail(self) -> Array:
-        picture = to_colour(thinned(self.plane))
+        picture = to_colour(thinned(self.plane, 100_000))
         return resize_picture(picture, fitted(picture.shape, THUMBNAIL_SIDE))
 
 
@@ -57,9 +57,11 @@ def warmed(tree: Tree) -> Tree:
     for bias in (-BIAS_RANGE, BIAS_RANGE):
         tree.with_bias(bias)
     tree.stable_labels(tree.sample_nodes(1, seed=0)[0])
-    paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()))
+    for kind in (np.uint8, np.uint16, np.uint32, np.int32):
+        paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
     dendrogram_layout(tree)
     _ = tree.parents, tree.edge_nodes
+    import_module("pandas")  # napari does, for its first Labels layer.
     return tree
 
 

@@ -121,7 +121,8 @@ def load_classifier(folder: str | Path) -> Classifier:
 
 def class_map(tree: Tree, probabilities: Array) -> Array:
     """Each pixel's most likely class, counted from 1."""
-    return paint(tree.superpixels, probabilities.argmax(axis=1).astype(np.int32) + 1)
+    kind = np.min_scalar_type(probabilities.shape[1])
+    return paint(tree.superpixels, (probabilities.argmax(axis=1) + 1).astype(kind))
 
 
 def class_uncertainty(tree: Tree, probabilities: Array) -> Array:
