@@ -18,7 +18,7 @@ from sst_napari.model import download, maps, pair_network
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.model import Model
 from sst_napari.progress import Cancelled
-from sst_napari.tree.regions import connected_pieces
+from sst_napari.tree.regions import Regions, connected_pieces
 from sst_napari_plugin.sample_data.synthetic import scene
 
 
@@ -99,6 +99,10 @@ def test_tiles_leave_no_seam(offline, monkeypatch):
     tiled = maps.compute_maps(picture, networks.backbone, networks.dense["decoder"])
     assert len(tiled.tiles) == 2
     assert np.abs(tiled.outputs[0] - whole[0])[:, 288:352].mean() < 0.01
+    monkeypatch.setattr(maps, "TILES_IN_MEMORY", 1)
+    spilled = maps.compute_maps(picture, networks.backbone, networks.dense["decoder"])
+    stripes = Regions(np.arange(640) // 50 + np.zeros((320, 1), int))
+    assert torch.equal(spilled.pool(stripes), tiled.pool(stripes))
 
 
 def test_sparse_and_dense_pair_products_agree(offline, picture, monkeypatch):

@@ -1,11 +1,16 @@
 """Running the backbone and the decoder over a picture of any size, tile by tile."""
 
+import os
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, product
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 import torch
+from safetensors.torch import load, save
 from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,6 +23,8 @@ from sst_napari.tree.regions import Regions, renumber
 
 TILE_CORE = 576
 TILE_MARGIN = 32
+TILES_IN_MEMORY = 16
+"""A large field's feature maps take gigabytes, and wait on disk."""
 WHOLE_UP_TO = 640 * 640
 """Pixels. A larger picture is tiled."""
 
@@ -30,7 +37,7 @@ class Tile:
 
     window: Window
     core: Window
-    features: list[Tensor]
+    features: Callable[[], list[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class Maps:
 
     def pool(self, regions: Regions) -> Tensor:
         """Each region's mean of every backbone feature."""
-        widths = [level.shape[1] for level in self.tiles[0].features]
+        widths = [level.shape[1] for level in self.tiles[0].features()]
         pooled = np.zeros((regions.count, sum(widths)), np.float32)
         for tile in self.tiles:
             present, local = renumber(regions.labels[tile.core])
@@ -54,7 +61,7 @@ class Maps:
             rows, columns = np.nonzero(starts)
             lengths = np.diff(np.flatnonzero(starts), append=local.size).astype(np.float32)
             parts = []
-            for level in tile.features:
+            for level in tile.features():
                 down, across = (
                     (np.arange(core.start, core.stop) - window.start)
                     * cells
@@ -84,7 +91,12 @@ def compute_maps(
     whole = height * width <= WHOLE_UP_TO
     spans = [_spans(length, length if whole else TILE_CORE) for length in (height, width)]
     outputs = np.zeros((3, height, width), np.float32)
-    tiles = []
+    tiles: list[Tile] = []
+    result = Maps(picture, outputs, tiles)
+    spill = None
+    if len(spans[0]) * len(spans[1]) > TILES_IN_MEMORY:
+        spill = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(result, spill.close)
     for down, across in tracked(list(product(*spans)), "Finding borders", progress):
         core, window = (down[0], across[0]), (down[1], across[1])
         pixels = as_input(picture[window])
@@ -94,8 +106,23 @@ def compute_maps(
         size = picture[window].shape[:2]
         chances = functional.interpolate(logits.float(), size, mode="bilinear")[0].sigmoid()
         outputs[:, *window] += chances.cpu().numpy() * np.outer(down[2], across[2])
-        tiles.append(Tile(window, core, [level.cpu().bfloat16() for level in features]))
-    return Maps(picture, outputs, tiles)
+        kept = [level.cpu().bfloat16() for level in features]
+        tiles.append(Tile(window, core, kept.copy if spill is None else _spilled(kept, spill)))
+    return result
+
+
+def _spilled(features: list[Tensor], file: IO[bytes]) -> Callable[[], list[Tensor]]:
+    """Append maps to a file, and return their reader."""
+    start = file.seek(0, os.SEEK_END)
+    length = file.write(
+        save({str(k): x.permute(0, 2, 3, 1).contiguous() for k, x in enumerate(features)})
+    )
+
+    def read() -> list[Tensor]:
+        file.seek(start)
+        return [x.permute(0, 3, 1, 2) for _, x in sorted(load(file.read(length)).items())]
+
+    return read
 
 
 def _spans(length: int, core: int) -> list[tuple[slice, slice, Array]]:

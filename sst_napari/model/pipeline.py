@@ -134,7 +134,10 @@ def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
     """The regions that can be seen at the working scale, and those regions there."""
     if regions.labels.shape == maps.picture.shape[:2]:
         return np.arange(regions.count), regions
-    present, labels = renumber(resize_labels(regions.labels, maps.picture.shape))
+    labels = resize_labels(regions.labels, maps.picture.shape)
+    if labels.shape[0] >= regions.labels.shape[0] and labels.shape[1] >= regions.labels.shape[1]:
+        return np.arange(regions.count), Regions(labels)
+    present, labels = renumber(labels)
     return present, Regions(labels)
 
 

@@ -58,7 +58,9 @@ def measure_objects(labels: Array, plane: Array) -> list[dict[str, object]]:
         columns = dict(zip(TABLE_COLUMNS[1:], (regions.areas, *regions.centres.T), strict=True))
         for number, channel in enumerate(np.moveaxis(plane, -1, 0)):
             finite = np.isfinite(channel)
-            means = regions.means(np.where(finite, channel, 0)) / regions.means(finite)
+            means = regions.means(np.where(finite, channel, 0).astype(float)) / regions.means(
+                finite
+            )
             columns[f"mean_channel_{number}"] = means
     return [
         {"label": label, **{name: float(values[label]) for name, values in columns.items()}}

@@ -71,7 +71,7 @@ class Regions:
 
     def means(self, values: Array) -> Array:
         """A map's mean in each region."""
-        means: Array = np.bincount(self.labels.ravel(), values.ravel(), self.count) / self.areas
+        means: Array = _sums(self.labels, values, self.count) / self.areas
         return means
 
 
@@ -166,6 +166,16 @@ def _moments(labels: Array, count: int) -> tuple[Array, Array]:
                 boxes[label, 3] = max(boxes[label, 3], stop)
                 start = stop
     return sums, boxes
+
+
+@compiled
+def _sums(labels: Array, values: Array, count: int) -> Array:
+    """`np.bincount`, without its two copies of the image at eight bytes a pixel."""
+    sums = np.zeros(count)
+    for row in range(labels.shape[0]):
+        for column in range(labels.shape[1]):
+            sums[labels[row, column]] += values[row, column]
+    return sums
 
 
 @compiled
