@@ -213,3 +213,8 @@ def test_scribbles_label_the_image_and_then_the_folder(user, answer, tmp_path):
         sst.read_labels(path)[[3, 92], 70].tolist() for path in (tmp_path / "out").iterdir()
     ] == [[1, 2]] * 2
     assert user.workspace.error is None
+
+    user.workspace.annotating.go_to(None)
+    user.settle()
+    assert user.workspace.classing.classifier.model.name.startswith("model-")
+    assert user.layer("classes").data[[3, 92], 70].tolist() == [1, 2]

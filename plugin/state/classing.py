@@ -26,7 +26,7 @@ from sst_napari.study.settings import Settings
 from sst_napari.study.study import CLASS_MAPS, match_classes
 from sst_napari.tree.regions import paint
 from sst_napari_plugin.state.annotating import Annotating
-from sst_napari_plugin.state.jobs import Job, Jobs
+from sst_napari_plugin.state.jobs import Job, Jobs, describe_batch
 from sst_napari_plugin.state.session import Source, warmed
 
 
@@ -81,6 +81,7 @@ class Classing:
         self.probabilities: Array | None = None
         """(levels, M, classes)."""
         self._model: Model | None = None
+        self._loaded: Classifier | None = None
         self._key = ""
         self._described: Scene | None = None
         """The scene that marks are learned on; `scene` may be a loaded classifier's."""
@@ -182,33 +183,16 @@ class Classing:
         return self.classifier
 
     def load(self, folder: Path) -> None:
-        """Predict the open image with a saved classifier, until the next mark."""
-        classifier, source = load_classifier(folder), self.session.source
-        if source is None:
-            raise InputError("There is no image; open one first.")
-        self._set(classes=tuple(dict.fromkeys(self.classes + classifier.classes)))
-        columns = [self.classes.index(name) for name in classifier.classes]
-        spread = np.eye(len(self.classes))[columns]
-
-        def work(job: Job) -> tuple[Scene, Array]:
-            scene = classifier.describe(source.plane, job)
-            return scene, classifier.stack.predict(scene) @ spread
-
-        self._fitter.start(work, lambda found: self._take((classifier, *found)), "Classifying")
+        """Predict with a saved classifier, until the next mark."""
+        self._loaded = self.classifier = load_classifier(folder)
+        self._set(classes=tuple(dict.fromkeys(self.classes + self._loaded.classes)))
 
     def apply_to(self, folder: Path, out: Path) -> None:
         classifier = self.need_classifier()
-
-        def done(results: list[bool | InputError]) -> None:
-            errors = [str(result) for result in results if isinstance(result, InputError)]
-            self.told.emit(
-                " ".join(
-                    [f"Classified {len(results) - len(errors)} images into {out}.", *errors[:3]]
-                )
-            )
-
         self._applier.start(
-            lambda job: classify_files(classifier, [folder], out, None, job), done, "Classifying"
+            lambda job: classify_files(classifier, [folder], out, None, job),
+            lambda results: self.told.emit(describe_batch(results, out)),
+            "Classifying",
         )
 
     def close(self) -> None:
@@ -226,6 +210,7 @@ class Classing:
 
     def _follow_study(self) -> None:
         if study := self.annotating.study:
+            self._loaded = None
             self.settings, self._marked, self.classifier, self.current = study.settings, {}, None, 0
         self.changed.emit()
 
@@ -280,6 +265,7 @@ class Classing:
         self.changed.emit()
 
     def _on_marks(self) -> None:
+        self._loaded = None
         self.marks_changed.emit()
         self._fit()
 
@@ -295,8 +281,13 @@ class Classing:
         self._remember()
         scene, classes, options, model = self._described, self.classes, self.options, self._model
         marked = [image for image in self._marked.values() if image.model == _identity(model)]
+        loaded, source = self._loaded, self.session.source
 
         def work(job: Job) -> tuple[Classifier | None, Scene, Array | None]:
+            if loaded is not None and source is not None:
+                own = loaded.describe(source.plane)
+                spread = np.equal.outer(loaded.classes, classes)
+                return loaded, own, loaded.stack.predict(own) @ spread
             counts = [image.counts(classes) for image in marked]
             if not any(table.any() for table in counts):
                 return None, scene, None

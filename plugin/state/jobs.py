@@ -4,6 +4,7 @@ import atexit
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from threading import RLock, Thread
 from typing import TypeAlias, TypeVar
 from weakref import WeakSet
@@ -131,6 +132,13 @@ class Jobs:
     def shown(self) -> Job | None:
         """The job for the progress bar."""
         return next((lane.job for lane in self.lanes if lane.job and lane.job.step), None)
+
+
+def describe_batch(results: list[bool | InputError], out: Path) -> str:
+    """How many images are done, and what went wrong with the first few others."""
+    errors = [str(result) for result in results if isinstance(result, InputError)]
+    done = f"{len(results) - len(errors)} of {len(results)} images are labelled in {out}."
+    return " ".join([done, *errors[:3]])
 
 
 def _at_once(action: Callable[[], object]) -> None:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from sst_napari.errors import DownloadError, InputError
+from sst_napari.errors import DownloadError
 from sst_napari.model.segmenting import SegmentOptions, segment_files
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
 from sst_napari_plugin.state.editing import Editing
-from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post
+from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post, describe_batch
 from sst_napari_plugin.state.refinement import Refinement
 from sst_napari_plugin.state.reviewing import Reviewing
 from sst_napari_plugin.state.session import Session
@@ -98,16 +98,10 @@ class Workspace:
             bias=session.bias, superpixels=count, table=model.config.background
         )
 
-        def done(results: list[bool | InputError]) -> None:
-            errors = [str(result) for result in results if isinstance(result, InputError)]
-            self.tell(
-                " ".join(
-                    [f"Segmented {len(results) - len(errors)} images into {out}.", *errors[:3]]
-                )
-            )
-
         self._batch.start(
-            lambda job: segment_files(model, [folder], out, options, job), done, "Segmenting"
+            lambda job: segment_files(model, [folder], out, options, job),
+            lambda results: self.tell(describe_batch(results, out)),
+            "Segmenting",
         )
 
     def _keep_blind(self) -> None:
