@@ -215,6 +215,6 @@ def test_scribbles_label_the_image_and_then_the_folder(user, answer, tmp_path):
     assert user.workspace.error is None
 
     user.workspace.annotating.go_to(None)
-    user.settle()
+    user.choose(classes.view, "classes")
     assert user.workspace.classing.classifier.model.name.startswith("model-")
     assert user.layer("classes").data[[3, 92], 70].tolist() == [1, 2]

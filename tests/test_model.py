@@ -56,7 +56,8 @@ def test_any_size_gives_a_valid_tree(offline, shape, random):
         assert is_valid(offline.predict(image), shape)
 
 
-def test_channels_may_come_first(offline, picture, tree):
+def test_channels_may_come_first(offline, picture):
+    tree = offline.predict(picture)
     first = np.moveaxis(picture, -1, 0).astype(">u2") * 200
     assert np.array_equal(offline.predict(first, channel_axis=0).marginals, tree.marginals)
     for volume in (first, np.zeros((20, 30, 40))):
@@ -150,7 +151,8 @@ def test_a_prediction_can_be_cancelled(offline, picture):
         offline.predict(picture, progress=progress)
 
 
-def test_a_model_loads_by_path_and_runs_no_code(offline, picture, tree, tmp_path):
+def test_a_model_loads_by_path_and_runs_no_code(offline, picture, tmp_path):
+    tree = offline.predict(picture)
     offline.save(tmp_path / "copy")
     assert np.array_equal(
         sst.load_model(tmp_path / "copy").predict(picture).marginals, tree.marginals

@@ -29,6 +29,8 @@ FIELD_RATIO = 6
 """An image whose shorter side is this many objects long is a field."""
 MEASURED_IMAGES = 60
 MEMBERS = 4
+FIELD_THRESHOLD = 0.3
+"""For when too few images are held out to choose one. A scene's threshold splits objects."""
 
 
 class Options(BaseModel):
@@ -87,10 +89,12 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
         imaging = imaging.model_copy(
             update={"object_size": learned if ratio >= FIELD_RATIO else None}
         )
+    is_new_field = imaging.object_size is not None and not base.is_for_fields
     training, held_out = _split(examples, preferred, prints, base, options)
     config = base.model_copy(
         update={
             "imaging": imaging,
+            "threshold": FIELD_THRESHOLD if is_new_field else base.threshold,
             "members": 1 if imaging.object_size else base.members,
             "background": bool(background),
             "data": data.resolve().name,
