@@ -7,8 +7,6 @@ from scipy import ndimage
 
 import sst_napari as sst
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.tree.evidence import Evidence
-from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 
 
 def innermost(mask):
@@ -123,11 +121,8 @@ def test_doubts_come_once_and_the_worst_first():
 
 
 def test_one_click_adds_or_removes_an_object():
-    labels = field(0)[1]
-    rims = ndimage.gaussian_filter(ndimage.morphological_gradient(np.float32(labels > 0), 2), 1)
-    regions = make_superpixels(rims, 60)
-    evidence = Evidence(boundary=(rims * 255).astype(np.uint8), object_area=200)
-    tree = sst.Tree(regions, boundary_hierarchy(regions, rims)[0], np.zeros(59), evidence=evidence)
+    image, labels = field(0)
+    tree = sst.load_model("nuclei").predict(image)
     editor, point = sst.Editor(tree, (labels > 0).astype(int)), innermost(labels == 3)
     editor.remove(point)
     assert np.array_equal(editor.labels > 0, (labels > 0) & (labels != 3))
