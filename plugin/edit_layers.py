@@ -118,13 +118,14 @@ class EditLayers:
     def _outline(self) -> None:
         editor = self.editing.editor
         if editor is not None and self.is_active and editor.labels.size <= OUTLINED_UP_TO:
+            style: dict[str, Any] = STYLES["superpixels"] | {"opacity": 0.7}
             lines = outlines(Regions(editor.labels % 2**30))
             self.canvas.show(
                 "outlines",
                 "image",
                 lines,
                 self.editing.placement,
-                **STYLES["superpixels"] | {"opacity": 0.7},
+                **style,
             )
 
     def _preview(self) -> None:

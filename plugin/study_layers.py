@@ -67,6 +67,7 @@ class StudyLayers:
         self.canvas.hide("disagreement", *self._reviewed)
         self._shown, self._reviewed = wanted, []
         if wanted is not None:
+            glow: dict[str, Any] = STYLES["error"] | {"contrast_limits": (0, 1)}
             for name, labels in reviewing.truths.items():
                 self._reviewed.append(f"by {name}")
                 style = {"visible": False, "colormap": label_colours()}
@@ -78,7 +79,7 @@ class StudyLayers:
                 "image",
                 wanted,
                 placement,
-                **STYLES["error"] | {"contrast_limits": (0, 1)},
+                **glow,
             )
 
 
