@@ -11,7 +11,6 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
-import torch
 from making import class_study, field, save, scene_study
 
 import sst_napari as sst
@@ -196,18 +195,7 @@ def test_bad_input_gets_one_sentence(words, cause, run, tmp_path):
     assert len(lines) == 1 and cause in lines[0]
 
 
-@pytest.fixture
-def one_thread():
-    """As a Dask worker has. torch rounds differently with another number of threads."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(
-    run, tmp_path, monkeypatch, one_thread
-):
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, tmp_path, monkeypatch):
     study = scene_study(tmp_path / "study", 10, ["ana"])
     words = "segment", study.folder / "images", "--model", "offline", "--out"
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

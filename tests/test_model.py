@@ -187,3 +187,16 @@ def test_the_device_follows_what_is_present(monkeypatch):
     for has_cuda, kind in ((True, "cuda"), (False, "mps")):
         monkeypatch.setattr(torch.cuda, "is_available", lambda has_cuda=has_cuda: has_cuda)
         assert best_device.__wrapped__().type == kind
+
+
+@pytest.mark.parametrize("name", ["offline", "photo", "nuclei"])
+def test_the_number_of_threads_does_not_change_a_tree(name, picture):
+    model, before, trees = sst.load_model(name), torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            trees.append(model.predict(picture, superpixels=400))
+    finally:
+        torch.set_num_threads(before)
+    assert np.array_equal(trees[0].superpixels, trees[1].superpixels)
+    assert np.array_equal(trees[0].marginals, trees[1].marginals)

@@ -12,6 +12,7 @@ from torch.nn import functional
 from sst_napari.arrays import Array
 from sst_napari.model.download import DINO, SAM, folder_of
 from sst_napari.model.hardware import best_device, feature_type
+from sst_napari.model.repeatable import resize
 
 STRIDES = (4, 8, 16, 32)
 DINO_LAYERS = (6, 9, 12)
@@ -60,7 +61,7 @@ class Pretrained(nn.Module):
         stages = self.sam(pixels).intermediate_hidden_states
         grid = stages[2].shape[1:3]
         size = [length * DINO_PATCH for length in grid]
-        smaller = functional.interpolate(pixels.float(), size, mode="bilinear")
+        smaller = resize(pixels, size).contiguous(memory_format=torch.channels_last)
         layers = self.dino(smaller, output_hidden_states=True).hidden_states
         tokens = [layers[layer][:, 1:].unflatten(1, grid) for layer in DINO_LAYERS]
         groups = [[stages[0]], [stages[1]], [stages[2], *tokens], [stages[3]]]

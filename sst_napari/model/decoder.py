@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sst_napari.model.backbones import convolution
+from sst_napari.model.repeatable import Pointwise
 
 BOUNDARY, BACKGROUND, DEPTH = range(3)
 """The output channels. Depth rises from an object's rim to its middle."""
@@ -18,11 +19,11 @@ class Decoder(nn.Module):
     def __init__(self, channels: list[int]) -> None:
         super().__init__()
         self.inlets = nn.ModuleList(
-            nn.Conv2d(inputs, width, 1) for inputs, width in zip(channels, WIDTHS, strict=True)
+            Pointwise(inputs, width) for inputs, width in zip(channels, WIDTHS, strict=True)
         )
         self.blocks = nn.ModuleList(convolution(width, width) for width in WIDTHS)
         self.narrow = nn.ModuleList(
-            nn.Conv2d(width, finer, 1)
+            Pointwise(width, finer)
             for width, finer in zip(WIDTHS, (FINE_WIDTH, *WIDTHS), strict=False)
         )
         self.stem = convolution(12, FINE_WIDTH)

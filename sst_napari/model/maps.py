@@ -13,11 +13,11 @@ import torch
 from safetensors.torch import load, save
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sst_napari.arrays import Array
 from sst_napari.model.backbones import as_input
 from sst_napari.model.hardware import fast_precision
+from sst_napari.model.repeatable import resize, sigmoid
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.tree.regions import Regions, renumber
 
@@ -103,8 +103,7 @@ def compute_maps(
         with fast_precision():
             features = backbone(pixels)
             logits = decoder(pixels, features)
-        size = picture[window].shape[:2]
-        chances = functional.interpolate(logits.float(), size, mode="bilinear")[0].sigmoid()
+        chances = sigmoid(resize(logits, picture[window].shape[:2])[0])
         outputs[:, *window] += chances.cpu().numpy() * np.outer(down[2], across[2])
         kept = [level.cpu().bfloat16() for level in features]
         tiles.append(Tile(window, core, kept.copy if spill is None else _spilled(kept, spill)))

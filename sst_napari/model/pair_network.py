@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sst_napari.model.cues import PAIR_CUES, REGION_CUES
+from sst_napari.model.repeatable import sigmoid
 
 DENSE_UP_TO = 1024
 """Superpixels. Up to here an M×M product is faster than gathering pair by pair."""
@@ -120,7 +121,7 @@ class _Member(nn.Module):
         hidden = self.compare(torch.cat([between, learned], dim=1))
         mixed, logits = self.first(graph, hidden, tokens)
 
-        affinities = logits.sigmoid()
+        affinities = sigmoid(logits)
         members = functional.one_hot(cues["groups"]).float()
         spread = graph.gathered(affinities, torch.cat([members, keys.float(), tokens.float()], 1))
         shares, keys, means = spread.split([members.shape[1], keys.shape[1], WIDTH], dim=1)

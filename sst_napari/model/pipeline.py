@@ -16,6 +16,7 @@ from sst_napari.model.hardware import best_device, fast_precision
 from sst_napari.model.maps import Maps, compute_maps
 from sst_napari.model.networks import Networks
 from sst_napari.model.node_network import node_cues
+from sst_napari.model.repeatable import sigmoid
 from sst_napari.model.scale import OBJECT_AREA, working_shape
 from sst_napari.model.upsampling import upsample_labels
 from sst_napari.pictures import resize_labels, resize_picture
@@ -71,8 +72,8 @@ def tree_from_maps(
     if config.network == "paper":
         return _paper_tree(networks, maps, regions, evidence)
     pairing, cues = gather_cues(maps, working, config)
-    chances = predict_merges(networks, cues).sigmoid().numpy()
-    found = Affinities(present[pairing.pairs], chances, pair_weights(config, working, pairing))
+    values = predict_merges(networks, cues)
+    found = Affinities(present[pairing.pairs], values, pair_weights(config, working, pairing))
     evidence = replace(evidence, affinities=(affinities := _with_edges(found, regions, working)))
     children = evidence.link(regions, affinities)
     return Tree.from_sums(
@@ -81,12 +82,11 @@ def tree_from_maps(
 
 
 @torch.no_grad()
-def predict_merges(networks: Networks, cues: dict[str, Tensor]) -> Tensor:
-    """The logits of the pair network, or of the paper's."""
+def predict_merges(networks: Networks, cues: dict[str, Tensor]) -> Array:
+    """The probabilities from the pair network, or of the paper's."""
     with fast_precision():
         stages = networks.merges({name: cue.to(best_device()) for name, cue in cues.items()})
-    logits: Tensor = stages[-1].cpu()
-    return logits
+    return sigmoid(stages[-1]).cpu().numpy()
 
 
 def pair_weights(config: ModelConfig, working: Regions, pairing: Pairing) -> Array:
@@ -195,7 +195,5 @@ def _paper_tree(networks: Networks, maps: Maps, regions: Regions, evidence: Evid
     """The boundary hierarchy, with marginals from the paper's network."""
     boundary = resize_picture(maps.outputs[BOUNDARY], regions.labels.shape)
     children, _ = boundary_hierarchy(regions, boundary)
-    marginals = predict_merges(
-        networks, node_cues(pool_features(maps, regions), regions, children)
-    ).sigmoid()
-    return Tree(regions, children, marginals.numpy(), evidence=evidence)
+    cues = node_cues(pool_features(maps, regions), regions, children)
+    return Tree(regions, children, predict_merges(networks, cues), evidence=evidence)
