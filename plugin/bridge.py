@@ -11,12 +11,13 @@ from qtpy.QtWidgets import QOpenGLWidget, QWidget  # type: ignore[attr-defined]
 
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.canvas import Canvas
+from sst_napari_plugin.class_layers import ClassLayers
 from sst_napari_plugin.edit_layers import EditLayers
 from sst_napari_plugin.garbage import ImportFreezer
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
-from sst_napari_plugin.study_layers import ClassLayers, StudyLayers
+from sst_napari_plugin.study_layers import StudyLayers
 from sst_napari_plugin.timing import Courier
 from sst_napari_plugin.tree_layers import TreeLayers
 

@@ -1,36 +1,24 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
-from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.pictures import PALETTE
 from sst_napari_plugin.metadata import EDITED, OWNED
 
 PREVIEW_PIXELS = 400_000
 """What changes with every mouse move is drawn at no more than this."""
+CLICK_SLACK = 3
+"""Screen pixels that the pointer may move in a click."""
 DEFAULT_STYLES: dict[str, dict[str, Any]] = {
     "image": {"opacity": 1, "interpolation2d": "nearest"},
     "labels": {"opacity": 0.7},
 }
-
-
-def label_colours(colours: Any = PALETTE) -> CyclicLabelColormap:
-    """Label k gets colour k - 1, cyclically, and 0 none."""
-    opaque = np.c_[colours, np.ones(len(colours))]
-    return CyclicLabelColormap(colors=np.r_[np.zeros((1, 4)), opaque].astype(np.float32))
-
-
-def fading(name: str, *colours: tuple[float, float, float]) -> Colormap:
-    """From transparent through the colours, which grow more opaque."""
-    stops = np.array([colours[0], *colours])
-    return Colormap(np.c_[stops, np.linspace(0, 1, len(stops)) ** 0.5], name=f"sst {name}")
 
 
 def preview_step(shape: tuple[int, ...]) -> int:
@@ -53,6 +41,20 @@ def pixel_at(position: Any, placement: Array, shape: tuple[int, ...]) -> tuple[i
     """The pixel under a point of the world, if there is one."""
     row, column, _ = np.round(np.linalg.solve(placement, [*position[-2:], 1])).astype(int).tolist()
     return (row, column) if 0 <= row < shape[0] and 0 <= column < shape[1] else None
+
+
+def on_click(action: Callable[[Any], object]) -> Callable[[Any, Any], Iterator[None]]:
+    """A mouse callback that gives `action` the world position of a click, and ignores drags."""
+
+    def follow(viewer: Any, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.abs(event.pos - start).max() <= CLICK_SLACK:
+            action(event.position)
+
+    return follow
 
 
 class Canvas:

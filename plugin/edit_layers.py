@@ -13,11 +13,11 @@ from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Piece
 from sst_napari.tree.overlays import outlines
 from sst_napari.tree.regions import Regions
-from sst_napari_plugin.canvas import Canvas, label_colours, on_grid, pixel_at
+from sst_napari_plugin.canvas import CLICK_SLACK, Canvas, on_grid, pixel_at
 from sst_napari_plugin.metadata import EDITED
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
+from sst_napari_plugin.styles import STYLES, label_colours
 from sst_napari_plugin.timing import coalesced
-from sst_napari_plugin.tree_layers import STYLES
 
 KEY = "annotation"
 OUTLINED_UP_TO = 2_000_000
@@ -120,13 +120,7 @@ class EditLayers:
         if editor is not None and self.is_active and editor.labels.size <= OUTLINED_UP_TO:
             style: dict[str, Any] = STYLES["superpixels"] | {"opacity": 0.7}
             lines = outlines(Regions(editor.labels % 2**30))
-            self.canvas.show(
-                "outlines",
-                "image",
-                lines,
-                self.editing.placement,
-                **style,
-            )
+            self.canvas.show("outlines", "image", lines, self.editing.placement, **style)
 
     def _preview(self) -> None:
         editing = self.editing
@@ -200,7 +194,7 @@ class EditLayers:
         yield
         while event.type == "mouse_move" and self.editing.anchor is not None:
             event.handled = True
-            if is_click_tool or np.abs(event.pos - start).max() > 3:
+            if is_click_tool or np.abs(event.pos - start).max() > CLICK_SLACK:
                 self._pointer = self._pixel(event) or self._pointer
                 self._follow()
             yield

@@ -15,12 +15,13 @@ from sst_napari.pictures import PALETTE
 from sst_napari.study.bsds import read_truths
 from sst_napari.study.images import ChannelAxis, open_image
 from sst_napari.study.labels import read_labels
-from sst_napari_plugin.canvas import label_colours, transform
+from sst_napari_plugin.canvas import transform
 from sst_napari_plugin.metadata import MODEL, OWNED, TREE, TRUTH
 from sst_napari_plugin.reader import get_reader
 from sst_napari_plugin.sources import Cut, cut_of, placement_of, read_labels_layer, read_plane
 from sst_napari_plugin.state.session import Source
 from sst_napari_plugin.state.workspace import Workspace
+from sst_napari_plugin.styles import label_colours
 from sst_napari_plugin.timing import debounced
 
 

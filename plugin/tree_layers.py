@@ -1,6 +1,5 @@
 """The tree over the image: its sample, its overlays and the lit nodes."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,50 +7,16 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from sst_napari.arrays import Array
-from sst_napari.metrics.classes import oracle_labelling
-from sst_napari.metrics.segmentations import differences
-from sst_napari.pictures import HEAT, drawn_lines, fitted
-from sst_napari.tree import overlays
 from sst_napari.tree.regions import paint
 from sst_napari.tree.structure import leaves_under, path_to_root
 from sst_napari.tree.tree import Tree
-from sst_napari_plugin.canvas import Canvas, fading, label_colours, on_grid, pixel_at, preview_step
+from sst_napari_plugin.canvas import Canvas, on_click, on_grid, pixel_at, preview_step
+from sst_napari_plugin.recipes import LINES_SIDE, branches, recipes_for, sample_colours
 from sst_napari_plugin.state.workspace import TREE_PANELS, Workspace
+from sst_napari_plugin.styles import LIT_COLOURS, STYLES, label_colours
 from sst_napari_plugin.timing import coalesced, debounced
 
-LIT_COLOURS = ((1.0, 0.85, 0.0), (0.0, 0.9, 1.0))
-DRAWN_NODES = 100
-"""The tree on the image stops at this many of the largest nodes."""
-LINES_SIDE = 800
 SETTLE_MILLISECONDS = 200
-HOT = tuple(map(tuple, HEAT[1:] / 255))
-GLOW = {"contrast_limits": (0, 255), "blending": "translucent_no_depth"}
-
-STYLES: dict[str, dict[str, Any]] = {
-    "superpixels": {**GLOW, "colormap": fading("white", (1, 1, 1)), "opacity": 0.3},
-    "borders": {**GLOW, "colormap": fading("borders", (0.2, 0.4, 1), (1, 0.3, 0.3), (1, 1, 0.6))},
-    "uncertainty": {**GLOW, "colormap": fading("heat", *HOT), "opacity": 0.85},
-    "error": {**GLOW, "colormap": fading("heat", *HOT), "opacity": 0.85},
-    "differences": {**GLOW, "colormap": fading("red", (1, 0.1, 0.1)), "opacity": 0.6},
-    "pinned": {
-        **GLOW,
-        "colormap": fading("heat", *HOT),
-        "opacity": 0.85,
-        "name": "difference to pinned",
-    },
-    "tree": {**GLOW, "colormap": fading("white", (1, 1, 1)), "interpolation2d": "linear"},
-    "path": {**GLOW, "colormap": fading("pink", (1, 0.18, 0.58)), "interpolation2d": "linear"},
-    "oracle": {"colormap": label_colours()},
-}
-
-
-def _bytes(values: Array) -> Array:
-    return np.asarray(np.clip(values * 255 + 0.5, 0, 255), np.uint8)
-
-
-def _colours(tree: Tree, nodes: Array) -> Array:
-    """In the narrowest type, which napari can show without converting it."""
-    return tree.stable_labels(nodes).astype(np.min_scalar_type(tree.leaf_count))
 
 
 class TreeLayers:
@@ -73,7 +38,7 @@ class TreeLayers:
             signal.connect(self._rearrange)
         session.tree_opened.connect(self._clear)
         canvas.deleted.connect(self._on_deleted)
-        canvas.viewer.mouse_drag_callbacks.append(self._on_mouse)
+        canvas.viewer.mouse_drag_callbacks.append(on_click(self._select))
 
     def _wanted(self) -> set[str]:
         if self.session.tree is None or self.workspace.panel not in TREE_PANELS:
@@ -116,53 +81,19 @@ class TreeLayers:
                     tree.superpixels,
                     np.ascontiguousarray(tree.superpixels[::step, ::step]),
                 )
-            self._show("sample", paint(self._small[1], _colours(tree, self.session.nodes)), step)
+            self._show(
+                "sample", paint(self._small[1], sample_colours(tree, self.session.nodes)), step
+            )
             self._drawn["sample"] = (self.session.nodes,) if step == 1 else ()
         self._settle()
-
-    def _recipes(self, tree: Tree) -> dict[str, tuple[tuple[object, ...], Callable[[], Array]]]:
-        """For each overlay that can be drawn now: what it depends on, and how to draw it."""
-        regions, nodes = tree.regions, self.session.nodes
-        findings, pinned = self.comparison.findings, self.comparison.pinned
-
-        def leaves(values: Array) -> Array:
-            return paint(regions.labels, _bytes(values))
-
-        def sample() -> Array:
-            return paint(regions.labels, _colours(tree, nodes))
-
-        recipes: dict[str, tuple[tuple[object, ...], Callable[[], Array]]] = {
-            "sample": ((nodes,), sample),
-            "superpixels": ((regions,), lambda: overlays.outlines(regions)),
-            "borders": (
-                (tree.marginals,),
-                lambda: overlays.draw_edges(regions, _bytes(overlays.border_probabilities(tree))),
-            ),
-            "uncertainty": ((tree.marginals,), lambda: leaves(overlays.uncertainty(tree) * 2)),
-            "tree": ((tree.children,), lambda: _branches(tree)),
-        }
-        if findings is not None and findings.tree.regions is regions:
-            errors, match = findings.diagnosis.leaf_errors, findings.matches[self.comparison.chosen]
-            recipes["error"] = (
-                (findings,),
-                lambda: leaves(errors / max(np.quantile(errors, 0.98), 0.05)),
-            )
-            recipes["differences"] = (
-                (match,),
-                lambda: _bytes(differences(paint(regions.labels, match.leaves), match.truth)),
-            )
-            recipes["oracle"] = (match, nodes), lambda: oracle_labelling(sample(), match.truth)
-        if pinned is not None and pinned.superpixels.shape == regions.labels.shape:
-            recipes["pinned"] = (
-                (pinned, tree.marginals),
-                lambda: leaves(overlays.tree_difference(tree, pinned) * 2),
-            )
-        return recipes
 
     def _draw_at_rest(self) -> None:
         if self.session.tree is None:
             return
-        wanted, recipes = self._wanted(), self._recipes(self.session.tree)
+        wanted, recipes = (
+            self._wanted(),
+            recipes_for(self.session.tree, self.session.nodes, self.comparison),
+        )
         stale = {
             key: recipe
             for key, recipe in recipes.items()
@@ -212,7 +143,7 @@ class TreeLayers:
         elif "path" not in self.canvas.layers or self._traced != session.selected:
             self._traced = session.selected
             path = np.array(path_to_root(tree.parents, session.selected)[:-1], int)
-            self._show("path", _branches(tree, path))
+            self._show("path", branches(tree, path))
 
     def _show_lit(self, tree: Tree, marks: Array) -> None:
         """Two regions stand out from a dimmed image, unless they are too small for the preview."""
@@ -231,33 +162,17 @@ class TreeLayers:
             "lit", "labels", data, placement, colormap=label_colours(colours), opacity=0.62
         )
 
-    def _on_mouse(self, viewer: Any, event: Any) -> Any:
-        """A click selects the superpixel under it; a drag is left to napari."""
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        tree, mode = self.session.tree, getattr(viewer.layers.selection.active, "mode", "pan_zoom")
-        if tree is None or self.workspace.panel not in TREE_PANELS or mode != "pan_zoom":
+    def _select(self, position: Any) -> None:
+        tree, active = self.session.tree, self.canvas.viewer.layers.selection.active
+        is_free = getattr(active, "mode", "pan_zoom") == "pan_zoom"
+        if tree is None or self.workspace.panel not in TREE_PANELS or not is_free:
             return
-        if np.abs(event.pos - start).max() < 4:
-            pixel = pixel_at(event.position, self.session.placement, tree.superpixels.shape)
-            if pixel is not None and self.workspace.panel == "Refine":
-                self.workspace.refinement.pick(int(self.session.nodes[tree.superpixels[pixel]]))
-            else:
-                self.session.select(None if pixel is None else int(tree.superpixels[pixel]))
+        pixel = pixel_at(position, self.session.placement, tree.superpixels.shape)
+        if pixel is not None and self.workspace.panel == "Refine":
+            self.workspace.refinement.pick(int(self.session.nodes[tree.superpixels[pixel]]))
+        else:
+            self.session.select(None if pixel is None else int(tree.superpixels[pixel]))
 
 
 def _same(one: tuple[object, ...], other: tuple[object, ...]) -> bool:
     return list(map(id, one)) == list(map(id, other))
-
-
-def _branches(tree: Tree, path: Array | None = None) -> Array:
-    """Lines from each node's centre to its parent's: along a path, or below the largest nodes."""
-    largest = np.argsort(-tree.areas[tree.leaf_count :])[:DRAWN_NODES]
-    nodes = tree.children[largest].ravel() if path is None else path
-    strengths = 1 / (1 + np.arange(len(nodes)) / 12 * (path is None)) ** 1.3
-    shape = tree.superpixels.shape
-    centres = (overlays.node_centres(tree) + 0.5) * LINES_SIDE / max(shape) - 0.5
-    lines = centres[np.c_[nodes, tree.parents[nodes]]]
-    return drawn_lines(lines, strengths, fitted(shape, LINES_SIDE), 2 if path is None else 3)

@@ -51,7 +51,7 @@ def test_the_tree(stored):
 def test_the_study(stored, offline):
     result, pending = use_study(stored)
     assert not result.problems
-    assert [(work.annotator, work.segments, work.record.start) for work in result.works] == [
+    assert [(work.annotator, work.segments, work.record.start) for work in result.annotations] == [
         ("reading-1", 10, "masks"),
         ("reading-2", 7, "masks"),
     ]

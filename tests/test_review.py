@@ -32,7 +32,7 @@ def test_each_score_uses_what_is_there(study):
     (study.folder / "annotations" / "house" / "scene1.png").write_bytes(b"damaged")
     result = review(study.folder)
     pair, truths = result.by_pair()["coarse and fine"], study.examples()[0].truths()
-    assert (pair.images, result.by_help()["all pairs"].pairs, len(result.works)) == (1, 6, 5)
+    assert (pair.images, result.by_help()["all pairs"].pairs, len(result.annotations)) == (1, 6, 5)
     assert pair.scores["ari"].mean == pytest.approx(
         adjusted_rand_score(truths["fine"].ravel(), truths["coarse"].ravel())
     )

@@ -1,6 +1,5 @@
 """Class marks on the open image, and the prediction that follows them."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,50 +11,22 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.classes.batch import classify_files
 from sst_napari.classes.classifier import Classifier, class_map, load_classifier
 from sst_napari.classes.features import Scene, describe, simple_scene
+from sst_napari.classes.marks import Marked
 from sst_napari.classes.stack import StackOptions, fit_stack
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Point
 from sst_napari.editing.work import Work, open_class_map
 from sst_napari.errors import InputError, validating
-from sst_napari.metrics.classes import class_counts
 from sst_napari.model.model import Model
 from sst_napari.pictures import PALETTE
 from sst_napari.planes import to_colour
 from sst_napari.progress import tracked
 from sst_napari.study.settings import Settings
-from sst_napari.study.study import CLASS_MAPS, match_classes
+from sst_napari.study.study import CLASS_MAPS
 from sst_napari.tree.regions import paint
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.jobs import Job, Jobs, describe_batch
 from sst_napari_plugin.state.session import Source, warmed
-
-
-@dataclass(frozen=True)
-class Marked:
-    """An image that the classifier learns from."""
-
-    scene: Scene
-    marks: Array
-    classes: tuple[str, ...]
-    model: str
-    """The fingerprint of the model whose features the scene has."""
-
-    def marks_in(self, classes: tuple[str, ...]) -> Array:
-        """The marks as they count in `classes`. A label that is no class is unmarked."""
-        known = self.marks * (self.marks <= len(self.classes))
-        return match_classes(known, "The marks", self.classes, classes)
-
-    def counts(self, classes: tuple[str, ...]) -> Array:
-        rows, columns = np.nonzero(self.marks)
-        leaves, marked = (
-            self.scene.tree.superpixels[rows, columns],
-            replace(self, marks=self.marks[rows, columns]),
-        )
-        if not len(leaves):
-            return np.zeros((self.scene.tree.leaf_count, len(classes)))
-        return class_counts(
-            leaves, marked.marks_in(classes), len(classes), self.scene.tree.leaf_count
-        )
 
 
 class Classing:

@@ -7,10 +7,11 @@ from psygnal import Signal
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.metrics.agreement import disagreement_map
+from sst_napari.study.agreement import Review
 from sst_napari.study.exporting import Format, export
 from sst_napari.study.importing import import_masks
 from sst_napari.study.report import write_report
-from sst_napari.study.review import Review, review
+from sst_napari.study.review import review
 from sst_napari.study.study import Study
 from sst_napari.study.summary import Table, summary_tables
 from sst_napari_plugin.state.annotating import Annotating

@@ -7,7 +7,7 @@ from napari.layers import Labels
 from qtpy.QtWidgets import QLineEdit, QProgressBar
 
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.new_study import NewStudy
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, form, row, text
@@ -90,13 +90,13 @@ class AnnotatePanel(Panel):
             if dialog.exec():
                 self.state.create_study(Path(dialog.folder.text()), images, **dialog.settings())
 
-        parts.ask_folder(self, "The folder of images", ask)
+        dialogs.ask_folder(self, "The folder of images", ask)
 
     def _open(self) -> None:
-        parts.ask_folder(self, "The study's folder", self.state.open_study)
+        dialogs.ask_folder(self, "The study's folder", self.state.open_study)
 
     def _masks(self) -> None:
-        parts.ask_folder(self, "The folder of masks", self.state.use_masks)
+        dialogs.ask_folder(self, "The folder of masks", self.state.use_masks)
 
     def _start_or_stop(self) -> None:
         if self.state.queue is None:
@@ -150,14 +150,10 @@ class AnnotatePanel(Panel):
             )
         if state.queue is None:
             return f"{len(state.study.items)} images. Enter your name and press Start."
+        if state.work is None and state.lane.busy:
+            return f"{counts} Opening…"
         if state.work is None:
-            return counts + (
-                " Opening…"
-                if state.lane.busy
-                else ""
-                if state.counts[1]
-                else " Nothing is left for you; press Stop."
-            )
+            return counts if state.counts[1] else f"{counts} Nothing is left for you; press Stop."
         start = (
             "no suggestion"
             if state.work.record.start == "superpixels"

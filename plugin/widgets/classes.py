@@ -1,14 +1,13 @@
 """The Classes panel: scribble a few classes, and the whole image is labelled."""
 
 from functools import partial
-from pathlib import Path
 
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QColorDialog, QLineEdit, QListWidget, QListWidgetItem, QSlider
 
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, spin, text
 
@@ -101,20 +100,15 @@ class ClassesPanel(Panel):
         )
 
     def _save(self) -> None:
-        parts.ask_new_file(
+        dialogs.ask_new_file(
             self, "Name the classifier's folder", "classifier", self.state.need_classifier().save
         )
 
     def _load(self) -> None:
-        parts.ask_folder(self, "A classifier's folder", self.state.load)
+        dialogs.ask_folder(self, "A classifier's folder", self.state.load)
 
     def _apply(self) -> None:
-        def ask_out(folder: Path) -> None:
-            parts.ask_folder(
-                self, "Where to write the class maps", partial(self.state.apply_to, folder)
-            )
-
-        parts.ask_folder(self, "The images to classify", ask_out)
+        dialogs.ask_batch(self, "classify", self.state.apply_to)
 
     def refresh(self) -> None:
         state, queue, source = self.state, self.workspace.annotating.queue, self.session.source

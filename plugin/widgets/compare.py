@@ -16,9 +16,10 @@ from sst_napari.tree.storage import load_tree
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.comparison import Findings
 from sst_napari_plugin.state.reviewing import BLIND
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Fold, Table, Ticks, form, row, text
+from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, row, text
+from sst_napari_plugin.widgets.table import Table
 
 VIEWS = {
     "the sample": "",
@@ -93,7 +94,7 @@ class ComparePanel(Panel):
         self.watch(state.changed, inputs.changed, self.workspace.annotating.study_changed)
 
     def _open_truths(self) -> None:
-        parts.ask_files(
+        dialogs.ask_files(
             self,
             "Ground truths",
             "Labels (*.png *.tif *.tiff *.mat)",
@@ -106,7 +107,7 @@ class ComparePanel(Panel):
         )
 
     def _pin_file(self) -> None:
-        parts.ask_files(
+        dialogs.ask_files(
             self,
             "A saved tree",
             "Trees (*.npz)",
@@ -233,13 +234,12 @@ class ComparePanel(Panel):
             [0, 1],
             pen=pg.mkPen(self.bridge.colour("secondary"), style=Qt.PenStyle.DashLine),
         )
-        colour = CURVE
         self.calibration.plot(
             marginals,
             shares,
-            pen=colour,
+            pen=CURVE,
             symbol="o",
-            symbolBrush=colour,
+            symbolBrush=CURVE,
             symbolSize=4 + 16 * np.sqrt(weights),
         )
 

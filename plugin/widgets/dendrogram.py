@@ -13,8 +13,8 @@ from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.structure import leaf_spans, path_to_root
 from sst_napari.tree.tree import Tree
 from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.styles import LIT_COLOURS
 from sst_napari_plugin.timing import coalesced
-from sst_napari_plugin.tree_layers import LIT_COLOURS
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import text
 

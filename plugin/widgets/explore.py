@@ -14,21 +14,12 @@ from sst_napari.tree.structure import path_to_root
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.session import BIAS_RANGE
 from sst_napari_plugin.timing import debounced
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.dendrogram import describe_node
 from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import (
-    Choice,
-    Fold,
-    Table,
-    Ticks,
-    form,
-    quietly,
-    row,
-    spin,
-    text,
-)
+from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, quietly, row, spin, text
+from sst_napari_plugin.widgets.table import Table
 
 TICKS_PER_BIAS = 50
 LISTED_NODES = 100
@@ -169,18 +160,13 @@ class ExplorePanel(Panel):
             for path in paths:
                 inputs.open_file(path)
 
-        parts.ask_files(self, "Open an image or a tree", "", open_all)
+        dialogs.ask_files(self, "Open an image or a tree", "", open_all)
 
     def _save(self) -> None:
-        parts.ask_new_file(self, "Save the tree", "tree.npz", self.workspace.refinement.save)
+        dialogs.ask_new_file(self, "Save the tree", "tree.npz", self.workspace.refinement.save)
 
     def _segment_folder(self) -> None:
-        def ask_out(folder: Path) -> None:
-            parts.ask_folder(
-                self, "Where to write the labels", partial(self.workspace.segment_folder, folder)
-            )
-
-        parts.ask_folder(self, "The images to segment", ask_out)
+        dialogs.ask_batch(self, "segment", self.workspace.segment_folder)
 
     def _pick(self, place: int) -> None:
         self.session.set_seed(self.session.seed // GALLERY * GALLERY + place)

@@ -7,7 +7,8 @@ from typing import Any
 from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit, QWidget
 
 from sst_napari.model.loading import SHIPPED, load_model
-from sst_napari_plugin.widgets.parts import Choice, ask_folder
+from sst_napari_plugin.widgets.dialogs import ask_folder
+from sst_napari_plugin.widgets.parts import Choice
 
 FROM_FOLDER = "From a folder…"
 
@@ -62,11 +63,8 @@ class ImagingFields:
         }
 
     def values(self) -> dict[str, Any]:
-        channels, percentiles = (
-            f.text().replace(",", " ").split() or None for f in (self.channels, self.percentiles)
-        )
         return {
-            "channels": channels,
-            "percentiles": percentiles,
+            "channels": self.channels.text(),
+            "percentiles": self.percentiles.text(),
             "object_size": self.size.value() or None,
         }

@@ -7,9 +7,10 @@ from qtpy.QtWidgets import QSlider
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.tree.swaps import why_not_allowed
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Table, form, quietly, row, text
+from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, text
+from sst_napari_plugin.widgets.table import Table
 
 
 class RefinePanel(Panel):
@@ -48,7 +49,7 @@ class RefinePanel(Panel):
         self.watch(state.changed, self.workspace.jobs.changed)
 
     def _save(self) -> None:
-        parts.ask_new_file(self, "Save the tree", "refined.npz", self.state.save)
+        dialogs.ask_new_file(self, "Save the tree", "refined.npz", self.state.save)
 
     def refresh(self) -> None:
         state, tree, truths = self.state, self.session.tree, self.workspace.comparison.truths
@@ -56,13 +57,8 @@ class RefinePanel(Panel):
             {f"{len(truths)} ground truths": True} if truths else {}
         )
         self.guide.offer(guides, state.uses_truths)
-        blocked = (
-            "Press Segment in Explore first."
-            if tree is None
-            else "Swaps are running."
-            if state.lane.busy
-            else ""
-        )
+        running = "Swaps are running." if state.lane.busy else ""
+        blocked = "Press Segment in Explore first." if tree is None else running
         done = "No swap helps any more." if state.candidates == [] else ""
         waiting(blocked or done, self.step, self.run)
         waiting(blocked, self.save)
@@ -99,7 +95,7 @@ class RefinePanel(Panel):
                 f"{-swap.gain:+.5f}",
                 " ↔ ".join(f"{tree.areas[n]:,.0f}" for n in swap.nodes),
             ]
-            for swap in (state.candidates or [] if tree else [])
+            for swap in state.candidates or []
             if tree
         ]
         self.candidates.fill(["Best swaps", "Change", "Pixels"], rows)

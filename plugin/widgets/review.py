@@ -10,9 +10,10 @@ from sst_napari.study.exporting import Format
 from sst_napari.study.summary import overview
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.reviewing import BLIND
-from sst_napari_plugin.widgets import parts
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Table, row, text
+from sst_napari_plugin.widgets.parts import Choice, row, text
+from sst_napari_plugin.widgets.table import Table
 from sst_napari_plugin.widgets.tools import Tools
 
 
@@ -60,10 +61,10 @@ class ReviewPanel(Panel):
         super().showEvent(event)
 
     def _report(self) -> None:
-        parts.ask_new_file(self, "Save the report", "report.html", self.state.write_report)
+        dialogs.ask_new_file(self, "Save the report", "report.html", self.state.write_report)
 
     def _export(self) -> None:
-        parts.ask_folder(
+        dialogs.ask_folder(
             self, "An empty folder to export to", partial(self.state.export, form=self.format.value)
         )
 
@@ -73,7 +74,7 @@ class ReviewPanel(Panel):
             if accepted:
                 self.state.import_masks(folder, name)
 
-        parts.ask_folder(self, "The folder of masks", ask)
+        dialogs.ask_folder(self, "The folder of masks", ask)
 
     def _on_row(self, line: int) -> None:
         if self.page.value == "Images":
@@ -81,13 +82,8 @@ class ReviewPanel(Panel):
 
     def refresh(self) -> None:
         state, annotating = self.state, self.workspace.annotating
-        blocked = (
-            "Open a study in Annotate first."
-            if annotating.study is None
-            else BLIND
-            if annotating.is_blind
-            else ""
-        )
+        blind = BLIND if annotating.is_blind else ""
+        blocked = "Open a study in Annotate first." if annotating.study is None else blind
         waiting(blocked, self.update_button, self.report, self.importer, self.export)
         editing = annotating.work is not None and annotating.queue is None
         for widget in (self.tools, self.store):

@@ -9,7 +9,8 @@ from sst_napari.metrics.glossary import SCORES
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Fold, Table, Ticks, form, row, spin, text
+from sst_napari_plugin.widgets.parts import Fold, Ticks, form, row, spin, text
+from sst_napari_plugin.widgets.table import Table
 
 HIDDEN = "Scores against others' labels are hidden while you annotate blind."
 
@@ -111,11 +112,7 @@ class TrainPanel(Panel):
                     for point in state.curves.get(name, [])
                     if point[column] is not None
                 ]
-                plot.plot(
-                    range(1, len(values) + 1),
-                    values,
-                    pen=pg.mkPen(colour, width=2),
-                )
+                plot.plot(range(1, len(values) + 1), values, pen=pg.mkPen(colour, width=2))
         in_use = outcome is not None and self.session.model_name == str(outcome.path.resolve())
         self.use.setVisible(outcome is not None and not in_use)
         self.scores.setVisible(bool(outcome and outcome.after) and not state.hides_scores)

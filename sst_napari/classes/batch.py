@@ -15,7 +15,7 @@ from sst_napari.metrics.classes import confusion_of_choices
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.outputs import MARK, Job, plan_jobs, write_result
+from sst_napari.study.outputs import MARK, Output, plan_outputs, write_result
 
 
 def train_classifier(
@@ -60,23 +60,23 @@ def classify_files(
     scheduler: str | None = None,
 ) -> list[bool | InputError]:
     """For each image: True if it was classified, False if that was done already, or its error."""
-    jobs = plan_jobs(inputs, out)
+    outputs = plan_outputs(inputs, out)
     if scheduler is None:
         classifier.model.download(progress)
     shared = classifier, classifier.fingerprint, channel_axis
-    return run_all(_classify, shared, jobs, "Classifying", progress, scheduler)
+    return run_all(_classify, shared, outputs, "Classifying", progress, scheduler)
 
 
-def _classify(shared: tuple[Classifier, str, ChannelAxis], job: Job) -> bool:
+def _classify(shared: tuple[Classifier, str, ChannelAxis], output: Output) -> bool:
     classifier, identity, channel_axis = shared
-    key = job.key(identity, str(channel_axis))
-    if job.is_done(key):
+    key = output.key(identity, str(channel_axis))
+    if output.is_done(key):
         return False
-    image = open_image(job.source, channel_axis)
+    image = open_image(output.source, channel_axis)
     planes = (classifier.predict(image.read(index)) for index in image.planes())
     note = {MARK: key, "classes": classifier.classes}
     write_result(
-        job.folder / job.name,
+        output.folder / output.name,
         planes,
         image.stack_shape + image.shape,
         note,

@@ -65,7 +65,7 @@ def train(
         options = StackOptions.model_validate({k: v for k, v in given.items() if v is not None})
     check_destination(out, CONFIG_FILE, "a classifier")
     chosen = load_model(model).with_options(
-        **console.imaging_of(channels, percentiles, object_size)
+        channels=channels, percentiles=percentiles, object_size=object_size
     )
     with progress_bar() as progress:
         classifier = train_classifier(study, chosen, options, progress, scheduler)

@@ -55,14 +55,6 @@ def channel_axis_of(text: str | None) -> Any:
     return int(text)
 
 
-def imaging_of(channels: str | None, percentiles: str | None, size: float | None) -> dict[str, Any]:
-    """The image options as `Imaging` takes them; it checks the values."""
-    lists = [
-        None if text is None else text.replace(",", " ").split() for text in (channels, percentiles)
-    ]
-    return {"channels": lists[0], "percentiles": lists[1], "object_size": size}
-
-
 def say(text: str, *, error: bool = False) -> None:
     """Print one line, unwrapped and with no markup read into it."""
     typer.echo(text, err=error)

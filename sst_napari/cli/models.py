@@ -37,7 +37,7 @@ def segment(
     from sst_napari.model.segmenting import SegmentOptions, segment_files
 
     chosen = load_model(model).with_options(
-        **console.imaging_of(channels, percentiles, object_size)
+        channels=channels, percentiles=percentiles, object_size=object_size
     )
     options = SegmentOptions(
         samples, bias, seed, superpixels, console.channel_axis_of(channel_axis), table, trees
@@ -80,7 +80,11 @@ def train(
                 "seed": seed,
                 "backbone": backbone,
                 "network": network,
-                "imaging": console.imaging_of(channels, percentiles, object_size),
+                "imaging": {
+                    "channels": channels,
+                    "percentiles": percentiles,
+                    "object_size": object_size,
+                },
                 "annotators": annotators,
                 "channel_axis": console.channel_axis_of(channel_axis),
                 "held_out": held_out,
@@ -117,7 +121,7 @@ def evaluate(
     from sst_napari.study.data import read_examples
 
     chosen = load_model(model).with_options(
-        **console.imaging_of(channels, percentiles, object_size)
+        channels=channels, percentiles=percentiles, object_size=object_size
     )
     examples = read_examples(data, split, annotators, console.channel_axis_of(channel_axis))
     with progress_bar() as progress:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.regions import renumber, renumber_from_background
 
 
 def class_counts(regions: Array, classes: Array, count: int, rows: int | None = None) -> Array:
@@ -50,7 +50,7 @@ def kappa(table: Array) -> float:
 def oracle_labelling(segments: Array, classes: Array) -> Array:
     """Each segment given the class that most of its labelled pixels have (first paper, 4.4)."""
     ranks = renumber(segments)[1]
-    values, numbers = renumber(np.insert(np.maximum(classes, 0).ravel(), 0, 0))
-    counts = class_counts(ranks, numbers[1:], len(values) - 1)
+    values, numbers = renumber_from_background(np.maximum(classes, 0))
+    counts = class_counts(ranks, numbers, len(values) - 1)
     best = np.c_[np.full(len(counts), 0.5), counts].argmax(axis=1)
     return np.asarray(values[best].astype(np.int32)[ranks])

@@ -83,8 +83,7 @@ def _matrices(tree: Tree, sums: TruthSums) -> tuple[Array, Array, Array]:
     predicted = np.eye(len(order))
     nodes = common_ancestors(tree.children, members[order[first]], members[order[second]])
     predicted[first, second] = predicted[second, first] = tree.marginals[nodes]
-    pooling = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))[order]
-    counts = pooling @ sums.counts
+    counts = sums.group_counts(groups)[order]
     joined, seen = np.zeros_like(predicted), np.zeros_like(predicted)
     for labels in sums.labels.T:
         kinds = np.flatnonzero(labels >= 0)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.regions import renumber, renumber_from_background
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Overlap:
         starts = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (true[1:] != true[:-1])])
         lengths = np.diff(starts, append=len(found))
         known = (found[starts] >= 0) & (true[starts] >= 0)
-        sides = (renumber(np.insert(side[starts[known]], 0, 0))[1][1:] for side in (found, true))
+        sides = (renumber_from_background(side[starts[known]])[1] for side in (found, true))
         return cls.tally(next(sides), next(sides), lengths[known])
 
     def flipped(self) -> "Overlap":

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_SUPERPIXELS
@@ -23,6 +31,12 @@ class Imaging(BaseModel):
     """The intensities that become black and white; by default 0.1 and 99.9."""
     object_size: PositiveFloat | None = None
     """The typical object's diameter in pixels. With one, an image is a field of small objects."""
+
+    @field_validator("channels", "percentiles", mode="before")
+    @classmethod
+    def _typed(cls, value: object) -> object:
+        """A list may come as it is typed: "0, 2"."""
+        return value.replace(",", " ").split() or None if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _ordered(self) -> "Imaging":

@@ -45,8 +45,8 @@ class Model:
     def with_options(
         self,
         *,
-        channels: Sequence[int] | None = None,
-        percentiles: tuple[float, float] | None = None,
+        channels: Sequence[int] | str | None = None,
+        percentiles: tuple[float, float] | str | None = None,
         object_size: float | None = None,
     ) -> "Model":
         """The same weights, with another way to prepare images; see `Imaging`."""

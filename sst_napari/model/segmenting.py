@@ -1,7 +1,7 @@
 """Segmenting files and folders."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from sst_napari.files import write_whole
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.outputs import MARK, Job, plan_jobs, result_mark, write_result
+from sst_napari.study.outputs import MARK, Output, plan_outputs, result_mark, write_result
 from sst_napari.study.tables import to_csv
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.tree import Tree
@@ -43,11 +43,11 @@ def segment_files(
     scheduler: str | None = None,
 ) -> list[bool | InputError]:
     """For each image: True if it was segmented, False if that was done already, or its error."""
-    jobs = plan_jobs(inputs, out)
+    outputs = plan_outputs(inputs, out)
     if scheduler is None:
         model.download(progress)
     return run_all(
-        _segment, (model, options or SegmentOptions()), jobs, "Segmenting", progress, scheduler
+        _segment, (model, options or SegmentOptions()), outputs, "Segmenting", progress, scheduler
     )
 
 
@@ -68,12 +68,12 @@ def measure_objects(labels: Array, plane: Array) -> list[dict[str, object]]:
     ]
 
 
-def _segment(shared: tuple[Model, SegmentOptions], job: Job) -> bool:
+def _segment(shared: tuple[Model, SegmentOptions], output: Output) -> bool:
     model, options = shared
-    key = job.key(model.fingerprint, repr(options))
-    if job.is_done(key):
+    key = output.key(model.fingerprint, repr(options))
+    if output.is_done(key):
         return False
-    image = open_image(job.source, options.channel_axis)
+    image = open_image(output.source, options.channel_axis)
     note = {MARK: key, "model": model.name}
 
     def planes() -> Iterator[Array]:
@@ -83,10 +83,12 @@ def _segment(shared: tuple[Model, SegmentOptions], job: Job) -> bool:
             try:
                 tree = model.predict(plane, superpixels=options.superpixels, channel_axis=-1)
             except InputError as error:
-                raise type(error)(f"{job.source}: {error}") from None
+                raise type(error)(f"{output.source}: {error}") from None
             tree = tree.with_bias(options.bias)
             place = "-".join(map(str, index))
-            _write_extras(tree, job, job.name + (f".plane-{place}" if index else ""), options, key)
+            _write_extras(
+                tree, output, output.name + (f".plane-{place}" if index else ""), options, key
+            )
             labels = tree.segmentation()
             if options.table:
                 rows += [
@@ -95,23 +97,26 @@ def _segment(shared: tuple[Model, SegmentOptions], job: Job) -> bool:
                 ]
                 if index == image.planes()[-1]:
                     write_whole(
-                        job.folder / "tables" / f"{job.name}.csv", to_csv(rows, TABLE_COLUMNS)
+                        output.folder / "tables" / f"{output.name}.csv", to_csv(rows, TABLE_COLUMNS)
                     )
             yield labels
 
     # The main file comes last, so its presence means that the extras are whole too.
     write_result(
-        job.folder / job.name, planes(), image.stack_shape + image.shape, note, MAX_SUPERPIXELS
+        output.folder / output.name,
+        planes(),
+        image.stack_shape + image.shape,
+        note,
+        MAX_SUPERPIXELS,
     )
     return True
 
 
-def _write_extras(tree: Tree, job: Job, name: str, options: SegmentOptions, key: str) -> None:
+def _write_extras(tree: Tree, output: Output, name: str, options: SegmentOptions, key: str) -> None:
     if options.trees:
-        tree.save(job.folder / "trees" / f"{name}.npz")
-    folder = job.folder / "samples" / name
+        tree.save(output.folder / "trees" / f"{name}.npz")
+    folder = output.folder / "samples" / name
     for number, leaves in enumerate(tree.sample_leaves(options.samples, seed=options.seed)):
-        replace(job, folder=folder, name=f"{number:03}").is_done(key)
         labels = leaves[tree.superpixels]
         write_result(folder / f"{number:03}", [labels], labels.shape, {MARK: key}, tree.leaf_count)
     for path in folder.glob("*.*"):

@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
 from sst_napari.study.images import NO_CHANNELS, TIFF_SUFFIXES, open_image, open_picture
-from sst_napari.tree.regions import Regions, connected_pieces, renumber
+from sst_napari.tree.regions import Regions, connected_pieces, renumber, renumber_from_background
 from sst_napari.tree.validation import whole_numbers
 
 NOTE_KEY = "sst-napari"
@@ -33,7 +33,7 @@ def read_labels(path: str | Path, plane: tuple[int, ...] = ()) -> Array:
             labels = _colours_to_labels(labels)
         labels = labels.reshape(labels.shape[:2])
         if labels.dtype == np.uint64 and labels.max() >= 2**63:
-            labels = renumber(np.insert(labels.ravel(), 0, 0))[1][1:].reshape(labels.shape)
+            labels = renumber_from_background(labels)[1]
         labels = labels.astype(np.int32 if labels.max() < 2**31 else np.int64)
     if not read_note(path) and _looks_smoothed(labels):
         raise InputError(
@@ -120,7 +120,7 @@ def _colours_to_labels(colours: Array) -> Array:
     packed = np.zeros(colours.shape[:2], np.int64)
     for channel in np.moveaxis(colours, -1, 0):
         packed = packed << 16 | channel
-    return renumber(np.insert(packed.ravel(), 0, 0))[1][1:].reshape(packed.shape)
+    return renumber_from_background(packed)[1]
 
 
 def _looks_smoothed(labels: Array) -> bool:

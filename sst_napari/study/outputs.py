@@ -21,7 +21,7 @@ MARK = "result"
 
 
 @dataclass(frozen=True)
-class Job:
+class Output:
     """One input file, and the name of its results in `folder`."""
 
     source: Path
@@ -35,17 +35,11 @@ class Job:
 
     def is_done(self, key: str) -> bool:
         """Whether the result is there already. Raises if someone else's file is in its place."""
-        marks = {path: result_mark(path) for path in _existing(self.folder / self.name)}
-        for path, mark in marks.items():
-            if mark is None:
-                raise InputError(
-                    f"{path} exists and is not an earlier result; choose another --out."
-                )
-        return key in marks.values()
+        return key in earlier_results(self.folder / self.name).values()
 
 
-def plan_jobs(inputs: Sequence[str | Path], out: str | Path) -> list[Job]:
-    """A job for every image among the files and folders given."""
+def plan_outputs(inputs: Sequence[str | Path], out: str | Path) -> list[Output]:
+    """An output for every image among the files and folders given."""
     folder = Path(out).resolve()
     for inner in (folder, folder.parent):
         if (
@@ -66,11 +60,23 @@ def plan_jobs(inputs: Sequence[str | Path], out: str | Path) -> list[Job]:
             f"{inputs[0]} has no images; pass PNG, JPEG or TIFF files, or their folder."
         )
     taken = {str(source).casefold() for source in sources}
-    jobs = []
+    outputs = []
     for source, name in zip(sources, distinct_names(sources), strict=True):
         clashes = any(f"{folder / name}{suffix}".casefold() in taken for suffix in SUFFIXES)
-        jobs.append(Job(source, folder, source.name if clashes else name))
-    return jobs
+        outputs.append(Output(source, folder, source.name if clashes else name))
+    return outputs
+
+
+def earlier_results(stem: Path) -> dict[Path, str]:
+    """The results that have this name, with their marks. Raises if another file has it."""
+    found = {}
+    for path in (Path(f"{stem}{suffix}") for suffix in SUFFIXES):
+        if not path.exists():
+            continue
+        if (mark := result_mark(path)) is None:
+            raise InputError(f"{path} exists and is not an earlier result; choose another --out.")
+        found[path] = mark
+    return found
 
 
 def result_mark(path: Path) -> str | None:
@@ -85,7 +91,7 @@ def write_result(
     stem: Path, planes: Iterable[Array], shape: tuple[int, ...], note: Note, highest: int
 ) -> Path:
     """A PNG, or a TIFF for a stack or for labels past 16 bits. A stack is never whole in memory."""
-    earlier = _existing(stem)
+    earlier = earlier_results(stem)
     if len(shape) == 2:
         content, suffix = encode_labels(next(iter(planes)), note)
         write_whole(path := Path(f"{stem}{suffix}"), content)
@@ -106,7 +112,3 @@ def write_result(
     for other in set(earlier) - {path}:
         other.unlink()
     return path
-
-
-def _existing(stem: Path) -> list[Path]:
-    return [path for suffix in SUFFIXES if (path := Path(f"{stem}{suffix}")).exists()]

@@ -16,8 +16,8 @@ from sst_napari.metrics.glossary import SCORES
 from sst_napari.pictures import fitted, heat, resize_picture, tinted
 from sst_napari.planes import to_colour
 from sst_napari.progress import Progress, silent, tracked
+from sst_napari.study.agreement import Review
 from sst_napari.study.examples import Example
-from sst_napari.study.review import Review
 from sst_napari.study.summary import overview, summary_tables
 
 PICTURED_IMAGES = 10

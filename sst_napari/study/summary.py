@@ -7,7 +7,7 @@ import numpy as np
 from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.classes import class_ious, kappa
 from sst_napari.metrics.glossary import SCORES
-from sst_napari.study.review import Agreement, Estimate, Review
+from sst_napari.study.agreement import Agreement, Estimate, Review
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,12 @@ class Table:
 
 def overview(review: Review) -> str:
     """The counts, in one sentence."""
-    annotators = len({work.annotator for work in review.works} | set(review.class_pixels))
+    annotators = len({own.annotator for own in review.annotations} | set(review.class_pixels))
     who = "" if review.anonymous else f" by {annotators} annotators"
     return (
-        f"{len(review.works)} segmentations{who}, of {len(review.examples)} out of {review.images} "
-        f"images; {len(review.ranked_images())} images have two or more and are compared."
+        f"{len(review.annotations)} segmentations{who}, of {len(review.examples)} out of "
+        f"{review.images} images; {len(review.ranked_images())} images have two or more and are "
+        "compared."
     )
 
 

@@ -147,6 +147,12 @@ def renumber(labels: Array) -> tuple[Array, Array]:
     return np.flatnonzero(present) + lowest, (np.cumsum(present, dtype=np.int32) - 1)[shifted]
 
 
+def renumber_from_background(labels: Array) -> tuple[Array, Array]:
+    """`renumber` for labels that are not negative, in which 0 stays 0 whether it occurs or not."""
+    values, ranks = renumber(np.insert(labels.ravel(), 0, 0))
+    return values, ranks[1:].reshape(labels.shape)
+
+
 @compiled
 def _moments(labels: Array, count: int) -> tuple[Array, Array]:
     height, width = labels.shape

@@ -82,10 +82,15 @@ class TruthSums:
     def node_sums(self, children: Array) -> Array:
         return self.counted_node_sums(children)[:2]
 
+    def group_counts(self, groups: Array) -> sparse.csr_array:
+        """`counts` for groups of superpixels."""
+        pooling = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+        return pooling @ self.counts
+
     def group_sums(self, groups: Array) -> Array:
-        pooled = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+        pooled = self.group_counts(groups)
         pairs = np.column_stack(np.triu_indices(pooled.shape[0], 1))
-        sums = _between(*_rows(pooled @ self.counts), self.labels, pairs)
+        sums = _between(*_rows(pooled), self.labels, pairs)
         return PairSums(pairs, sums[:2]).group_sums(np.arange(pooled.shape[0]))
 
 

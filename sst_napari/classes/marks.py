@@ -1,0 +1,38 @@
+"""Scribbled class marks, as counts that a stack can be fitted to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.classes.features import Scene
+from sst_napari.metrics.classes import class_counts
+from sst_napari.study.study import match_classes
+
+
+@dataclass(frozen=True)
+class Marked:
+    """An image that the classifier learns from."""
+
+    scene: Scene
+    marks: Array
+    classes: tuple[str, ...]
+    model: str
+    """The fingerprint of the model whose features the scene has."""
+
+    def marks_in(self, classes: tuple[str, ...]) -> Array:
+        """The marks as they count in `classes`. A label that is no class is unmarked."""
+        known = self.marks * (self.marks <= len(self.classes))
+        return match_classes(known, "The marks", self.classes, classes)
+
+    def counts(self, classes: tuple[str, ...]) -> Array:
+        rows, columns = np.nonzero(self.marks)
+        leaves, marked = (
+            self.scene.tree.superpixels[rows, columns],
+            replace(self, marks=self.marks[rows, columns]),
+        )
+        if not len(leaves):
+            return np.zeros((self.scene.tree.leaf_count, len(classes)))
+        return class_counts(
+            leaves, marked.marks_in(classes), len(classes), self.scene.tree.leaf_count
+        )
