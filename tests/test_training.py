@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 from making import field, save, scene_study
+from scipy import ndimage
 
 import sst_napari as sst
 from sst_napari.arrays import fingerprint
 from sst_napari.model.evaluation import evaluate
 from sst_napari.model.training import run
+from sst_napari.model.training.crowding import crowded
 from sst_napari.model.training.losses import hellinger_loss
 from sst_napari.model.training.plan import Options, make_plan
 from sst_napari.model.training.targets import decoder_targets
@@ -115,3 +117,20 @@ def test_unlabelled_pixels_count_for_nothing():
 def test_training_overwrites_no_other_folder(study):
     with pytest.raises(sst.InputError, match="not a model"):
         sst.train(study.folder, study.folder / "images", parent="offline")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_crowding_makes_objects_touch_and_keeps_every_annotators_labels(seed):
+    image, labels = field(seed, count=6)
+    wider = ndimage.grey_dilation(labels, 3)
+    truths = np.stack([labels, wider])
+    truths[:, :, :10] = -1
+    picture = np.repeat(image[..., None] / 3000, 3, axis=-1)
+    pasted, more = crowded(picture, truths, np.random.default_rng(seed))
+    assert more[0].max() > ndimage.label(more[0] > 0)[1] and more[0].max() > 6
+    assert np.array_equal(more < 0, truths < 0)
+    assert np.all(more[truths > 0] > 0)
+    new = (more > 0) & (truths == 0)
+    assert new[1].sum() > new[0].sum()
+    assert pasted[new[0]].mean() > 2 * pasted[more[1] == 0].mean()
+    assert crowded(picture, np.minimum(truths, 1), np.random.default_rng(0))[0] is picture

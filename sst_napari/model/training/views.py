@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageEnhance
 from scipy import ndimage
 
 from sst_napari.arrays import Array
 from sst_napari.model.scale import working_shape
+from sst_napari.model.training.crowding import crowded, ground_colour
 from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.planes import to_colour
 from sst_napari.tree.regions import renumber
@@ -15,7 +17,7 @@ from sst_napari.tree.regions import renumber
 FIELD_SIDE = 256
 """The side of a view into a field of objects, in working pixels."""
 VALIDATION_SIDE = 640
-EMPTY_SHARE = 0.04
+EMPTY_SHARE, CROWDED_SHARE = 0.04, 0.85
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def scene_view(view: View, number: int, random: np.random.Generator) -> View:
 
 
 def field_view(working: View, random: np.random.Generator) -> View:
-    """A window into a field at its working scale: zoomed, turned, and imaged differently."""
+    """A window into a field at its working scale: zoomed, turned, crowded and imaged anew."""
     height, width = (min(FIELD_SIDE, -(-side // 32) * 32) for side in working.picture.shape[:2])
     if random.random() < EMPTY_SHARE:
         return _empty_field((height, width), random)
@@ -69,23 +71,42 @@ def field_view(working: View, random: np.random.Generator) -> View:
             picture, truths = np.flip(picture, axis), np.flip(truths, axis + 1)
     if random.random() < 0.5:
         picture, truths = picture.swapaxes(0, 1), truths.swapaxes(1, 2)
+    if random.random() < CROWDED_SHARE:
+        picture, truths = crowded(picture, truths, random)
+    picture = _reimaged(picture, ground_colour(picture, truths), random)
+    return View(np.clip(picture * 255, 0, 255).astype(np.uint8, order="C"), truths.copy())
+
+
+def _reimaged(picture: Array, ground: Array | None, random: np.random.Generator) -> Array:
+    """Under another stain, focus, lamp and camera. Hues stay, as they may tell objects apart."""
+    if ground is not None and random.random() < 0.4:
+        strength = np.exp(np.minimum(0.6 * _smooth(picture.shape, (5, 5), random) - 0.3, 0.2))
+        picture = ground + (picture - ground) * strength
     if random.random() < 0.25:
         picture = ndimage.gaussian_filter(picture, random.uniform(0.5, 1.5), axes=(0, 1))
-    picture = picture ** np.exp(random.uniform(-0.4, 0.4)) * random.uniform(0.6, 1.3)
+    picture = np.clip(picture, 0, 1) ** np.exp(random.uniform(-0.4, 0.4)) * random.uniform(0.6, 1.3)
+    if random.random() < 0.25:
+        glow = _smooth(picture.shape, random.integers(2, 6, 2), random)
+        picture = picture + np.abs(glow) * random.uniform(0, 0.2)
+    if random.random() < 0.15:
+        picture = 1 - np.clip(picture, 0, 1)
+    if random.random() < 0.5:
+        grey = picture.mean(axis=-1, keepdims=True)
+        picture = grey + (picture - grey) * random.uniform(0.3, 1.3)
     if random.random() < 0.4:
-        picture = (
-            picture
-            + random.uniform(0, 0.1)
-            + _noise(picture.shape, random) * random.uniform(0, 0.07)
-        )
-    return View(np.clip(picture * 255, 0, 255).astype(np.uint8, order="C"), truths.copy())
+        noise = _noise(picture.shape, random) * random.uniform(0, 0.07)
+        picture = picture + random.uniform(0, 0.1) + noise
+    return np.asarray(picture)
+
+
+def _smooth(shape: tuple[int, ...], cells: ArrayLike, random: np.random.Generator) -> Array:
+    """A grid of normal values, stretched over a picture."""
+    return resize_picture(random.standard_normal(np.asarray(cells), np.float32), shape)[..., None]
 
 
 def _noise(shape: tuple[int, ...], random: np.random.Generator) -> Array:
     """Sensor noise, as it looks after zooming to the working scale."""
-    grain = random.uniform(0.8, 3)
-    coarse = random.normal(size=[int(side / grain) + 1 for side in shape[:2]]).astype(np.float32)
-    return resize_picture(coarse, shape)[..., None]
+    return _smooth(shape, (np.array(shape[:2]) / random.uniform(0.8, 3)).astype(int) + 1, random)
 
 
 def _empty_field(shape: tuple[int, int], random: np.random.Generator) -> View:
