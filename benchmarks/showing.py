@@ -1,6 +1,11 @@
 """Results as Markdown tables, ready for docs/benchmarks.md."""
 
+import sys
 from collections.abc import Sequence
+from typing import Any
+
+STALL = ": longest stall"
+"""Ends the name of a job's second figure."""
 
 
 def show(
@@ -12,3 +17,8 @@ def show(
     print(f"\n{title}\n")
     for line in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(cell, line)) + " |", flush=True)
+
+
+def megabytes(usage: Any) -> float:
+    """A process's peak memory, which macOS counts in bytes and Linux in kilobytes."""
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

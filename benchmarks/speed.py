@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import typer
 from PIL import Image
-from showing import show
+from showing import STALL, megabytes, show
 
 SIZES = {"0.15 MP": (321, 481), "2 MP": (1155, 1732), "15 MP": (3162, 4743)}
 FIELDS = {"1024²": 1024, "2048²": 2048, "4096²": 4096}
@@ -42,7 +42,7 @@ def run(*words: object, cache: Path) -> tuple[str, float, float]:
     return (
         printed,
         time.perf_counter() - start,
-        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+        megabytes(usage),
     )
 
 
@@ -71,6 +71,17 @@ def make_study(folder: Path, shape: tuple[int, int]) -> Path:
     return folder
 
 
+def make_field(folder: Path, side: int) -> Path:
+    from speed_api import drawn_field
+
+    names = "images/field.png", "annotations/0/field.png"
+    for name, array in zip(names, drawn_field(side), strict=True):
+        (folder / name).parent.mkdir(parents=True)
+        Image.fromarray(array.astype(np.uint16)).save(folder / name, compress_level=1)
+    (folder / "study.toml").write_text('model = "nuclei"\n')
+    return folder
+
+
 def commands(study: Path, scratch: Path) -> dict[str, float]:
     lines = {
         "--help": "--help",
@@ -90,13 +101,34 @@ def commands(study: Path, scratch: Path) -> dict[str, float]:
     return results | {"Peak memory, MB": peak}
 
 
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def table(title: str, columns: dict[str, dict[str, float]]) -> None:
     names = dict.fromkeys(name for column in columns.values() for name in column)
     rows = [
-        [name, *(f"{float(f'{c[name]:.3g}'):,g}" if name in c else "" for c in columns.values())]
-        for name in names
+        [name, *(rounded(c[name]) if name in c else "" for c in columns.values())] for name in names
     ]
     show(title, ["Milliseconds", *columns], rows)
+
+
+def window_tables(studies: dict[str, Path]) -> None:
+    found = {
+        name: part("speed_window.py", s, cache=s.parent / "window") for name, s in studies.items()
+    }
+    rows = [
+        [
+            name,
+            *(
+                " / ".join(rounded(c[key]) for key in (name, name + STALL) if key in c)
+                for c in found.values()
+            ),
+        ]
+        for name in next(iter(found.values()))
+        if not name.endswith(STALL)
+    ]
+    show("Window", ["Milliseconds / longest stall", *found], rows)
 
 
 def main(parts: str = "api,command,window,field") -> None:
@@ -127,13 +159,8 @@ def main(parts: str = "api,command,window,field") -> None:
                 {name: commands(s, s.parent) for name, s in studies.items()},
             )
         if "window" in parts:
-            table(
-                "Window",
-                {
-                    name: part("speed_window.py", s, cache=s.parent / "window")
-                    for name, s in studies.items()
-                },
-            )
+            field = {"A field of 4096²": make_field(root / "field" / "study", 4096)}
+            window_tables(studies | field)
         if "field" in parts:
             table(
                 "A field of nuclei",

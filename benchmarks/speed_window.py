@@ -1,10 +1,11 @@
 """The window's part of speed.py: each job's time, and the GUI thread's longest stall in it.
 
-Painting the canvas is left out of the stalls: without a graphics card, software OpenGL takes
-longer than the plugin does.
+Painting the canvas is left out: without a graphics card, software OpenGL takes longer than the
+plugin does.
 """
 
 import json
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -14,72 +15,98 @@ from pathlib import Path
 import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
+from showing import STALL, megabytes
 
+from sst_napari import Study
 from sst_napari_plugin.bridge import bridge_for
 
 QUIET_SECONDS = 0.3
+"""Longer than any of the plugin's timers."""
 
 
-def main(study: Path) -> dict[str, float]:
-    viewer, results = napari.Viewer(), {}
-    start = time.perf_counter()
-    _, bench = viewer.window.add_plugin_dock_widget("sst-napari", "Explore")
-    QApplication.processEvents()
-    results["Open the panel"] = 1000 * (time.perf_counter() - start)
-    bridge = bridge_for(viewer)
-    workspace, session, canvas = (
-        bridge.workspace,
-        bridge.session,
-        bench.window().findChild(QOpenGLWidget),
-    )
+class Window:
+    """A viewer with the panels, and the milliseconds measured in it."""
 
-    def job(name: str, action: Callable[[], object], stall: bool = True) -> None:
-        canvas.setUpdatesEnabled(False)
-        start = busy = time.perf_counter()
-        action()
-        longest, last = time.perf_counter() - start, time.perf_counter()
+    def __init__(self) -> None:
+        viewer, start = napari.Viewer(), time.perf_counter()
+        _, self.bench = viewer.window.add_plugin_dock_widget("sst-napari", "Explore")
+        QApplication.processEvents()
+        self.results = {"Open the panel": 1000 * (time.perf_counter() - start)}
+        self.bridge = bridge_for(viewer)
+        self.workspace = self.bridge.workspace
+        self._canvas = self.bench.window().findChild(QOpenGLWidget)
+        self.job("", lambda: None)
+
+    def job(self, name: str, action: Callable[..., object], *arguments: object) -> None:
+        """Run an action until all that follows from it is drawn. A name keeps its worst figures."""
+        self._canvas.setUpdatesEnabled(False)
+        start = time.perf_counter()
+        action(*arguments)
+        busy = last = time.perf_counter()
+        longest = last - start
         while last - busy < QUIET_SECONDS:
-            was_idle = workspace.jobs.idle
+            was_idle = self.bridge.idle
             time.sleep(0.001)
             QApplication.processEvents()
             longest, last = max(longest, time.perf_counter() - last), time.perf_counter()
-            busy = busy if was_idle and workspace.jobs.idle else last
-        if workspace.error:
-            raise workspace.error
-        if name:
-            results[name] = 1000 * max(busy - start, longest)
-        if name and stall:
-            results[f"{name}: longest stall"] = 1000 * longest
-        canvas.setUpdatesEnabled(True)
+            busy = busy if was_idle and self.bridge.idle else last
+        if self.workspace.error:
+            raise self.workspace.error
+        for key, seconds in {name: busy - start, name + STALL: longest}.items() if name else ():
+            self.results[key] = max(1000 * seconds, self.results.get(key, 0))
+        self._canvas.setUpdatesEnabled(True)
         QApplication.processEvents()
 
-    def steps(name: str, actions: list[Callable[[], object]]) -> None:
-        canvas.setUpdatesEnabled(False)
+    def steps(self, name: str, actions: list[Callable[[], object]]) -> None:
+        """Quick actions in a row, each until the layers and panels show it."""
+        self._canvas.setUpdatesEnabled(False)
         times = []
         for action in actions:
             start = time.perf_counter()
             action()
+            while not self.bridge.courier.idle:
+                QApplication.processEvents()
             QApplication.processEvents()
             times.append(1000 * (time.perf_counter() - start))
-        results[name], results[f"{name}, the first"] = float(np.median(times)), times[0]
-        job("", lambda: None)
+        self.results |= {name: float(np.median(times)), f"{name}, the first": times[0]}
+        self.job("", lambda: None)
 
-    job("", partial(bridge.inputs.open_file, study / "images" / "photo.jpg"))
+    def tab(self, name: str) -> None:
+        self.job("Another tab", self.workspace.show_panel, name)
+
+
+def explore(window: Window, study: Study, out: Path) -> None:
+    job, bridge, workspace = window.job, window.bridge, window.workspace
+    session, truths = workspace.session, sorted(study.folder.glob("annotations/*/*.png"))
+    job("Open an image", bridge.opener.open_files, [study.items[0].path])
+    session.configure(model_name=study.settings.model)
     job("First Segment, with imports", bridge.inputs.segment)
-    session.configure(superpixels=201)
-    job("Segment", bridge.inputs.segment)
-    slider = bench.panel("Explore").bias
-    steps("Slider step", [partial(slider.setValue, ticks) for ticks in range(-100, 100, 7)])
-    job("", partial(bridge.inputs.open_truths, sorted(study.glob("annotations/*/*.png"))))
-    job("Compare", partial(workspace.show_panel, "Compare"))
-    job("", partial(workspace.show_panel, "Refine"))
-    job("", partial(workspace.refinement.guide_by_truths, True))
-    job("Twenty swaps", partial(workspace.refinement.run, 20))
+    window.results["Peak memory so far, MB"] = megabytes(resource.getrusage(resource.RUSAGE_SELF))
+    if study.settings.model == "photo":
+        session.configure(superpixels=201)
+        job("Segment", bridge.inputs.segment)
+    slider = window.bench.panel("Explore").bias
+    window.steps("Slider step", [partial(slider.setValue, tick) for tick in range(-100, 100, 7)])
+    window.steps(
+        "Point at a node",
+        [partial(session.point_at, 2 * session.tree.leaf_count - k) for k in range(2, 12)],
+    )
+    job("Select a superpixel", session.select, 0)
+    for overlay in ("borders", "uncertainty"):
+        job("Show an overlay", session.show_overlay, overlay, True)
+        job("", session.show_overlay, overlay, False)
+    job("Keep a sample", bridge.inputs.keep_sample)
+    job("Open ground truths", bridge.opener.open_truths, truths)
+    job("Compare", workspace.show_panel, "Compare")
+    window.tab("Refine")
+    job("", workspace.refinement.guide_by_truths, True)
+    job("Five swaps", workspace.refinement.run, 5)
+    job("Save the tree", workspace.refinement.save, out / "tree.npz")
 
-    job("", partial(workspace.show_panel, "Annotate"))
-    job("", partial(workspace.annotating.open_study, study))
-    job("Open a study's image", partial(workspace.annotating.start, "timing"))
-    editing, random = workspace.editing, np.random.default_rng(0)
+
+def annotate(window: Window, study: Study) -> None:
+    job, workspace, random = window.job, window.workspace, np.random.default_rng(0)
+    annotating, editing = workspace.annotating, workspace.editing
 
     def gesture() -> None:
         a, b = map(tuple, random.integers(editing.editor.labels.shape, size=(2, 2)).tolist())
@@ -88,21 +115,46 @@ def main(study: Path) -> dict[str, float]:
         editing.drag(b)
         editing.release()
 
-    steps("Gesture", [gesture] * 15)
-    job("", partial(workspace.show_panel, "Classes"))
-    for label, point in enumerate(((20, 20), (300, 300)), 1):
-        job(
-            "Classes from a scribble",
-            partial(bridge.canvas.layers["class marks"].paint, point, label),
-        )
-    job("Finish", workspace.annotating.finish)
-    job("", workspace.annotating.stop)
-    job("Review", partial(workspace.show_panel, "Review"))
+    window.tab("Annotate")
+    job("", annotating.open_study, study.folder)
+    job("Open a study's image", annotating.start, "timing")
+    window.steps("Gesture", [gesture] * 15)
+    job("Go to a doubt", editing.next_doubt)
     job(
-        "Train briefly",
-        partial(workspace.training.start, study, study.parent / "model", "photo", effort=0.1),
+        "Gesture, and skip at once",
+        lambda: (gesture(), window.bridge.courier.post(annotating.skip)),
     )
-    return results
+    if study.settings.classes:
+        window.tab("Classes")
+        for label, point in enumerate(((20, 20), (300, 300)), 1):
+            marks = window.bridge.canvas.layers["class marks"]
+            job("Classes from a scribble", marks.paint, point, label)
+        job("Accept the prediction", workspace.classing.accept)
+        job("Save the class map", workspace.classing.finish)
+        window.tab("Annotate")
+    job("Finish", annotating.finish)
+    job("", annotating.stop)
+
+
+def review_and_train(window: Window, study: Study, out: Path) -> None:
+    job, workspace = window.job, window.workspace
+    job("Review", workspace.show_panel, "Review")
+    job("Show where annotators differ", workspace.reviewing.show, study.items[0].id)
+    job("Report", workspace.reviewing.write_report, out / "report.html")
+    job("Export as COCO", workspace.reviewing.export, out / "export", "coco")
+    job("Segment a folder", workspace.segment_folder, study.folder / "images", out / "labels")
+    window.tab("Train")
+    train = partial(workspace.training.start, effort=0.1)
+    job("Train briefly", train, study.folder, out / "model", "photo")
+
+
+def main(folder: Path) -> dict[str, float]:
+    window, study, out = Window(), Study(folder), folder.parent / "window results"
+    explore(window, study, out)
+    annotate(window, study)
+    if study.settings.model == "photo":
+        review_and_train(window, study, out)
+    return window.results
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.canvas import Canvas
 from sst_napari_plugin.class_layers import ClassLayers
 from sst_napari_plugin.edit_layers import EditLayers
-from sst_napari_plugin.garbage import ImportFreezer
 from sst_napari_plugin.inputs import Inputs
+from sst_napari_plugin.opening import Opener
+from sst_napari_plugin.stalls import ImportFreezer, favour_window, warm_layers
 from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import StudyLayers
@@ -34,9 +35,10 @@ class Bridge:
 
     def __init__(self, viewer: Any) -> None:
         self.viewer, self._is_attached = viewer, False
-        self.workspace = workspace = Workspace(Courier().post)
+        self.courier = Courier()
+        self.workspace = workspace = Workspace(self.courier.post)
         self.session = workspace.session
-        self.canvas = canvas = Canvas(viewer)
+        self.canvas = canvas = Canvas(viewer, self.courier.post)
         self.study_layers, self.tree_layers = (
             StudyLayers(canvas, workspace),
             TreeLayers(canvas, workspace),
@@ -46,9 +48,8 @@ class Bridge:
             ClassLayers(canvas, workspace),
         )
         self.inputs = Inputs(viewer, workspace)
-        self._freezer = freezer = ImportFreezer()
-        workspace.jobs.changed.connect(freezer.check)
-        viewer.layers.events.removing.connect(lambda: freezer.thaw())
+        self.opener = Opener(self.inputs)
+        workspace.jobs.changed.connect(self._follow_jobs)
         self._player = QTimer()
         self._player.timeout.connect(self.session.resample)
         self.session.settings_changed.connect(self._follow_playing)
@@ -70,7 +71,17 @@ class Bridge:
                 lambda: (live := weak()) and live.makeCurrent()
             )
         window.destroyed.connect(self.workspace.jobs.cancel_all)
-        window.destroyed.connect(self._freezer.thaw)
+        window.destroyed.connect(self.courier.clear)
+        freezer = ImportFreezer()
+        freezer.start()
+        self.viewer.layers.events.removing.connect(lambda: freezer.thaw())
+        window.destroyed.connect(lambda: freezer.stop())
+        self.workspace.jobs.lane().start(lambda job: warm_layers(), lambda _: None)
+
+    @property
+    def idle(self) -> bool:
+        """Whether every job is done, and its result drawn."""
+        return self.workspace.jobs.idle and self.courier.idle
 
     def run(self, name: str) -> None:
         """Do one of `ACTIONS`, if its panel is the open one."""
@@ -86,6 +97,9 @@ class Bridge:
             self.run(name)
 
         return press
+
+    def _follow_jobs(self) -> None:
+        favour_window(not self.workspace.jobs.idle)
 
     def _follow_playing(self) -> None:
         if not self.session.playing:

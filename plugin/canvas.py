@@ -1,6 +1,7 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari_plugin.metadata import EDITED, OWNED
+from sst_napari_plugin.state.jobs import Post
 
 PREVIEW_PIXELS = 400_000
 """What changes with every mouse move is drawn at no more than this."""
@@ -67,8 +69,8 @@ class Canvas:
     deleted = Signal(str)
     """The user removed the layer with this key."""
 
-    def __init__(self, viewer: ViewerModel) -> None:
-        self.viewer = viewer
+    def __init__(self, viewer: ViewerModel, post: Post) -> None:
+        self.viewer, self._post = viewer, post
         self.layers: dict[str, Any] = {}
         self._spare: dict[Any, str] = {}
         """Hidden layers, each with the pool that it belongs to."""
@@ -95,25 +97,35 @@ class Canvas:
             layer.visible, layers = True, self.viewer.layers
             self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)))
         else:
+            is_slow = kind == "labels" and data.itemsize > 2 and data.size > PREVIEW_PIXELS
+            if is_slow:  # Adding a layer and converting its labels are a stall each.
+                whole, data = data, np.zeros((1, 1), data.dtype)
+                self._post(partial(self._fill, key, data, whole))
             layer = Layer.create(data, settings | {"metadata": {OWNED: True}}, kind)
             self._keeping_selection(lambda: self.viewer.layers.append(layer))
             settings = {}
-        if layer.data is not data:
-            layer.data = data
+        # The data come last, since each setting redraws the layer.
         for name in [name for name in settings if name != "rgb"]:
             setattr(layer, name, settings[name])
+        if layer.data is not data:
+            layer.data = data
         layer.editable = layer.metadata.get(EDITED, False)
         self.layers[key], self._placements[key] = layer, placement
         return layer
+
+    def _fill(self, key: str, stand_in: Array, data: Array) -> None:
+        if (layer := self.layers.get(key)) is not None and layer.data is stand_in:
+            layer.data = data
 
     def hide(self, *keys: str) -> None:
         for key in self.layers.keys() & keys:
             layer = self.layers.pop(key)
             self._spare[layer] = self._pools[key]
-            if isinstance(layer, Labels):
-                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
-            layer.visible = True  # Or it would keep its extent and its thumbnail.
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
+            if not layer.visible:
+                layer.visible = True  # Or it would keep its extent and its thumbnail.
+            if isinstance(layer, Labels) and layer.selected_label != 1:
+                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
             layer.visible, layer.name = False, "unused"
 
     def release(self, key: str) -> None:

@@ -29,16 +29,25 @@ class ClassLayers:
         if marks := self.canvas.layers.get("class marks"):
             marks.refresh(extent=False)
 
+    @property
+    def _is_active(self) -> bool:
+        return self.classing.active and bool(self.classing.editor and self.classing.classes)
+
     def _draw(self) -> None:
-        classing, canvas, placement = self.classing, self.canvas, self.workspace.session.placement
-        if not classing.active or classing.editor is None or not classing.classes:
-            canvas.hide("class marks", "classes", "class map")
+        if not self._is_active:
+            self.canvas.hide("class marks", "classes", "class map")
             return
-        if self._colours != classing.colours():
-            self._colours = classing.colours()
-            for key in canvas.layers.keys() & {"class marks", "classes"}:
-                canvas.layers[key].colormap = self._colormap()
-        self._draw_prediction()
+        if self._colours != self.classing.colours():
+            self._colours = self.classing.colours()
+            for key in self.canvas.layers.keys() & {"class marks", "classes"}:
+                self.canvas.layers[key].colormap = self._colormap()
+        self.workspace.jobs.post(self._draw_prediction)
+        self.workspace.jobs.post(self._draw_marks)
+
+    def _draw_marks(self) -> None:
+        classing, canvas, placement = self.classing, self.canvas, self.workspace.session.placement
+        if classing.editor is None or not self._is_active:
+            return
         if "class marks" not in canvas.layers:
             labels = classing.editor.labels
             marks = canvas.show(
@@ -51,7 +60,7 @@ class ClassLayers:
                 pool="class marks",
             )
             if EDITED not in marks.metadata:
-                share_history(marks, lambda: classing.editor)
+                share_history(marks, lambda: classing.editor, self.workspace.jobs.post)
             marks.brush_size = max(3, max(labels.shape) // 50)
             canvas.viewer.layers.selection.active = marks
         marks = canvas.layers["class marks"]
@@ -64,7 +73,7 @@ class ClassLayers:
 
     def _draw_prediction(self) -> None:
         classing, canvas, placement = self.classing, self.canvas, self.workspace.session.placement
-        if classing.scene is None or classing.probabilities is None:
+        if not self._is_active or classing.scene is None or classing.probabilities is None:
             canvas.hide("classes", "class map")
             return
         tree, levels = classing.scene.tree, classing.probabilities

@@ -15,16 +15,16 @@ from sst_napari.tree.overlays import outlines
 from sst_napari.tree.regions import Regions
 from sst_napari_plugin.canvas import CLICK_SLACK, Canvas, on_grid, pixel_at
 from sst_napari_plugin.metadata import EDITED
+from sst_napari_plugin.state.jobs import Post
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
 from sst_napari_plugin.styles import STYLES, label_colours
-from sst_napari_plugin.timing import coalesced
 
 KEY = "annotation"
 OUTLINED_UP_TO = 2_000_000
 """Pixels. Past this, outlines would make each gesture wait."""
 
 
-def share_history(layer: Any, current: Callable[[], Editor | None]) -> None:
+def share_history(layer: Any, current: Callable[[], Editor | None], post: Post) -> None:
     """Make napari's brush, fill and polygon, and its undo keys, work through the current editor.
 
     napari's own history, which would outlive the image, is never played back.
@@ -42,8 +42,8 @@ def share_history(layer: Any, current: Callable[[], Editor | None]) -> None:
     layer.metadata[EDITED] = layer.editable = True
     layer.undo, layer.redo = when_shown(Editor.undo), when_shown(Editor.redo)
     # napari announces some strokes before it paints them.
-    commit = coalesced(when_shown(Editor.commit))
-    layer.events.paint.connect(lambda: commit())
+    commit = when_shown(Editor.commit)
+    layer.events.paint.connect(lambda: post(commit))
     layer.events.data.connect(lambda: take_data())
 
 
@@ -55,11 +55,10 @@ class EditLayers:
         self._pointer: tuple[int, int] | None = None
         self._piece: Piece | None = None
         self._white = label_colours([(1, 1, 1)])
-        self._follow = coalesced(self._drag)
-        self._outline_soon = coalesced(self._outline)
+        self._post = workspace.jobs.post
         self.editing.opened.connect(self._replace_layer)
         self.editing.labels_changed.connect(self._refresh)
-        self.editing.changed.connect(self._preview)
+        self.editing.changed.connect(lambda: self._post(self._preview))
         self.editing.doubt_found.connect(self._look_at_doubt)
         workspace.panel_changed.connect(self._follow_panel)
         self.viewer.mouse_drag_callbacks.append(self._on_press)
@@ -83,15 +82,18 @@ class EditLayers:
                 KEY, "labels", editor.labels, self.editing.placement, pool=KEY, **style
             )
             if EDITED not in layer.metadata:
-                share_history(layer, lambda: self.editing.editor if self.layer is layer else None)
+                share_history(
+                    layer, lambda: self.editing.editor if self.layer is layer else None, self._post
+                )
                 layer.bind_key("Space", self._hold_to_pan)
                 layer.bind_key("Escape", self._give_up)
                 layer.events.mode.connect(lambda: self.editing.changed.emit())
-        self.layer.visible = True
+        if not self.layer.visible:
+            self.layer.visible = True
         self.viewer.layers.selection.active = self.layer
         self.layer.mode = mode
-        self._outline()
-        self._preview()
+        self._post(self._outline)
+        self._post(self._preview)
 
     def _replace_layer(self) -> None:
         if self._is_stored:
@@ -104,16 +106,21 @@ class EditLayers:
 
     def _follow_panel(self) -> None:
         if self.is_active:
-            self.use_mode("pan_zoom")
+            for draw in (self._show_layer, self._outline, self._preview):
+                self._post(draw)
             return
         self.canvas.hide("outlines", "piece", "doubt")
         if self.layer is not None:
             self.layer.visible = False
 
+    def _show_layer(self) -> None:
+        if self.is_active:
+            self.use_mode("pan_zoom")
+
     def _refresh(self) -> None:
         if self.layer is not None:
             self.layer.refresh(extent=False)
-            self._outline_soon()
+            self._post(self._outline)
 
     def _outline(self) -> None:
         editor = self.editing.editor
@@ -196,7 +203,7 @@ class EditLayers:
             event.handled = True
             if is_click_tool or np.abs(event.pos - start).max() > CLICK_SLACK:
                 self._pointer = self._pixel(event) or self._pointer
-                self._follow()
+                self._post(self._drag)
             yield
         if self.editing.anchor is not None:
             self._drag()

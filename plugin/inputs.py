@@ -1,7 +1,6 @@
 """Which of the viewer's layers are the image, the ground truths and the superpixels."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,10 @@ from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.errors import InputError
-from sst_napari.pictures import PALETTE
-from sst_napari.study.bsds import read_truths
-from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.labels import read_labels
+from sst_napari.pictures import PALETTE, narrowed
+from sst_napari.tree.regions import paint
 from sst_napari_plugin.canvas import transform
 from sst_napari_plugin.metadata import MODEL, OWNED, TREE, TRUTH
-from sst_napari_plugin.reader import get_reader
 from sst_napari_plugin.sources import Cut, cut_of, placement_of, read_labels_layer, read_plane
 from sst_napari_plugin.state.session import Source
 from sst_napari_plugin.state.workspace import Workspace
@@ -111,57 +106,11 @@ class Inputs:
         colours = np.zeros(tree.leaf_count + 1, int)
         colours[tree.label_leaves(session.nodes)] = tree.stable_labels(session.nodes)
         return self.viewer.add_labels(
-            session.labels(),
+            paint(tree.superpixels, narrowed(tree.label_leaves(session.nodes))),
             name=name + (f", bias {session.bias:+.1f}" if session.bias else ""),
             colormap=label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)]),
             **transform(session.placement),
         )
-
-    def open_file(self, path: Path, channel_axis: ChannelAxis = None) -> None:
-        """Add an image, read as the commands read it, or a tree or BSDS500 file."""
-        if path.suffix.lower() in (".npz", ".mat"):
-            reader = get_reader(str(path))
-            if reader is None:
-                raise InputError(
-                    f"{path} holds no tree, ground truth or contour map; choose another file."
-                )
-            for labels, settings, _ in reader(str(path)):
-                self.viewer.add_labels(labels, **settings)
-            return
-        file = open_image(path, channel_axis)
-        data: Any = file.read((0,) * len(file.stack_shape))
-        if file.stack_shape:
-            import dask.array
-            from dask.delayed import delayed
-
-            lazy = [
-                dask.array.from_delayed(delayed(file.read)(i), data.shape, data.dtype)
-                for i in file.planes()
-            ]
-            data = dask.array.stack(lazy).reshape(file.stack_shape + data.shape)
-        if data.shape[-1] == 3 and data.dtype == np.uint8:
-            added = [self.viewer.add_image(data, name=path.stem, rgb=True)]
-        elif data.shape[-1] == 1:
-            added = [self.viewer.add_image(data[..., 0], name=path.stem, rgb=False)]
-        else:
-            names = [f"{path.stem} channel {k}" for k in range(data.shape[-1])]
-            colours = {"colormap": ["red", "green", "blue"]} if len(names) == 3 else {}
-            added = list(
-                self.viewer.add_image(data, name=names, channel_axis=-1, rgb=False, **colours)
-            )
-        self.choose_image(added[0])
-        self.configure(channels=added[1:])
-
-    def open_truths(self, paths: list[Path]) -> None:
-        for path in paths:
-            found = (
-                read_truths(path)
-                if path.suffix.lower() == ".mat"
-                else {path.stem: read_labels(path)}
-            )
-            for name, labels in found.items():
-                settings = {"name": name, "visible": False, "metadata": {TRUTH: True}}
-                self.viewer.add_labels(labels, **settings, **transform(self.session.placement))
 
     def _current_cut(self) -> Cut:
         return cut_of(self.image, self.viewer.dims.point, self.channel_axis, self.visible_only)

@@ -46,14 +46,17 @@ def open_in(
     is_study = path is not None and path.is_dir()
     viewer.window.add_plugin_dock_widget("sst-napari", "Annotate" if is_study else "Explore")
     bridge = bridge_for(viewer)
+
+    def segment() -> None:
+        if model is not None:
+            bridge.session.configure(model_name=model)
+        if bridge.session.source is not None:
+            bridge.inputs.segment()
+
     if path is None:
         viewer.open_sample("sst-napari", "photo")
+        segment()
     elif is_study:
         bridge.workspace.annotating.open_study(path, model)
-        return
     else:
-        bridge.inputs.open_file(path, channel_axis)
-    if model is not None:
-        bridge.session.configure(model_name=model)
-    if bridge.session.source is not None:
-        bridge.inputs.segment()
+        bridge.opener.open_files([path], channel_axis, segment)

@@ -1,26 +1,56 @@
-"""Keeping Python's garbage collector from stalling the window."""
+"""What would stall the window whatever runs: Python's lock and collector, and first uses."""
 
 import gc
 import sys
 
-MANY_MODULES = 200
+import numba
+import numpy as np
+from napari.layers import Labels, Layer
+from vispy.visuals.line.dash_atlas import DashAtlas
+
+MANY_MODULES = 100
+SWITCH_SECONDS = 0.0005
+USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+
+
+def favour_window(busy: bool) -> None:
+    """After each call into Qt or NumPy, the GUI thread waits this long for a busy worker."""
+    sys.setswitchinterval(SWITCH_SECONDS if busy else USUAL_SWITCH_SECONDS)
 
 
 class ImportFreezer:
     """Once torch is imported, each full collection takes half a second, walking its modules.
 
-    So after a large import, all that exists is exempted from collection.
+    So as a large import goes on, all that exists is exempted from collection.
     """
 
     def __init__(self) -> None:
-        self._modules = 0
+        self._modules, self._thawed = 0, False
 
-    def check(self) -> None:
-        if len(sys.modules) > self._modules + MANY_MODULES:
-            self._modules = len(sys.modules)
-            gc.freeze()
+    def start(self) -> None:
+        gc.callbacks.append(self._after_collection)
+
+    def stop(self) -> None:
+        gc.callbacks.remove(self._after_collection)
+        gc.unfreeze()
 
     def thaw(self) -> None:
-        """For when a layer or the window goes, whose memory must be freed."""
-        self._modules = 0
+        """For when a layer goes, whose memory the next full collection must free."""
+        self._modules, self._thawed = 0, True
         gc.unfreeze()
+
+    def _after_collection(self, phase: str, info: dict[str, int]) -> None:
+        if phase == "stop":
+            self._thawed &= info["generation"] < 2
+            if not self._thawed and len(sys.modules) > self._modules + MANY_MODULES:
+                self._modules = len(sys.modules)
+                gc.freeze()
+
+
+def warm_layers() -> None:
+    """Have napari do now, in a worker, the imports and tables that its first layers set off."""
+    numba.get_num_threads()  # This picks Numba's pool, one kind of which only one thread may use.
+    is_safe = numba.threading_layer() != "workqueue"  # type: ignore[attr-defined]
+    DashAtlas()
+    Layer.create(np.zeros((2, 2), np.uint8), {}, "image")
+    Labels(np.zeros((2, 2), np.int32 if is_safe else np.uint8))

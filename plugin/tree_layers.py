@@ -4,17 +4,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
 
 from sst_napari.arrays import Array
 from sst_napari.tree.regions import paint
 from sst_napari.tree.structure import leaves_under, path_to_root
 from sst_napari.tree.tree import Tree
 from sst_napari_plugin.canvas import Canvas, on_click, on_grid, pixel_at, preview_step
-from sst_napari_plugin.recipes import LINES_SIDE, branches, recipes_for, sample_colours
+from sst_napari_plugin.recipes import LINES_SIDE, Recipe, branches, recipes_for, sample_colours
+from sst_napari_plugin.state.jobs import Job
 from sst_napari_plugin.state.workspace import TREE_PANELS, Workspace
 from sst_napari_plugin.styles import LIT_COLOURS, STYLES, label_colours
-from sst_napari_plugin.timing import coalesced, debounced
+from sst_napari_plugin.timing import debounced
 
 SETTLE_MILLISECONDS = 200
 
@@ -30,9 +30,9 @@ class TreeLayers:
         self._small: tuple[Array, Array] | None = None
         self._traced: int | None = None
         self._settle = debounced(self._draw_at_rest, SETTLE_MILLISECONDS)
-        self._light_soon = coalesced(self._light)
+        self._post = workspace.jobs.post
         session = self.session
-        session.sample_changed.connect(self._draw_sample)
+        session.sample_changed.connect(self._on_sample)
         session.focus_changed.connect(self._light_soon)
         for signal in (session.settings_changed, workspace.panel_changed, self.comparison.changed):
             signal.connect(self._rearrange)
@@ -55,12 +55,12 @@ class TreeLayers:
     def _rearrange(self) -> None:
         self.canvas.hide(*({*STYLES, "sample"} - self._wanted() - {"path"}))
         if "sample" not in self.canvas.layers:
-            self._draw_sample()
-        self._draw_at_rest()
+            self._post(self._draw_sample)
+        self._post(self._draw_at_rest)
         self._light_soon()
 
     def _on_deleted(self, key: str) -> None:
-        QTimer.singleShot(0, partial(self._untick, key))
+        self._post(partial(self._untick, key))
 
     def _untick(self, key: str) -> None:
         """An overlay that the user deletes stays off, unless the image went with it."""
@@ -71,9 +71,12 @@ class TreeLayers:
         elif key == self.comparison.overlay:
             self.comparison.show("")
 
+    def _on_sample(self) -> None:
+        self._lane.cancel()
+        self._post(self._draw_sample)
+
     def _draw_sample(self) -> None:
         tree = self.session.tree
-        self._lane.cancel()
         if tree is not None and "sample" in self._wanted():
             step = preview_step(tree.superpixels.shape)
             if self._small is None or self._small[0] is not tree.superpixels:
@@ -88,27 +91,30 @@ class TreeLayers:
         self._settle()
 
     def _draw_at_rest(self) -> None:
-        if self.session.tree is None:
-            return
-        wanted, recipes = (
-            self._wanted(),
-            recipes_for(self.session.tree, self.session.nodes, self.comparison),
-        )
         stale = {
             key: recipe
-            for key, recipe in recipes.items()
-            if key in wanted
-            and not (key in self.canvas.layers and _same(recipe[0], self._drawn.get(key, ())))
+            for key, recipe in self._recipes().items()
+            if not (key in self.canvas.layers and _same(recipe[0], self._drawn.get(key, ())))
         }
 
-        def done(drawn: dict[str, Array]) -> None:
-            for key, data in drawn.items():
-                if key in self._wanted():
-                    self._show(key, data)
-                    self._drawn[key] = stale[key][0]
+        def take(key: str, data: Array) -> None:
+            if (recipe := self._recipes().get(key)) and _same(recipe[0], stale[key][0]):
+                self._show(key, data)
+                self._drawn[key] = recipe[0]
+
+        def work(job: Job) -> None:
+            for key, (_, draw) in stale.items():
+                job("", 0)
+                job.send(partial(take, key, draw()))
 
         if stale:
-            self._lane.start(lambda job: {key: draw() for key, (_, draw) in stale.items()}, done)
+            self._lane.start(work, lambda _: None)
+
+    def _recipes(self) -> dict[str, Recipe]:
+        """Those of the overlays that should be showing."""
+        tree, wanted = self.session.tree, self._wanted()
+        recipes = recipes_for(tree, self.session.nodes, self.comparison) if tree else {}
+        return {key: recipe for key, recipe in recipes.items() if key in wanted}
 
     def _show(self, key: str, data: Array, step: int = 1) -> None:
         show = partial(self.canvas.show, key)
@@ -128,21 +134,28 @@ class TreeLayers:
             ]
         show("labels" if key == "oracle" else "image", data, placement, **STYLES[key])
 
+    def _light_soon(self) -> None:
+        self._post(self._light)
+        self._post(self._trace)
+
     def _light(self) -> None:
-        tree, session = self.session.tree, self.session
+        tree = self.session.tree
         if tree is None or self.workspace.panel not in TREE_PANELS:
-            self.canvas.hide("lit", "path")
+            self.canvas.hide("lit")
             return
         marks = np.zeros(tree.leaf_count, np.uint8)
-        for colour, node in enumerate(session.lit, 1):
+        for colour, node in enumerate(self.session.lit, 1):
             marks[leaves_under(tree.children, node)] = colour
         if marks.any() or "lit" in self.canvas.layers:
             self._show_lit(tree, marks)
-        if session.selected is None:
+
+    def _trace(self) -> None:
+        tree, selected = self.session.tree, self.session.selected
+        if tree is None or selected is None or self.workspace.panel not in TREE_PANELS:
             self.canvas.hide("path")
-        elif "path" not in self.canvas.layers or self._traced != session.selected:
-            self._traced = session.selected
-            path = np.array(path_to_root(tree.parents, session.selected)[:-1], int)
+        elif "path" not in self.canvas.layers or self._traced != selected:
+            self._traced = selected
+            path = np.array(path_to_root(tree.parents, selected)[:-1], int)
             self._show("path", branches(tree, path))
 
     def _show_lit(self, tree: Tree, marks: Array) -> None:

@@ -67,3 +67,8 @@ def drawn_lines(lines: Array, strengths: Array, shape: tuple[int, int], width: i
         pen.line([*start, *stop], int(255 * strengths[index]), 2 * width)
         pen.circle(stop, 4 * width, int(255 * strengths[index]))
     return np.asarray(image.reduce(2))
+
+
+def narrowed(labels: Array) -> Array:
+    """In 16 bits if that leaves room for more labels: napari shows those without converting."""
+    return labels.astype(np.uint16) if 0 <= labels.min() <= labels.max() < 2**15 else labels

@@ -48,9 +48,9 @@ class User:
         """Wait until no job has run for longer than any timer's delay."""
         start = busy = time.monotonic()
         while time.monotonic() - busy < quiet:
-            was_idle = self.workspace.jobs.idle
+            was_idle = self.bridge.idle
             QTest.qWait(10)
-            busy = busy if was_idle and self.workspace.jobs.idle else time.monotonic()
+            busy = busy if was_idle and self.bridge.idle else time.monotonic()
             assert time.monotonic() - start < seconds
 
     def tab(self, name):

@@ -158,6 +158,7 @@ def test_an_own_tree_opens_in_every_panel_with_no_model(user, tmp_path, monkeypa
     assert user.layer("classes").data.all()
 
     user.bridge.inputs.choose_image(None)
+    user.settle()
     (rescued,) = (data_folder() / "unsaved trees").iterdir()
     assert str(rescued) in user.workspace.message
     assert sst.load_tree(rescued).saw_truths
@@ -208,6 +209,18 @@ def test_a_draft_outlives_a_new_tree_and_a_closed_panel(user, tmp_path):
     assert (again.session.seed, editor.tree.leaf_count) == (1, 50)
     assert np.array_equal(again.workspace.editing.editor.labels, draft)
     assert len(again.viewer.window.dock_widgets) == 2
+
+
+def test_a_large_image_is_edited_and_left_with_its_draft(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 2, shape=(600, 900)).folder, "ana")
+    state, work = user.workspace.annotating, user.workspace.annotating.work
+    assert user.layer("annotation").data is work.editor.labels
+    work.editor.split((5, 5), (500, 800))
+    state.skip()
+    user.settle()
+    assert state.work.item != work.item
+    assert user.layer("annotation").data is state.work.editor.labels
+    assert np.array_equal(work.draft.read()[0], work.editor.labels)
 
 
 def test_random_actions_lose_nothing(user, tmp_path_factory):

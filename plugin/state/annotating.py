@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from psygnal import Signal
 
 from sst_napari.arrays import Array
+from sst_napari.editing.autosave import Autosave
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.starts import Start, starting_labels, study_model_name
 from sst_napari.editing.work import Work, open_annotation, open_consensus, prepare
@@ -22,6 +24,9 @@ from sst_napari.tree.tree import Tree
 from sst_napari_plugin.state.editing import Editing, warm_editor
 from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs
 from sst_napari_plugin.state.session import Session, Source, warmed
+
+Opened = tuple[Work, Source]
+Counts = tuple[int, int, int, int]
 
 
 class Annotating:
@@ -42,6 +47,7 @@ class Annotating:
         self.save_error = ""
         self.closers: list[Callable[[], None]] = []
         """Other work on the open image, to be saved before it is left."""
+        self._autosaves: WeakSet[Autosave] = WeakSet()
         self._visited: list[Item] = []
         self._source: Source | None = None
         self._edited: Source | None = None
@@ -119,7 +125,7 @@ class Annotating:
             else:
                 self._advance(work.item)
 
-        self.lane.start(lambda job: work.finish(), done)
+        self.lane.save(work.finish, done)
 
     def skip(self) -> None:
         item = self._need_work().item
@@ -146,14 +152,20 @@ class Annotating:
         self._visited.append(left)
 
     def go_to(self, item: Item | None) -> None:
-        """Open an image, by default the next in the queue."""
+        """Open an image, by default the next in the queue, once the drafts are on disk."""
+        if behind := [autosave for autosave in self._autosaves if autosave.is_behind]:
+            self.lane.save(lambda: _attempt_all(behind), lambda _: self._open(item))
+        else:
+            self._open(item)
+
+    def _open(self, item: Item | None) -> None:
         queue, masks, model = self.queue, self.masks, self.session.model()
         if queue is None:
             raise InputError("Nobody is annotating; enter your name and press Start.")
         count = None if callable(self.session.superpixels) else self.session.superpixels
         self.stop_editing()
 
-        def work(job: Job) -> tuple[Work | None, list[Item], tuple[int, int, int, int]]:
+        def work(job: Job) -> tuple[Opened | None, list[Item], Counts]:
             pending = queue.pending()
             counts = len(queue.finished()), len(pending), *queue.study_progress()
             for chosen in [item] if item else pending:
@@ -171,7 +183,7 @@ class Annotating:
                 return _ready(opened), [other for other in pending if other != chosen], counts
             return None, [], counts
 
-        def done(result: tuple[Work | None, list[Item], tuple[int, int, int, int]]) -> None:
+        def done(result: tuple[Opened | None, list[Item], Counts]) -> None:
             opened, upcoming, self.counts = result
             self._show(opened)
             if upcoming:
@@ -259,18 +271,22 @@ class Annotating:
             if self.session.source is self._source:
                 self.session.set_source(None)
 
-    def _show(self, work: Work | None) -> None:
-        self.work = work
-        if work is not None:
-            self._edited = self._source = Source(work.item.id, lambda: work.plane, item=work.item)
+    def _show(self, opened: Opened | None) -> None:
+        if opened is not None:
+            self.work = work = opened[0]
+            self._edited = self._source = opened[1]
             self.session.set_source(self._source)
             self.session.open_tree(work.editor.tree, work.record.model)
             self.editing.open(work.editor, stored=True)
-            work.autosave.finished.connect(self.on_saved)
+            self.watch(work)
         self.changed.emit()
 
-    def on_saved(self, error: str) -> None:
-        """Hears of each autosave, on its thread."""
+    def watch(self, work: Work) -> None:
+        """Follow the saving of some work on the open image."""
+        self._autosaves.add(work.autosave)
+        work.autosave.finished.connect(self._on_saved)
+
+    def _on_saved(self, error: str) -> None:
         self.jobs.post(partial(self._tell_saved, error))
 
     def _tell_saved(self, error: str) -> None:
@@ -292,9 +308,16 @@ class Annotating:
             editor.use_tree(tree)
 
 
-def _ready(work: Work) -> Work:
+def _attempt_all(autosaves: list[Autosave]) -> None:
+    for autosave in autosaves:
+        autosave.attempt()
+
+
+def _ready(work: Work) -> Opened:
     warmed(warm_editor(work.editor).tree)
-    return work
+    source = Source(work.item.id, lambda: work.plane, item=work.item)
+    _ = source.picture, source.thumbnail
+    return work, source
 
 
 def _prepare_quietly(item: Item, model: Model, superpixels: int | None) -> Tree | None:

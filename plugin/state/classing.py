@@ -144,7 +144,8 @@ class Classing:
             )
         if self.work.editor.labels.max() > len(self.classes):
             raise InputError("Some pixels have a label that is no class; paint over or erase them.")
-        self.told.emit(f"Saved {self.work.finish()}.")
+        self.work.editor.commit()
+        self.lane.save(self.work.finish, lambda path: self.told.emit(f"Saved {path}."))
 
     def need_classifier(self) -> Classifier:
         if self.classifier is None:
@@ -229,7 +230,7 @@ class Classing:
         self._described = found.scene
         if found.work:
             found.work.note(classes=self.classes)
-            found.work.autosave.finished.connect(self.annotating.on_saved)
+            self.annotating.watch(found.work)
         found.editor.changed.connect(self._on_marks)
         self.opened.emit()
         self._fit()

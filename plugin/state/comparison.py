@@ -1,6 +1,7 @@
 """The open tree against ground truths, and against a pinned tree."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from psygnal import Signal
@@ -17,6 +18,7 @@ from sst_napari.metrics.distribution import (
 )
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.metrics.segmentations import mostly_background
+from sst_napari.tree.storage import load_tree
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.truths import TruthSums, check_truths
 from sst_napari_plugin.state.jobs import Job, Jobs
@@ -54,7 +56,7 @@ class Comparison:
     truths_changed = Signal()
 
     def __init__(self, session: Session, jobs: Jobs) -> None:
-        self.session, self.lane = session, jobs.lane()
+        self.session, self.lane, self._reader = session, jobs.lane(), jobs.lane()
         self.truths: dict[str, Array] = {}
         self.pinned: Tree | None = None
         self.pinned_name = ""
@@ -89,6 +91,9 @@ class Comparison:
         self._outdate()
         self.update()
 
+    def pin_file(self, path: Path) -> None:
+        self._reader.start(lambda job: load_tree(path), lambda tree: self.pin(tree, path.stem))
+
     def show(self, overlay: str, chosen: int | None = None) -> None:
         self.overlay, self.chosen = overlay, self.chosen if chosen is None else chosen
         self.changed.emit()
@@ -99,6 +104,7 @@ class Comparison:
         self.changed.emit()
 
     def _forget(self) -> None:
+        self._reader.cancel()
         self.pinned = None
         self.set_truths({})
 

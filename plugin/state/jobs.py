@@ -4,6 +4,7 @@ import atexit
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import RLock, Thread
 from typing import TypeAlias, TypeVar
@@ -32,6 +33,7 @@ class Job:
     share: float = 0.0
     began: float = 0.0
     reported: float = 0.0
+    is_save: bool = False
 
     def __call__(self, step: str, share: float) -> None:
         if self.lane.job is not self:
@@ -69,11 +71,20 @@ class Lane:
         self, work: Callable[[Job], Result], done: Callable[[Result], object], step: str = ""
     ) -> None:
         """A job with a `step` shows in the progress bar and can be cancelled there."""
-        self.job = job = Job(self, step, began=time.monotonic())
+        self._launch(Job(self, step, began=time.monotonic()), work, done)
+
+    def save(self, write: Callable[[], Result], done: Callable[[Result], object]) -> None:
+        """Like `start`, but neither a newer job nor quitting stops it or hides its failure."""
+        self._launch(Job(self, is_save=True), lambda job: write(), done)
+
+    def _launch(
+        self, job: Job, work: Callable[[Job], Result], done: Callable[[Result], object]
+    ) -> None:
+        self.job = job
         self.jobs.changed.emit()
 
         def end(then: Callable[[], object]) -> None:
-            self.job = None
+            self.job = None if self.job is job else self.job
             try:
                 then()
             except EXPECTED as error:
@@ -84,17 +95,17 @@ class Lane:
         def run() -> None:
             with self.running:
                 try:
-                    if self.job is job:
+                    if self.job is job or job.is_save:
                         result = work(job)
                         job.send(lambda: end(lambda: done(result)))
                 except Cancelled:
                     pass
                 except Exception as error:
-                    caught = error
-                    job.send(lambda: end(lambda: _throw(caught)))
+                    report = self.jobs.post if job.is_save else job.send
+                    report(partial(end, partial(_throw, error)))
 
         if self.jobs.threaded:
-            Thread(target=run, daemon=True).start()
+            Thread(target=run, daemon=not job.is_save).start()
         else:
             run()
 

@@ -32,6 +32,7 @@ class Refinement:
     def __init__(self, session: Session, comparison: Comparison, jobs: Jobs) -> None:
         self.session, self.comparison = session, comparison
         self.lane, self._lister = jobs.lane(), jobs.lane()
+        self._saver, self._rescuer = jobs.lane(), jobs.lane()
         self.origin: Tree | None = None
         self.swaps: list[Swap] = []
         self.position = 0
@@ -88,22 +89,19 @@ class Refinement:
 
     def save(self, path: Path) -> None:
         """Write the tree that is shown."""
-        self.session.need_tree().save(path)
-        if self.position == len(self.swaps):
-            self._mark(unsaved=False)
-        self.changed.emit()
+        tree = self.session.need_tree()
+
+        def done(_: None) -> None:
+            if self.swaps and self.swaps[-1].tree.children is tree.children:
+                self._mark(unsaved=False)
+            self.changed.emit()
+
+        self._saver.save(partial(tree.save, path), done)
 
     def rescue(self) -> None:
         """Put the last tree where the user can find it, if its swaps were not saved."""
         if self.unsaved:
-            path = data_folder() / "unsaved trees" / f"{datetime.now():%Y-%m-%d %H-%M-%S-%f}.npz"
-            try:
-                self.swaps[-1].tree.save(path)
-                self.rescued.emit(
-                    f"The tree with {len(self.swaps)} unsaved swaps is kept as {path}."
-                )
-            except OSError as error:
-                self.rescued.emit(f"{len(self.swaps)} unsaved swaps could not be kept ({error}).")
+            self._rescuer.save(partial(_keep, list(self.swaps)), self.rescued.emit)
             self._mark(unsaved=False)
 
     def _mark(self, *, unsaved: bool) -> None:
@@ -113,9 +111,7 @@ class Refinement:
             atexit.register(self._rescue_at_exit)
 
     def _rescue_at_exit(self) -> None:
-        self.rescued.disconnect()  # The window is gone.
-        self.rescued.connect(lambda message: print(message))
-        self.rescue()
+        print(_keep(self.swaps))
 
     def _restart(self) -> None:
         self.rescue()
@@ -189,3 +185,13 @@ class Refinement:
     def _take_survey(self, found: tuple[list[float], list[Swap]]) -> None:
         self.objectives, self.candidates = found
         self.changed.emit()
+
+
+def _keep(swaps: list[Swap]) -> str:
+    """Save the last swap's tree among the user's data, and say how that went."""
+    path = data_folder() / "unsaved trees" / f"{datetime.now():%Y-%m-%d %H-%M-%S-%f}.npz"
+    try:
+        swaps[-1].tree.save(path)
+    except OSError as error:
+        return f"{len(swaps)} unsaved swaps could not be kept ({error})."
+    return f"The tree with {len(swaps)} unsaved swaps is kept as {path}."

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.metrics.agreement import disagreement_map
+from sst_napari.pictures import narrowed
 from sst_napari.study.agreement import Review
 from sst_napari.study.exporting import Format, export
 from sst_napari.study.importing import import_masks
@@ -29,7 +31,8 @@ class Reviewing:
 
     def __init__(self, annotating: Annotating, jobs: Jobs) -> None:
         self.annotating, self.session = annotating, annotating.session
-        self.lane, self._writer = jobs.lane(), jobs.lane()
+        self.lane = jobs.lane()
+        self._reporter, self._exporter, self._importer = jobs.lane(), jobs.lane(), jobs.lane()
         self.review: Review | None = None
         self.tables: list[Table] = []
         self.image = ""
@@ -81,8 +84,9 @@ class Reviewing:
         example, source = self.review.examples[image], Source(image, item.read, item=item)
 
         def work(job: Job) -> tuple[dict[str, Array], Array]:
-            truths, _ = example.truths(), source.plane
-            return truths, disagreement_map(list(truths.values()))
+            truths, _ = example.truths(), source.picture
+            shown = {name: narrowed(np.maximum(labels, 0)) for name, labels in truths.items()}
+            return shown, disagreement_map(list(truths.values()))
 
         def done(result: tuple[dict[str, Array], Array]) -> None:
             self.image = image
@@ -99,7 +103,7 @@ class Reviewing:
 
     def write_report(self, path: Path) -> None:
         folder = self._study().folder
-        self._writer.start(
+        self._reporter.start(
             lambda job: write_report(review(folder, progress=job), path, job),
             lambda _: self.told.emit(f"Wrote {path}."),
             "Writing the report",
@@ -107,7 +111,7 @@ class Reviewing:
 
     def export(self, folder: Path, form: Format) -> None:
         study = self._study()
-        self._writer.start(
+        self._exporter.start(
             lambda job: export(study, folder, form, job),
             lambda count: self.told.emit(f"Exported {count} label images to {folder}."),
             "Exporting",
@@ -115,7 +119,7 @@ class Reviewing:
 
     def import_masks(self, folder: Path, annotator: str) -> None:
         study = self._study()
-        self._writer.start(
+        self._importer.start(
             lambda job: import_masks(study, folder, annotator, job),
             lambda _: self.refresh(),
             "Importing",

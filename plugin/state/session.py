@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -42,6 +41,14 @@ class Source:
     def plane(self) -> Array:
         return self.read()
 
+    @cached_property
+    def picture(self) -> Array:
+        """The plane as one napari layer can show it: grey as it is, or else as 8-bit RGB."""
+        if self.plane.shape[-1] == 1:
+            return self.plane[..., 0]
+        is_rgb = self.plane.shape[-1] == 3 and self.plane.dtype == np.uint8
+        return self.plane if is_rgb else to_colour(self.plane)
+
     def forget(self) -> None:
         """Read the plane again when it is next needed."""
         vars(self).pop("plane", None)
@@ -61,7 +68,6 @@ def warmed(tree: Tree) -> Tree:
         paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
     dendrogram_layout(tree)
     _ = tree.parents, tree.edge_nodes
-    import_module("pandas")  # napari does, for its first Labels layer.
     return tree
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 
 from sst_napari.errors import validating
+from sst_napari.model.preloading import preload_torch
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.jobs import Job, Jobs
 
@@ -38,6 +39,7 @@ class Training:
         """`options` are those of `Options`. Starting the same run again resumes it."""
 
         def work(job: Job) -> "Outcome":
+            preload_torch()
             from sst_napari.model.training.plan import Options
             from sst_napari.model.training.run import train
 

@@ -12,7 +12,6 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import fitted, heat, resize_labels, resize_picture, tinted
-from sst_napari.tree.storage import load_tree
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.comparison import Findings
 from sst_napari_plugin.state.reviewing import BLIND
@@ -98,7 +97,7 @@ class ComparePanel(Panel):
             self,
             "Ground truths",
             "Labels (*.png *.tif *.tiff *.mat)",
-            self.bridge.inputs.open_truths,
+            self.bridge.opener.open_truths,
         )
 
     def _pin(self) -> None:
@@ -111,7 +110,7 @@ class ComparePanel(Panel):
             self,
             "A saved tree",
             "Trees (*.npz)",
-            lambda paths: self.state.pin(load_tree(paths[0]), paths[0].stem),
+            lambda paths: self.state.pin_file(paths[0]),
         )
 
     def _turn_to(self, page: str) -> None:

@@ -14,7 +14,6 @@ from sst_napari.tree.structure import leaf_spans, path_to_root
 from sst_napari.tree.tree import Tree
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.styles import LIT_COLOURS
-from sst_napari_plugin.timing import coalesced
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import text
 
@@ -93,8 +92,7 @@ class TreeView(Panel):
         self._laid_out: Tree | None = None
         self._pointed: int | None = None
         self._centred: tuple[int, ...] = ()
-        self._mark_soon = coalesced(self._mark)
-        self.session.focus_changed.connect(self._on_focus)
+        self.session.focus_changed.connect(self._mark_soon)
         self.watch(self.session.sample_changed, self.workspace.comparison.changed)
 
     def sizeHint(self) -> QSize:
@@ -103,8 +101,12 @@ class TreeView(Panel):
     def leaveEvent(self, event: Any) -> None:
         self._point(None)
 
-    def _on_focus(self) -> None:
-        self._mark_soon()
+    def _mark_soon(self) -> None:
+        self.workspace.jobs.post(self._mark_if_shown)
+
+    def _mark_if_shown(self) -> None:
+        if self.is_shown:
+            self._mark()
 
     def _lay_out(self) -> Tree | None:
         tree, earlier = self.session.tree, self._laid_out

@@ -1,7 +1,6 @@
 """The Explore panel: an image's tree, and its samples at any bias."""
 
 from functools import partial
-from pathlib import Path
 
 from napari.layers import Image, Labels
 from qtpy.QtCore import QSize, Qt
@@ -154,13 +153,7 @@ class ExplorePanel(Panel):
         self.bridge.inputs.configure(channel_axis=None if axis < 0 else axis)
 
     def _open(self) -> None:
-        inputs = self.bridge.inputs
-
-        def open_all(paths: list[Path]) -> None:
-            for path in paths:
-                inputs.open_file(path)
-
-        dialogs.ask_files(self, "Open an image or a tree", "", open_all)
+        dialogs.ask_files(self, "Open an image or a tree", "", self.bridge.opener.open_files)
 
     def _save(self) -> None:
         dialogs.ask_new_file(self, "Save the tree", "tree.npz", self.workspace.refinement.save)

@@ -6,13 +6,13 @@ from typing import Any
 
 import pyqtgraph as pg
 from psygnal import SignalInstance
+from qtpy.compat import isalive
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
 
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.timing import coalesced
 
 CURVE = "#3d8bf2"
 """A blue that reads in both themes."""
@@ -34,8 +34,11 @@ class Panel(QWidget):
         self.column.setContentsMargins(4, 4, 4, 4)
         self.column.setSpacing(5)
         self._plots: list[Any] = []
-        self._refresh_soon = coalesced(self._refresh_if_shown)
         self.watch(bridge.theme_changed)
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(isalive(self)) and self.isVisible()
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -45,10 +48,10 @@ class Panel(QWidget):
             signal.connect(self.outdate)
 
     def outdate(self) -> None:
-        self._refresh_soon()
+        self.workspace.jobs.post(self._refresh_if_shown)
 
     def _refresh_if_shown(self) -> None:
-        if self.isVisible():
+        if self.is_shown:
             for plot in self._plots:
                 plot.setBackground(self.bridge.colour("background"))
                 for side in ("left", "bottom"):

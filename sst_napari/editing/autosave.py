@@ -23,6 +23,11 @@ class Autosave:
         self._timer: Timer | None = None
         self.unsaved = False
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether `flush` would take time."""
+        return self.unsaved or self._saving.locked()
+
     def touch(self) -> None:
         """Note a change."""
         self.unsaved = True
@@ -53,6 +58,10 @@ class Autosave:
     def _run(self) -> None:
         with self._timing:
             self._timer = None
+        self.attempt()
+
+    def attempt(self) -> None:
+        """`flush`, but tell of the outcome through `finished`."""
         try:
             self.flush()
         except (OSError, InputError) as error:

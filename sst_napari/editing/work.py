@@ -128,6 +128,8 @@ class Work:
             self._save_start()
         path = self.final.write(labels, record)
         self.draft.remove()
+        if not np.array_equal(labels, self.editor.history.snapshot()):
+            self.autosave.touch()  # Edits made while this ran are the next draft.
         return path
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import validating
 from sst_napari.files import write_whole
 from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.model.preloading import preload_torch
 from sst_napari.planes import as_plane
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
@@ -72,6 +73,7 @@ class Model:
             self.download(progress)
             progress("Loading the model", 0)
             with _BUILDING:
+                preload_torch()
                 from sst_napari.model.networks import build_networks
 
                 self._networks = build_networks(self.config, self.weights)
