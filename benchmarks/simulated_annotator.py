@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from sst_napari.arrays import Array
 from sst_napari.editing.patch import Point
-from sst_napari.tree.regions import Regions, connected_pieces, renumber
+from sst_napari.tree.numbering import renumber
+from sst_napari.tree.regions import Regions, connected_pieces
 
 MAX_GESTURES = 30
 LEVELS = (0.80, 0.85, 0.90)

@@ -95,7 +95,7 @@ def explore(window: Window, study: Study, out: Path) -> None:
     for overlay in ("borders", "uncertainty"):
         job("Show an overlay", session.show_overlay, overlay, True)
         job("", session.show_overlay, overlay, False)
-    job("Keep a sample", bridge.inputs.keep_sample)
+    job("Keep a sample", bridge.tree_layers.keep_sample)
     job("Open ground truths", bridge.opener.open_truths, truths)
     job("Compare", workspace.show_panel, "Compare")
     window.tab("Refine")

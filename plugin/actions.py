@@ -54,7 +54,7 @@ ACTIONS = {
         "Keep",
         "K",
         "Add this sample as an ordinary Labels layer.",
-        lambda b: b.inputs.keep_sample(),
+        lambda b: b.tree_layers.keep_sample(),
     ),
     "less": _tree("Less bias", ",", "More segments.", lambda b: _nudge(b, -BIAS_KEY_STEP)),
     "more": _tree("More bias", ".", "Fewer segments.", lambda b: _nudge(b, BIAS_KEY_STEP)),

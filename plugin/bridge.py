@@ -32,6 +32,7 @@ class Bridge:
     workspace: Workspace
     session: Session
     inputs: Inputs
+    tree_layers: TreeLayers
 
     def __init__(self, viewer: Any) -> None:
         self.viewer, self._is_attached = viewer, False
@@ -74,7 +75,13 @@ class Bridge:
         window.destroyed.connect(self.courier.clear)
         freezer = ImportFreezer()
         freezer.start()
-        self.viewer.layers.events.removing.connect(lambda: freezer.thaw())
+
+        def on_removing(event: Any) -> None:
+            # A spare layer is empty, and not worth the full collection that napari would make.
+            if not self.canvas.is_spare(self.viewer.layers[event.index]):
+                freezer.thaw()
+
+        self.viewer.layers.events.removing.connect(on_removing)
         window.destroyed.connect(lambda: freezer.stop())
         self.workspace.jobs.lane().start(lambda job: warm_layers(), lambda _: None)
 

@@ -8,13 +8,17 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from psygnal import Signal
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication
 
 from sst_napari.arrays import Array
 from sst_napari_plugin.metadata import EDITED, OWNED
 from sst_napari_plugin.state.jobs import Post
+from sst_napari_plugin.timing import debounced
 
 PREVIEW_PIXELS = 400_000
 """What changes with every mouse move is drawn at no more than this."""
+SPARE_MILLISECONDS = 1000
 CLICK_SLACK = 3
 """Screen pixels that the pointer may move in a click."""
 DEFAULT_STYLES: dict[str, dict[str, Any]] = {
@@ -62,8 +66,8 @@ def on_click(action: Callable[[Any], object]) -> Callable[[Any, Any], Iterator[N
 class Canvas:
     """Finds its layers by identity, so users may rename, reorder and delete them.
 
-    Removing a layer makes napari collect garbage, which stalls the window for half a second. So a
-    layer that is not needed is emptied and hidden, and serves as the next one that is.
+    Adding a layer is slow. So one that is not needed is emptied and hidden, and is removed only if
+    it has not served as another within a moment.
     """
 
     deleted = Signal(str)
@@ -76,14 +80,23 @@ class Canvas:
         """Hidden layers, each with the pool that it belongs to."""
         self._pools: dict[str, str] = {}
         self._placements: dict[str, Array] = {}
+        self._tidy_soon = debounced(lambda: post(self._tidy), SPARE_MILLISECONDS)
         viewer.layers.events.removed.connect(self._on_removed)
 
     def show(
-        self, key: str, kind: str, data: Any, placement: Array, pool: str = "", **style: Any
+        self,
+        key: str,
+        kind: str,
+        data: Any,
+        placement: Array,
+        pool: str = "",
+        select: bool = False,
+        **style: Any,
     ) -> Any:
         """Add a layer, or give it new data. A layer that is showing keeps its style.
 
-        A layer with hooks or axes of its own names a `pool`, and is only reused within it.
+        A layer with hooks or axes of its own names a `pool`, and is only reused within it. The
+        selection stays as it is, unless the caller is about to `select` the layer.
         """
         self._pools[key] = pool = pool or kind
         layer, settings = self.layers.get(key), {"name": key, **transform(placement), **style}
@@ -95,14 +108,14 @@ class Canvas:
             del self._spare[layer]
             settings = DEFAULT_STYLES[kind] | settings
             layer.visible, layers = True, self.viewer.layers
-            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)))
+            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)), select)
         else:
             is_slow = kind == "labels" and data.itemsize > 2 and data.size > PREVIEW_PIXELS
             if is_slow:  # Adding a layer and converting its labels are a stall each.
                 whole, data = data, np.zeros((1, 1), data.dtype)
                 self._post(partial(self._fill, key, data, whole))
             layer = Layer.create(data, settings | {"metadata": {OWNED: True}}, kind)
-            self._keeping_selection(lambda: self.viewer.layers.append(layer))
+            self._keeping_selection(lambda: self.viewer.layers.append(layer), select)
             settings = {}
         # The data come last, since each setting redraws the layer.
         for name in [name for name in settings if name != "rgb"]:
@@ -127,6 +140,17 @@ class Canvas:
             if isinstance(layer, Labels) and layer.selected_label != 1:
                 layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
             layer.visible, layer.name = False, "unused"
+            self._tidy_soon()
+
+    def is_spare(self, layer: Any) -> bool:
+        return layer in self._spare
+
+    def _tidy(self) -> None:
+        if QApplication.mouseButtons() != Qt.MouseButton.NoButton:
+            self._tidy_soon()  # A change in the layers would end the drag.
+        elif self._spare:
+            self._keeping_selection(lambda: self.viewer.layers.remove(next(iter(self._spare))))
+            self._post(self._tidy)
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
@@ -135,9 +159,9 @@ class Canvas:
             for name in ("undo", "redo"):
                 vars(layer).pop(name, None)
 
-    def _keeping_selection(self, change: Callable[[], object]) -> None:
+    def _keeping_selection(self, change: Callable[[], object], unless: bool = False) -> None:
         layers = self.viewer.layers
-        active = layers.selection.active
+        active = None if unless else layers.selection.active
         mode = getattr(active, "mode", None)
         change()
         if active is not None and active in layers and layers.selection.active is not active:

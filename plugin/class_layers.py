@@ -58,6 +58,7 @@ class ClassLayers:
                 colormap=self._colormap(),
                 opacity=0.9,
                 pool="class marks",
+                select=True,
             )
             if EDITED not in marks.metadata:
                 share_history(marks, lambda: classing.editor, self.workspace.jobs.post)

@@ -79,7 +79,7 @@ class EditLayers:
         if self.layer is None:
             style = {"colormap": label_colours(), "opacity": 0.45}
             layer = self.canvas.show(
-                KEY, "labels", editor.labels, self.editing.placement, pool=KEY, **style
+                KEY, "labels", editor.labels, self.editing.placement, pool=KEY, select=True, **style
             )
             if EDITED not in layer.metadata:
                 share_history(

@@ -3,20 +3,15 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.pictures import PALETTE, narrowed
-from sst_napari.tree.regions import paint
-from sst_napari_plugin.canvas import transform
 from sst_napari_plugin.metadata import MODEL, OWNED, TREE, TRUTH
 from sst_napari_plugin.sources import Cut, cut_of, placement_of, read_labels_layer, read_plane
 from sst_napari_plugin.state.session import Source
 from sst_napari_plugin.state.workspace import Workspace
-from sst_napari_plugin.styles import label_colours
 from sst_napari_plugin.timing import debounced
 
 
@@ -97,20 +92,6 @@ class Inputs:
             self._renew()
         self._follows = True
         self.session.predict()
-
-    def keep_sample(self) -> Any:
-        """Add the current sample as an ordinary Labels layer."""
-        session = self.session
-        name = "best segmentation" if session.shows_best else f"sample {session.seed}"
-        tree = session.need_tree()
-        colours = np.zeros(tree.leaf_count + 1, int)
-        colours[tree.label_leaves(session.nodes)] = tree.stable_labels(session.nodes)
-        return self.viewer.add_labels(
-            paint(tree.superpixels, narrowed(tree.label_leaves(session.nodes))),
-            name=name + (f", bias {session.bias:+.1f}" if session.bias else ""),
-            colormap=label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)]),
-            **transform(session.placement),
-        )
 
     def _current_cut(self) -> Cut:
         return cut_of(self.image, self.viewer.dims.point, self.channel_axis, self.visible_only)

@@ -31,7 +31,7 @@ class StudyLayers:
             if other not in self.canvas.layers.values():
                 other.visible = False
         key = "grey image" if is_grey else "colour image"
-        style = {"name": source.name, "rgb": not is_grey}
+        style: dict[str, Any] = {"name": source.name, "rgb": not is_grey}
         layer = self.canvas.show(key, "image", source.picture, source.placement, key, **style)
         if is_grey:
             layer.reset_contrast_limits_range()

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.pictures import PALETTE, narrowed
 from sst_napari.tree.regions import paint
 from sst_napari.tree.structure import leaves_under, path_to_root
 from sst_napari.tree.tree import Tree
-from sst_napari_plugin.canvas import Canvas, on_click, on_grid, pixel_at, preview_step
+from sst_napari_plugin.canvas import Canvas, on_click, on_grid, pixel_at, preview_step, transform
 from sst_napari_plugin.recipes import LINES_SIDE, Recipe, branches, recipes_for, sample_colours
 from sst_napari_plugin.state.jobs import Job
 from sst_napari_plugin.state.workspace import TREE_PANELS, Workspace
@@ -39,6 +40,20 @@ class TreeLayers:
         session.tree_opened.connect(self._clear)
         canvas.deleted.connect(self._on_deleted)
         canvas.viewer.mouse_drag_callbacks.append(on_click(self._select))
+
+    def keep_sample(self) -> None:
+        """Add the current sample as an ordinary Labels layer."""
+        session, tree, nodes = self.session, self.session.need_tree(), self.session.nodes
+        name = "best segmentation" if session.shows_best else f"sample {session.seed}"
+        labels, colours = tree.label_leaves(nodes), np.zeros(tree.leaf_count + 1, int)
+        colours[labels] = tree.stable_labels(nodes)
+        add = partial(
+            self.canvas.viewer.add_labels,
+            name=name + (f", bias {session.bias:+.1f}" if session.bias else ""),
+            colormap=label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)]),
+            **transform(session.placement),
+        )
+        self.workspace.jobs.lane().start(lambda job: paint(tree.superpixels, narrowed(labels)), add)
 
     def _wanted(self) -> set[str]:
         if self.session.tree is None or self.workspace.panel not in TREE_PANELS:

@@ -47,6 +47,15 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     assert len(user.workspace.comparison.truths) == 4
 
 
+def test_layers_that_are_not_needed_leave_the_list(user, picture, qtbot):
+    user.viewer.add_image(picture, name="mine")
+    user.segment()
+    user.tab("Train")
+    qtbot.waitUntil(lambda: len(user.viewer.layers) == 1, timeout=30_000)
+    user.tab("Explore")
+    assert {"sample", "superpixels", "tree"} == set(user.bridge.canvas.layers)
+
+
 def test_overlays_and_clicks_follow_a_transformed_layer(user, picture):
     layer = user.viewer.add_image(picture, scale=(2, 3), translate=(50, -20), rotate=25)
     user.segment()

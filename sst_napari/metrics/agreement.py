@@ -1,6 +1,6 @@
 """How annotators of one image agree, where they differ, and their consensus."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from sst_napari.arrays import Array, compiled
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import score_segmentation
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.numbering import combinations_of, common_runs, renumber
 
 RESAMPLES = 2000
 SLIVER_SHARE = 0.25
@@ -36,16 +36,20 @@ def bootstrap(values: Sequence[float]) -> tuple[float, float] | None:
     return float(low), float(high)
 
 
-def _kinds(truths: Sequence[Array]) -> tuple[Array, Array, Array]:
-    """Each pixel's kind; each kind's label in every truth (0 and -1 are kept); and its area."""
-    ranks = [np.where(truth > 0, renumber(truth)[1] + 1, np.maximum(truth, -1)) for truth in truths]
-    kinds = np.zeros(truths[0].shape, np.int64)
-    for rank in ranks:
-        kinds = renumber(kinds * (int(rank.max()) + 2) + rank + 1)[1].astype(np.int64)
-    labels = np.empty((kinds.max() + 1, len(truths)), np.int64)
-    for column, rank in enumerate(ranks):
-        labels[kinds, column] = rank
-    return kinds, labels, np.bincount(kinds.ravel()).astype(float)
+def _kinds(truths: Sequence[Array]) -> tuple[Callable[[Array], Array], Array, Array]:
+    """A painter of one value per kind of pixel; each kind's label in every truth; and its area.
+
+    Labels are renumbered, but 0 and -1 are kept.
+    """
+    starts, lengths = common_runs(*truths)
+    runs = [truth.ravel()[starts] for truth in truths]
+    ranks = [np.where(run > 0, renumber(run)[1] + 1, np.maximum(run, -1)) for run in runs]
+    kinds, members = combinations_of(ranks)
+    return (
+        lambda values: values[kinds].repeat(lengths).reshape(truths[0].shape),
+        np.column_stack(ranks)[members].astype(np.int64),
+        np.bincount(kinds, lengths),
+    )
 
 
 def _sizes(labels: Array, areas: Array) -> Array:
@@ -56,7 +60,7 @@ def _sizes(labels: Array, areas: Array) -> Array:
 
 def disagreement_map(truths: Sequence[Array]) -> Array:
     """Per pixel, one minus the Dice overlap of its segments, averaged over pairs of annotators."""
-    kinds, labels, areas = _kinds(truths)
+    painted, labels, areas = _kinds(truths)
     total, pairs = np.zeros(len(areas)), np.zeros(len(areas))
     for one, other in combinations(labels.T, 2):
         known = (one >= 0) & (other >= 0)
@@ -65,7 +69,7 @@ def disagreement_map(truths: Sequence[Array]) -> Array:
         )
         total += known * (1 - 2 * both / np.maximum(sum(each), 1))
         pairs += known
-    return np.asarray((total / np.maximum(pairs, 1)).astype(np.float32)[kinds])
+    return painted((total / np.maximum(pairs, 1)).astype(np.float32))
 
 
 def consensus(truths: Sequence[Array]) -> Array:
@@ -74,14 +78,14 @@ def consensus(truths: Sequence[Array]) -> Array:
     The largest sets of pixels on which everyone agrees start the segments, unless at least half
     the annotators join them to a larger one. Every other pixel goes where most annotators put it.
     """
-    kinds, labels, areas = _kinds(truths)
+    painted, labels, areas = _kinds(truths)
     seen = (labels >= 0).sum(axis=1)
     objects = np.flatnonzero((2 * (labels == 0).sum(axis=1) <= seen) & (seen > 0))
     objects = objects[np.argsort(-areas[objects], kind="stable")]
     typical = np.min([np.where(c > 0, _sizes(c, areas), np.inf) for c in labels.T], axis=0)
     segments = np.zeros(len(areas), np.int32)
     segments[objects] = _gather(labels[objects], (areas >= SLIVER_SHARE * typical)[objects])
-    return np.asarray(segments[kinds])
+    return painted(segments)
 
 
 @compiled

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.tree.regions import renumber, renumber_from_background
+from sst_napari.tree.numbering import common_runs, renumber, renumber_from_background
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,7 @@ class Overlap:
     def of(cls, found: Array, true: Array) -> "Overlap":
         """From two label images, over the pixels that neither leaves unlabelled. 0 stays 0."""
         found, true = found.ravel(), true.ravel()
-        starts = np.flatnonzero(np.r_[True, (found[1:] != found[:-1]) | (true[1:] != true[:-1])])
-        lengths = np.diff(starts, append=len(found))
+        starts, lengths = common_runs(found, true)
         known = (found[starts] >= 0) & (true[starts] >= 0)
         sides = (renumber_from_background(side[starts[known]])[1] for side in (found, true))
         return cls.tally(next(sides), next(sides), lengths[known])

@@ -22,8 +22,9 @@ from sst_napari.model.upsampling import upsample_labels
 from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.numbering import renumber
 from sst_napari.tree.pairs import Affinities, Pairing
-from sst_napari.tree.regions import Regions, connected_pieces, renumber, unique_pairs
+from sst_napari.tree.regions import Regions, connected_pieces, unique_pairs
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.validation import check_superpixel_count, whole_numbers
 from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels

@@ -18,7 +18,7 @@ from sst_napari.files import write_whole
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.labels import encode_labels
 from sst_napari.study.study import ANNOTATIONS, CLASS_MAPS, CONSENSUS, Item, LabelFile, Study
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.numbering import renumber
 
 Format = Literal["png", "tiff", "mat", "coco", "geojson"]
 

@@ -12,7 +12,8 @@ from PIL import Image, PngImagePlugin
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
 from sst_napari.study.images import NO_CHANNELS, TIFF_SUFFIXES, open_image, open_picture
-from sst_napari.tree.regions import Regions, connected_pieces, renumber, renumber_from_background
+from sst_napari.tree.numbering import renumber, renumber_from_background
+from sst_napari.tree.regions import Regions, connected_pieces
 from sst_napari.tree.validation import whole_numbers
 
 NOTE_KEY = "sst-napari"
@@ -130,8 +131,7 @@ def _looks_smoothed(labels: Array) -> bool:
         return False
     corner = ranks[:-1, :-1]
     solid = (corner == ranks[1:, :-1]) & (corner == ranks[:-1, 1:]) & (corner == ranks[1:, 1:])
-    areas = np.bincount(ranks.ravel())
-    thin = np.bincount(corner[solid], minlength=len(values)) < areas / 20
+    thin = Regions(ranks).means(np.pad(solid, (0, 1))) < 1 / 20
     if thin.sum() < len(values) / 2:
         return False
     pieces = Regions(connected_pieces(ranks))

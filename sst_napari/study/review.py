@@ -17,7 +17,7 @@ from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.examples import Example
 from sst_napari.study.slots import Record
 from sst_napari.study.study import CLASS_MAPS, Study
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.numbering import renumber
 
 PROBED_IMAGES = 20
 

@@ -134,25 +134,6 @@ def paint(labels: Array, values: Array) -> Array:
     return painted
 
 
-def renumber(labels: Array) -> tuple[Array, Array]:
-    """The distinct values in order, and the array with each replaced by its rank."""
-    if labels.size == 0:
-        return labels.ravel(), labels.astype(np.int32)
-    lowest = int(labels.min())
-    if int(labels.max()) - lowest > 4 * labels.size + 2**16 or labels.dtype == np.uint64:
-        values, ranks = np.unique(labels, return_inverse=True)
-        return values, ranks.reshape(labels.shape).astype(np.int32)
-    shifted = labels.astype(np.int64) - lowest
-    present = np.bincount(shifted.ravel()) > 0
-    return np.flatnonzero(present) + lowest, (np.cumsum(present, dtype=np.int32) - 1)[shifted]
-
-
-def renumber_from_background(labels: Array) -> tuple[Array, Array]:
-    """`renumber` for labels that are not negative, in which 0 stays 0 whether it occurs or not."""
-    values, ranks = renumber(np.insert(labels.ravel(), 0, 0))
-    return values, ranks[1:].reshape(labels.shape)
-
-
 @compiled
 def _moments(labels: Array, count: int) -> tuple[Array, Array]:
     height, width = labels.shape

@@ -14,9 +14,10 @@ from sst_napari.errors import InputError
 from sst_napari.tree import structure, validation
 from sst_napari.tree.bias import MAX_BIAS, BiasCurve
 from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.numbering import renumber
 from sst_napari.tree.pairs import Affinities, choose_pairs
 from sst_napari.tree.reconcile import reconcile
-from sst_napari.tree.regions import Regions, paint, renumber
+from sst_napari.tree.regions import Regions, paint
 
 NO_EVIDENCE = Evidence()
 

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.errors import MAX_ANNOTATORS, InputError
+from sst_napari.tree.numbering import combinations_of, common_runs, renumber
 from sst_napari.tree.pairs import PairSums
-from sst_napari.tree.regions import renumber
 
 UNLABELLED = -1
 
@@ -43,25 +43,14 @@ class TruthSums:
     def __init__(self, superpixels: Array, truths: Sequence[ArrayLike] | Array) -> None:
         arrays = check_truths(truths, superpixels.shape)
         # Pixels come in runs that agree everywhere, and the runs are far fewer.
-        flat = [array.ravel() for array in (superpixels, *arrays)]
-        changes = np.zeros(superpixels.size, bool)
-        changes[0] = True
-        for array in flat:
-            changes[1:] |= array[1:] != array[:-1]
-        starts = np.flatnonzero(changes)
-        kinds = np.zeros(len(starts), np.int64)
-        for array in flat[1:]:
-            values, ranks = renumber(array[starts])
-            kinds = renumber(kinds * len(values) + ranks)[1].astype(np.int64)
-        member = np.empty(kinds.max() + 1, np.int64)
-        member[kinds] = starts
-        columns = [array[member] for array in flat[1:]]
+        starts, lengths = common_runs(superpixels, *arrays)
+        kinds, members = combinations_of([array.ravel()[starts] for array in arrays])
+        columns = [array.ravel()[starts[members]] for array in arrays]
         self.labels: Array = np.column_stack(
             [np.where(column < 0, UNLABELLED, renumber(column)[1]) for column in columns]
         ).astype(np.int32)
         """(kinds, truths): each kind's segment in each truth, numbered from 0."""
-        lengths = np.diff(starts, append=superpixels.size).astype(float)
-        self.counts = sparse.csr_array((lengths, (flat[0][starts], kinds)))
+        self.counts = sparse.csr_array((lengths * 1.0, (superpixels.ravel()[starts], kinds)))
         """(superpixels, kinds): pixels."""
 
     def pair_sums(self, pairs: Array) -> Array:

@@ -19,7 +19,7 @@ from sst_napari.progress import Progress, tracked
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.data import read_examples
 from sst_napari.study.examples import Example
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.numbering import renumber
 
 MIN_IMAGES_TO_VALIDATE = 5
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.2, 30

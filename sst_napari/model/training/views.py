@@ -12,7 +12,7 @@ from sst_napari.model.scale import working_shape
 from sst_napari.model.training.crowding import crowded, ground_colour
 from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.planes import to_colour
-from sst_napari.tree.regions import renumber
+from sst_napari.tree.numbering import renumber
 
 FIELD_SIDE = 256
 """The side of a view into a field of objects, in working pixels."""

@@ -1,0 +1,60 @@
+"""Labels as ranks, runs and combinations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sst_napari.arrays import Array, compiled
+
+
+def common_runs(*images: Array) -> tuple[Array, Array]:
+    """The flat start and the length of each run of pixels in which no image changes."""
+    changes = np.zeros(images[0].size, bool)
+    changes[:1] = True
+    for flat in map(np.ravel, images):
+        changes[1:] |= flat[1:] != flat[:-1]
+    starts = np.flatnonzero(changes)
+    return starts, np.diff(starts, append=len(changes))
+
+
+def combinations_of(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """Number each row's combination of labels from 0. Also returns a row that has each."""
+    kinds = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, ranks = renumber(column)
+        kinds = renumber(kinds * len(values) + ranks)[1].astype(np.int64)
+    members = np.empty(kinds.max() + 1, np.int64)
+    members[kinds] = np.arange(len(kinds))
+    return kinds, members
+
+
+def renumber(labels: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and the array with each replaced by its rank."""
+    if labels.size == 0:
+        return labels.ravel(), labels.astype(np.int32)
+    lowest, highest = int(labels.min()), int(labels.max())
+    if highest - lowest > 4 * labels.size + 2**16 or max(-lowest, highest) >= 2**31:
+        values, ranks = np.unique(labels, return_inverse=True)
+        return values, ranks.reshape(labels.shape).astype(np.int32)
+    values, ranks = _ranks(np.asarray(labels, np.int32).ravel(), lowest, highest - lowest + 1)
+    return values, ranks.reshape(labels.shape)
+
+
+@compiled
+def _ranks(labels: Array, lowest: int, span: int) -> tuple[Array, Array]:
+    present = np.zeros(span, np.bool_)
+    for label in labels:
+        present[label - lowest] = True
+    table, ranks = np.empty(span, np.int32), np.empty(len(labels), np.int32)
+    values = np.flatnonzero(present)
+    for rank in range(len(values)):
+        table[values[rank]] = rank
+    for index in range(len(labels)):
+        ranks[index] = table[labels[index] - lowest]
+    return values + lowest, ranks
+
+
+def renumber_from_background(labels: Array) -> tuple[Array, Array]:
+    """`renumber` for labels that are not negative, in which 0 stays 0 whether it occurs or not."""
+    values, ranks = renumber(np.insert(labels.ravel(), 0, 0))
+    return values, ranks[1:].reshape(labels.shape)
