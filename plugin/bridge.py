@@ -39,7 +39,7 @@ class Bridge:
         self.courier = Courier()
         self.workspace = workspace = Workspace(self.courier.post)
         self.session = workspace.session
-        self.canvas = canvas = Canvas(viewer, self.courier.post)
+        self.canvas = canvas = Canvas(viewer, workspace.jobs)
         self.study_layers, self.tree_layers = (
             StudyLayers(canvas, workspace),
             TreeLayers(canvas, workspace),
@@ -49,7 +49,7 @@ class Bridge:
             ClassLayers(canvas, workspace),
         )
         self.inputs = Inputs(viewer, workspace)
-        self.opener = Opener(self.inputs)
+        self.opener = Opener(self.inputs, canvas)
         workspace.jobs.changed.connect(self._follow_jobs)
         self._player = QTimer()
         self._player.timeout.connect(self.session.resample)

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 
 from sst_napari.arrays import Array
 from sst_napari_plugin.metadata import EDITED, OWNED
-from sst_napari_plugin.state.jobs import Post
+from sst_napari_plugin.state.jobs import Jobs
 from sst_napari_plugin.timing import debounced
 
 PREVIEW_PIXELS = 400_000
@@ -73,30 +73,22 @@ class Canvas:
     deleted = Signal(str)
     """The user removed the layer with this key."""
 
-    def __init__(self, viewer: ViewerModel, post: Post) -> None:
-        self.viewer, self._post = viewer, post
+    def __init__(self, viewer: ViewerModel, jobs: Jobs) -> None:
+        self.viewer, self._jobs = viewer, jobs
         self.layers: dict[str, Any] = {}
         self._spare: dict[Any, str] = {}
         """Hidden layers, each with the pool that it belongs to."""
         self._pools: dict[str, str] = {}
         self._placements: dict[str, Array] = {}
-        self._tidy_soon = debounced(lambda: post(self._tidy), SPARE_MILLISECONDS)
+        self._tidy_soon = debounced(lambda: jobs.post(self._tidy), SPARE_MILLISECONDS)
         viewer.layers.events.removed.connect(self._on_removed)
 
     def show(
-        self,
-        key: str,
-        kind: str,
-        data: Any,
-        placement: Array,
-        pool: str = "",
-        select: bool = False,
-        **style: Any,
+        self, key: str, kind: str, data: Any, placement: Array, pool: str = "", **style: Any
     ) -> Any:
         """Add a layer, or give it new data. A layer that is showing keeps its style.
 
-        A layer with hooks or axes of its own names a `pool`, and is only reused within it. The
-        selection stays as it is, unless the caller is about to `select` the layer.
+        A layer with hooks or axes of its own names a `pool`, and is only reused within it.
         """
         self._pools[key] = pool = pool or kind
         layer, settings = self.layers.get(key), {"name": key, **transform(placement), **style}
@@ -108,14 +100,14 @@ class Canvas:
             del self._spare[layer]
             settings = DEFAULT_STYLES[kind] | settings
             layer.visible, layers = True, self.viewer.layers
-            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)), select)
+            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)))
         else:
             is_slow = kind == "labels" and data.itemsize > 2 and data.size > PREVIEW_PIXELS
             if is_slow:  # Adding a layer and converting its labels are a stall each.
                 whole, data = data, np.zeros((1, 1), data.dtype)
-                self._post(partial(self._fill, key, data, whole))
+                self._jobs.post(partial(self._fill, key, data, whole))
             layer = Layer.create(data, settings | {"metadata": {OWNED: True}}, kind)
-            self._keeping_selection(lambda: self.viewer.layers.append(layer), select)
+            self.add(layer)
             settings = {}
         # The data come last, since each setting redraws the layer.
         for name in [name for name in settings if name != "rgb"]:
@@ -134,11 +126,11 @@ class Canvas:
         for key in self.layers.keys() & keys:
             layer = self.layers.pop(key)
             self._spare[layer] = self._pools[key]
+            if isinstance(layer, Labels) and layer.selected_label != 1:
+                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
             layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
             if not layer.visible:
                 layer.visible = True  # Or it would keep its extent and its thumbnail.
-            if isinstance(layer, Labels) and layer.selected_label != 1:
-                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
             layer.visible, layer.name = False, "unused"
             self._tidy_soon()
 
@@ -146,11 +138,12 @@ class Canvas:
         return layer in self._spare
 
     def _tidy(self) -> None:
-        if QApplication.mouseButtons() != Qt.MouseButton.NoButton:
-            self._tidy_soon()  # A change in the layers would end the drag.
+        """Removing a layer is slow too, so it waits until neither a job nor a drag is under way."""
+        if not self._jobs.idle or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
+            self._tidy_soon()
         elif self._spare:
-            self._keeping_selection(lambda: self.viewer.layers.remove(next(iter(self._spare))))
-            self._post(self._tidy)
+            self.viewer.layers.remove(next(iter(self._spare)))
+            self._jobs.post(self._tidy)
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
@@ -159,14 +152,19 @@ class Canvas:
             for name in ("undo", "redo"):
                 vars(layer).pop(name, None)
 
-    def _keeping_selection(self, change: Callable[[], object], unless: bool = False) -> None:
-        layers = self.viewer.layers
-        active = None if unless else layers.selection.active
-        mode = getattr(active, "mode", None)
-        change()
-        if active is not None and active in layers and layers.selection.active is not active:
-            layers.selection.active = active
-            active.mode = mode
+    def add(self, layer: Layer) -> None:
+        """Add a layer without selecting it."""
+        self._keeping_selection(lambda: self.viewer.layers.append(layer))
+
+    def _keeping_selection(self, change: Callable[[], object]) -> None:
+        """napari selects each new layer. Unheard, that resets no mode and swaps no controls."""
+        selection = self.viewer.layers.selection
+        if (active := selection.active) is None:
+            change()
+            return
+        with selection.events.blocker_all():
+            change()
+            selection.active = active
 
     def _on_removed(self, event: Any) -> None:
         self._spare.pop(event.value, None)

@@ -21,7 +21,7 @@ class ClassLayers:
         self.canvas, self.workspace, self.classing = canvas, workspace, workspace.classing
         self._colours: list[str] = []
         self.classing.opened.connect(lambda: canvas.hide("class marks", "classes", "class map"))
-        self.classing.marks_changed.connect(self._refresh_marks)
+        self.classing.marks_changed.connect(lambda: workspace.jobs.post(self._refresh_marks))
         self.classing.changed.connect(self._draw)
         canvas.viewer.mouse_drag_callbacks.append(on_click(self._mark))
 
@@ -58,13 +58,21 @@ class ClassLayers:
                 colormap=self._colormap(),
                 opacity=0.9,
                 pool="class marks",
-                select=True,
             )
             if EDITED not in marks.metadata:
                 share_history(marks, lambda: classing.editor, self.workspace.jobs.post)
             marks.brush_size = max(3, max(labels.shape) // 50)
-            canvas.viewer.layers.selection.active = marks
-        marks = canvas.layers["class marks"]
+            self.workspace.jobs.post(self._select_marks)
+        self.workspace.jobs.post(self._set_brush)
+
+    def _select_marks(self) -> None:
+        if marks := self.canvas.layers.get("class marks"):
+            self.canvas.viewer.layers.selection.active = marks
+
+    def _set_brush(self) -> None:
+        classing, marks = self.classing, self.canvas.layers.get("class marks")
+        if marks is None:
+            return
         marks.selected_label = classing.current + 1
         if classing.clicks_segments != (marks.mode == "pan_zoom"):
             marks.mode = "pan_zoom" if classing.clicks_segments else "paint"

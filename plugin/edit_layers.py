@@ -57,7 +57,7 @@ class EditLayers:
         self._white = label_colours([(1, 1, 1)])
         self._post = workspace.jobs.post
         self.editing.opened.connect(self._replace_layer)
-        self.editing.labels_changed.connect(self._refresh)
+        self.editing.labels_changed.connect(lambda: self._post(self._refresh))
         self.editing.changed.connect(lambda: self._post(self._preview))
         self.editing.doubt_found.connect(self._look_at_doubt)
         workspace.panel_changed.connect(self._follow_panel)
@@ -75,11 +75,19 @@ class EditLayers:
 
     def use_mode(self, mode: str) -> None:
         """Select the layer, brought back if it was deleted, in one of napari's modes."""
-        editor = self.editing.need_editor()
+        self._add_layer(self.editing.need_editor())
+        if not self.layer.visible:
+            self.layer.visible = True
+        self.viewer.layers.selection.active = self.layer
+        self.layer.mode = mode
+        self._post(self._outline)
+        self._post(self._preview)
+
+    def _add_layer(self, editor: Editor) -> None:
         if self.layer is None:
             style = {"colormap": label_colours(), "opacity": 0.45}
             layer = self.canvas.show(
-                KEY, "labels", editor.labels, self.editing.placement, pool=KEY, select=True, **style
+                KEY, "labels", editor.labels, self.editing.placement, pool=KEY, **style
             )
             if EDITED not in layer.metadata:
                 share_history(
@@ -88,12 +96,6 @@ class EditLayers:
                 layer.bind_key("Space", self._hold_to_pan)
                 layer.bind_key("Escape", self._give_up)
                 layer.events.mode.connect(lambda: self.editing.changed.emit())
-        if not self.layer.visible:
-            self.layer.visible = True
-        self.viewer.layers.selection.active = self.layer
-        self.layer.mode = mode
-        self._post(self._outline)
-        self._post(self._preview)
 
     def _replace_layer(self) -> None:
         if self._is_stored:
@@ -106,7 +108,7 @@ class EditLayers:
 
     def _follow_panel(self) -> None:
         if self.is_active:
-            for draw in (self._show_layer, self._outline, self._preview):
+            for draw in (self._show_layer, self._select_layer, self._outline, self._preview):
                 self._post(draw)
             return
         self.canvas.hide("outlines", "piece", "doubt")
@@ -114,6 +116,10 @@ class EditLayers:
             self.layer.visible = False
 
     def _show_layer(self) -> None:
+        if self.is_active:
+            self._add_layer(self.editing.need_editor())
+
+    def _select_layer(self) -> None:
         if self.is_active:
             self.use_mode("pan_zoom")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari.layers import Image, Labels
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
@@ -14,7 +15,7 @@ from sst_napari.progress import tracked
 from sst_napari.study.bsds import read_truths
 from sst_napari.study.images import ChannelAxis, open_image
 from sst_napari.study.labels import read_labels
-from sst_napari_plugin.canvas import transform
+from sst_napari_plugin.canvas import Canvas, transform
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.metadata import TRUTH, LayerData
 from sst_napari_plugin.reader import get_reader
@@ -24,7 +25,8 @@ OWN_SUFFIXES = (".npz", ".mat")
 
 
 class Opener:
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, canvas: Canvas) -> None:
+        self.canvas = canvas
         self.inputs, self.viewer, self.jobs = inputs, inputs.viewer, inputs.workspace.jobs
 
     def open_files(
@@ -49,19 +51,23 @@ class Opener:
         def work(job: Job) -> None:
             for path in tracked(paths, "Opening", job):
                 for layer in read(path):
-                    job.send(partial(self.inputs.workspace.attempt, partial(self._add, *layer)))
+                    job.send(partial(self.inputs.workspace.attempt, self._adder(*layer)))
 
         self.jobs.lane().start(work, lambda _: then(), "Opening")
 
-    def _add(self, data: Any, settings: dict[str, Any], kind: str) -> None:
+    def _adder(self, data: Any, settings: dict[str, Any], kind: str) -> Callable[[], None]:
+        """What is left to do on the GUI thread. A single image's layer is made beforehand."""
         if kind == "labels":
-            self.viewer.add_labels(data, **settings)
-            return
-        added = self.viewer.add_image(data, **settings)
-        image, *channels = added if "channel_axis" in settings else [added]
+            return lambda: self.canvas.add(Labels(data, **settings))
+        if "channel_axis" in settings:
+            return lambda: self._choose(*self.viewer.add_image(data, **settings))
+        image = Image(data, **settings)
+        return lambda: self._choose(self.viewer.add_layer(image))
+
+    def _choose(self, image: Any, *channels: Any) -> None:
         if self.inputs.image is not image:
             self.inputs.choose_image(image)
-        self.inputs.configure(channels=channels)
+        self.inputs.configure(channels=list(channels))
 
 
 def _read_file(path: Path, channel_axis: ChannelAxis) -> list[LayerData]:

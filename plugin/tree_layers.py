@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from napari.layers import Labels
 
 from sst_napari.arrays import Array
 from sst_napari.pictures import PALETTE, narrowed
@@ -47,13 +48,15 @@ class TreeLayers:
         name = "best segmentation" if session.shows_best else f"sample {session.seed}"
         labels, colours = tree.label_leaves(nodes), np.zeros(tree.leaf_count + 1, int)
         colours[labels] = tree.stable_labels(nodes)
-        add = partial(
-            self.canvas.viewer.add_labels,
-            name=name + (f", bias {session.bias:+.1f}" if session.bias else ""),
-            colormap=label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)]),
+        settings = {
+            "name": name + (f", bias {session.bias:+.1f}" if session.bias else ""),
+            "colormap": label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)]),
             **transform(session.placement),
+        }
+        self.workspace.jobs.lane().start(
+            lambda job: paint(tree.superpixels, narrowed(labels)),
+            lambda data: self.canvas.add(Labels(data, **settings)),
         )
-        self.workspace.jobs.lane().start(lambda job: paint(tree.superpixels, narrowed(labels)), add)
 
     def _wanted(self) -> set[str]:
         if self.session.tree is None or self.workspace.panel not in TREE_PANELS:

@@ -151,3 +151,16 @@ def test_class_scores_agree_with_scikit_learn(random):
 def test_truths_of_another_size_are_refused(tree):
     with pytest.raises(sst.InputError, match=r"\(3, 3\) and the image \(160, 240\)"):
         sst.hellinger(tree, [np.ones((3, 3))])
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_sums_by_subsets_of_truths_equal_those_by_kinds(count, seed, monkeypatch):
+    tree, random = random_tree(seed, (20, 30), 40), np.random.default_rng(seed)
+    truths = random.integers(6, size=(count, 5, 6)).repeat(4, 1).repeat(5, 2)
+    truths[:, :3] = -1
+    sums = TruthSums(tree.superpixels, truths)
+    by_kinds = sums.counted_node_sums(tree.children)
+    monkeypatch.setattr("sst_napari.tree.truths.KINDS_PER_SUBSET", 0)
+    monkeypatch.setattr("sst_napari.tree.truths._at_nodes", None)
+    assert sums.counted_node_sums(tree.children) == pytest.approx(by_kinds, rel=1e-9, abs=1e-9)

@@ -13,7 +13,7 @@ from sst_napari.model.repeatable import sigmoid
 
 DENSE_UP_TO = 1024
 """Superpixels. Up to here an M×M product is faster than gathering pair by pair."""
-CHUNK = 8192
+CHUNK = 1024
 HEADS, HEAD_WIDTH, WIDTH = 8, 16, 48
 
 
@@ -77,7 +77,7 @@ class PairNetwork(nn.Module):
         centred = features - features.mean(0)
         likeness = [graph.by_group(table, self.groups) for table in (features, centred)]
         between = torch.cat([cues["between"].float(), *likeness], dim=1)
-        inputs = graph, cues, (features + centred) / 2, centred, between
+        inputs = graph, cues, features, centred, between
         if self.training:
             return list(self.members[int(torch.randint(len(self.members), ()))](*inputs))
         # The mean of the roots is what suits the Hellinger distance best.
@@ -115,7 +115,8 @@ class _Member(nn.Module):
         centred: Tensor,
         between: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        keys, tokens = self.project(self.drop(features)).split([HEADS * HEAD_WIDTH, WIDTH], dim=1)
+        projected = self.project(self.drop((features + centred).div_(2)))
+        keys, tokens = projected.split([HEADS * HEAD_WIDTH, WIDTH], dim=1)
         tokens = self.drop(tokens) + self.describe(cues["regions"].float())
         learned = graph.cosines(keys.unflatten(1, (HEADS, -1)))
         hidden = self.compare(torch.cat([between, learned], dim=1))

@@ -14,8 +14,11 @@ from sst_napari.arrays import Array, compiled
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.tree.numbering import combinations_of, common_runs, renumber
 from sst_napari.tree.pairs import PairSums
+from sst_napari.tree.subsets import sums_by_subsets
 
 UNLABELLED = -1
+KINDS_PER_SUBSET = 150
+"""With more kinds of pixel than this for each subset of the truths, subsets are the quicker way."""
 
 
 def check_truths(truths: Sequence[ArrayLike] | Array, shape: tuple[int, ...]) -> list[Array]:
@@ -66,6 +69,11 @@ class TruthSums:
 
     def counted_node_sums(self, children: Array) -> Array:
         """Of shape (3, M - 1): the same over the pairs that each internal node merges."""
+        known = self.labels >= 0
+        full = np.flatnonzero(known.all(axis=1))
+        is_quicker = len(full) > KINDS_PER_SUBSET * 2 ** known.shape[1]
+        if is_quicker and len(full) == np.count_nonzero(known.any(axis=1)):
+            return sums_by_subsets(self.counts[:, full], self.labels[full], children)
         return _at_nodes(*_rows(self.counts), self.labels, children)
 
     def node_sums(self, children: Array) -> Array:
