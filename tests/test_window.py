@@ -1,5 +1,8 @@
 """Layers and actions that break similar plugins."""
 
+import ctypes
+import sys
+from importlib import import_module
 from threading import Event
 
 import dask.array
@@ -54,6 +57,17 @@ def test_layers_that_are_not_needed_leave_the_list(user, picture, qtbot):
     qtbot.waitUntil(lambda: len(user.viewer.layers) == 1, timeout=30_000)
     user.tab("Explore")
     assert {"sample", "superpixels", "tree"} == set(user.bridge.canvas.layers)
+
+
+def test_triton_is_not_imported_beside_mesa(user, tmp_path, monkeypatch):
+    if sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
+        pytest.skip("This OpenGL brings no LLVM.")
+    (tmp_path / "triton.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "triton", raising=False)
+    sst.load_model("offline").networks()
+    with pytest.raises(ImportError):
+        import_module("triton")
 
 
 def test_overlays_and_clicks_follow_a_transformed_layer(user, picture):

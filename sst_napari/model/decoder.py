@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sst_napari.model.backbones import convolution
-from sst_napari.model.repeatable import Pointwise
+from sst_napari.model.repeatable import pointwise
 
 BOUNDARY, BACKGROUND, DEPTH = range(3)
 """The output channels. Depth rises from an object's rim to its middle."""
@@ -19,11 +19,11 @@ class Decoder(nn.Module):
     def __init__(self, channels: list[int]) -> None:
         super().__init__()
         self.inlets = nn.ModuleList(
-            Pointwise(inputs, width) for inputs, width in zip(channels, WIDTHS, strict=True)
+            pointwise(inputs, width) for inputs, width in zip(channels, WIDTHS, strict=True)
         )
         self.blocks = nn.ModuleList(convolution(width, width) for width in WIDTHS)
         self.narrow = nn.ModuleList(
-            Pointwise(width, finer)
+            pointwise(width, finer)
             for width, finer in zip(WIDTHS, (FINE_WIDTH, *WIDTHS), strict=False)
         )
         self.stem = convolution(12, FINE_WIDTH)

@@ -1,4 +1,4 @@
-"""Loading torch's main library without holding Python's lock."""
+"""Making torch safe to import beside a window."""
 
 import ctypes
 import os
@@ -8,13 +8,22 @@ from pathlib import Path
 
 
 def preload_torch() -> None:
-    """`import torch` stops every other thread for a third of a second, while the library starts.
+    """Call this before importing torch in a process that may have a window.
 
-    A call through ctypes lets them run, and the import then finds it loaded. On Windows, torch
-    does this itself. If it fails, the import says why.
+    `import torch` stops every other thread for a third of a second, while its libraries start. A
+    call through ctypes lets them run, and the import then finds the libraries loaded. On Windows,
+    torch does this itself. If it fails, the import says why.
     """
-    if sys.platform != "win32" and (spec := find_spec("torch")) and spec.origin:
+    if sys.platform == "win32":
+        return
+    process = ctypes.CDLL(None)
+    if hasattr(process, "LLVMContextCreate"):
+        # Mesa's OpenGL has brought in an LLVM, and importing triton, which has its own, would now
+        # crash. CUDA builds of torch try that import, and do without if it fails.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    if (spec := find_spec("torch")) and spec.origin:
         # The order and the scopes are torch's own.
-        for name, scope in (("global_deps", os.RTLD_GLOBAL), ("cpu", os.RTLD_LOCAL)):
+        scopes = {"global_deps": os.RTLD_GLOBAL, "cpu": os.RTLD_LOCAL, "cuda": os.RTLD_LOCAL}
+        for name, scope in scopes.items():
             for path in Path(spec.origin).parent.glob(f"lib/libtorch_{name}.*"):
-                ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_NOW | scope)
+                process.dlopen(os.fsencode(path), os.RTLD_NOW | scope)

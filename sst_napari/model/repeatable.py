@@ -20,12 +20,6 @@ def sigmoid(logits: Tensor) -> Tensor:
     return functional.logsigmoid(logits).exp()
 
 
-class Pointwise(nn.Conv2d):
-    """A 1×1 convolution as a matrix product: torch picks a convolution's kernel by thread count."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 1)
-
-    def forward(self, input: Tensor) -> Tensor:
-        mixed = functional.linear(input.permute(0, 2, 3, 1), self.weight.flatten(1), self.bias)
-        return mixed.permute(0, 3, 1, 2)
+def pointwise(inputs: int, outputs: int) -> nn.Conv2d:
+    """A 1×1 convolution. Its idle dilation keeps torch on one kernel, even on a single thread."""
+    return nn.Conv2d(inputs, outputs, 1, dilation=2)

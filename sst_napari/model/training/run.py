@@ -18,6 +18,7 @@ from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.model.networks import Networks, build_networks, place
 from sst_napari.model.pipeline import tree_from_maps
+from sst_napari.model.preloading import preload_torch
 from sst_napari.model.training.judging import Outcome, judge
 from sst_napari.model.training.loop import Phase
 from sst_napari.model.training.losses import BATCH, border_loss, pair_loss
@@ -45,6 +46,7 @@ def train(
     An interrupted run resumes when it is started again with the same data and options. A result
     that is worse than the model already at `out` is written beside it.
     """
+    preload_torch()
     out = Path(out)
     check_destination(out, CONFIG_FILE, "a model")
     start = parent if parent is None or isinstance(parent, Model) else load_model(parent)
