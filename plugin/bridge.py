@@ -15,7 +15,7 @@ from sst_napari_plugin.class_layers import ClassLayers
 from sst_napari_plugin.edit_layers import EditLayers
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.opening import Opener
-from sst_napari_plugin.stalls import ImportFreezer, favour_window, warm_layers
+from sst_napari_plugin.stalls import Collector, favour_window, warm_layers
 from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import StudyLayers
@@ -73,16 +73,16 @@ class Bridge:
             )
         window.destroyed.connect(self.workspace.jobs.cancel_all)
         window.destroyed.connect(self.courier.clear)
-        freezer = ImportFreezer()
-        freezer.start()
+        collector = Collector(self.courier.post)
+        collector.start()
 
         def on_removing(event: Any) -> None:
             # A spare layer is empty, and not worth the full collection that napari would make.
             if not self.canvas.is_spare(self.viewer.layers[event.index]):
-                freezer.thaw()
+                collector.thaw()
 
         self.viewer.layers.events.removing.connect(on_removing)
-        window.destroyed.connect(lambda: freezer.stop())
+        window.destroyed.connect(lambda: collector.stop())
         self.workspace.jobs.lane().start(lambda job: warm_layers(), lambda _: None)
 
     @property

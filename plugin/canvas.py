@@ -81,6 +81,8 @@ class Canvas:
         self._pools: dict[str, str] = {}
         self._placements: dict[str, Array] = {}
         self._tidy_soon = debounced(lambda: jobs.post(self._tidy), SPARE_MILLISECONDS)
+        jobs.changed.connect(self._put_off_tidying)
+        viewer.mouse_move_callbacks.append(self._put_off_tidying)
         viewer.layers.events.removed.connect(self._on_removed)
 
     def show(
@@ -90,6 +92,7 @@ class Canvas:
 
         A layer with hooks or axes of its own names a `pool`, and is only reused within it.
         """
+        self._put_off_tidying()
         self._pools[key] = pool = pool or kind
         layer, settings = self.layers.get(key), {"name": key, **transform(placement), **style}
         if layer is not None:
@@ -137,8 +140,12 @@ class Canvas:
     def is_spare(self, layer: Any) -> bool:
         return layer in self._spare
 
+    def _put_off_tidying(self, *_: object) -> None:
+        if self._spare:
+            self._tidy_soon()
+
     def _tidy(self) -> None:
-        """Removing a layer is slow too, so it waits until neither a job nor a drag is under way."""
+        """Removing a layer is slow too, so it waits until the jobs and the mouse are at rest."""
         if not self._jobs.idle or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
             self._tidy_soon()
         elif self._spare:

@@ -6,9 +6,16 @@ import sys
 import numba
 import numpy as np
 from napari.layers import Labels, Layer
+from qtpy.compat import isalive
+from qtpy.QtCore import QTimer
 from vispy.visuals.line.dash_atlas import DashAtlas
 
+from sst_napari_plugin.state.jobs import Post
+
 MANY_MODULES = 100
+DUE, POSTPONED = 20, 200
+"""Younger collections until a full one is posted, and until Python would make one itself."""
+USUAL_THRESHOLDS = gc.get_threshold()
 SWITCH_SECONDS = 0.0005
 USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 
@@ -18,21 +25,33 @@ def favour_window(busy: bool) -> None:
     sys.setswitchinterval(SWITCH_SECONDS if busy else USUAL_SWITCH_SECONDS)
 
 
-class ImportFreezer:
-    """Once torch is imported, each full collection takes half a second, walking its modules.
+class Collector:
+    """Keeps full garbage collections short, and out of other work's turns.
 
-    So as a large import goes on, all that exists is exempted from collection.
+    Once torch is imported, one would take half a second, walking its modules. So as a large import
+    goes on, all that exists is exempted from collection.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, post: Post) -> None:
         self._modules, self._thawed = 0, False
+        self._post, self._timer = post, QTimer()
+        self._timer.timeout.connect(self._collect_if_due)
 
     def start(self) -> None:
         gc.callbacks.append(self._after_collection)
+        gc.set_threshold(*USUAL_THRESHOLDS[:2], POSTPONED)
+        self._timer.start(1000)
 
     def stop(self) -> None:
+        if isalive(self._timer):
+            self._timer.stop()
+        gc.set_threshold(*USUAL_THRESHOLDS)
         gc.callbacks.remove(self._after_collection)
         gc.unfreeze()
+
+    def _collect_if_due(self) -> None:
+        if gc.get_count()[2] > DUE:
+            self._post(gc.collect)
 
     def thaw(self) -> None:
         """For when a layer goes, whose memory the next full collection must free."""

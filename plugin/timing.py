@@ -6,7 +6,8 @@ from threading import Lock
 
 from qtpy.QtCore import QObject, QTimer, Signal  # type: ignore[attr-defined]
 
-TURN_SECONDS = 0.01
+TURN_SECONDS, SLOW_SECONDS = 0.003, 0.02
+PAUSE_MILLISECONDS = 5
 
 
 class Courier(QObject):
@@ -41,7 +42,7 @@ class Courier(QObject):
 
     def _wake(self) -> None:
         if not self._timer.isActive():
-            self._timer.start()
+            self._timer.start(0)
 
     def _run(self) -> None:
         end = time.monotonic() + TURN_SECONDS
@@ -52,7 +53,9 @@ class Courier(QObject):
                 action()
         finally:
             if self._waiting:
-                self._timer.start()
+                # After a slow turn, repainting what it changed gets a turn of its own.
+                was_slow = time.monotonic() > end + SLOW_SECONDS
+                self._timer.start(PAUSE_MILLISECONDS if was_slow else 0)
 
 
 def debounced(action: Callable[[], object], milliseconds: int) -> Callable[[], None]:
