@@ -10,6 +10,10 @@ from sst_napari.model.loading import load_model
 from sst_napari.study.images import ChannelAxis, open_image
 from sst_napari.study.study import Study
 
+RESIZE_MILLISECONDS = 500
+ROOMY_WIDTH = 1200
+"""In a narrower window, the docks leave little of the canvas."""
+
 
 def launch(path: Path | None, model: str | None = None, channel_axis: ChannelAxis = None) -> None:
     """Open a window and run until it is closed. Bad input is refused before a window opens."""
@@ -41,10 +45,16 @@ def open_in(
     viewer: Any, path: Path | None, model: str | None = None, channel_axis: ChannelAxis = None
 ) -> None:
     """Show the panels in a viewer, with a study, a file, or else the sample photo."""
+    from qtpy.QtCore import QTimer
+
     from sst_napari_plugin.bridge import bridge_for
 
     is_study = path is not None and path.is_dir()
-    viewer.window.add_plugin_dock_widget("sst-napari", "Annotate" if is_study else "Explore")
+    panel = "Annotate" if is_study else "Explore"
+    window = viewer.window.add_plugin_dock_widget("sst-napari", panel)[1].window()
+    if window.isVisible() and window.width() < ROOMY_WIDTH:
+        window.showMaximized()
+        QTimer.singleShot(RESIZE_MILLISECONDS, viewer.reset_view)
     bridge = bridge_for(viewer)
 
     def segment() -> None:

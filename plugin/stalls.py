@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import time
 
 import numba
 import numpy as np
@@ -13,7 +14,8 @@ from vispy.visuals.line.dash_atlas import DashAtlas
 from sst_napari_plugin.state.jobs import Post
 
 MANY_MODULES = 100
-DUE, POSTPONED = 20, 200
+SLOW_COLLECTION_SECONDS = 0.07
+DUE, POSTPONED = 10, 200
 """Younger collections until a full one is posted, and until Python would make one itself."""
 USUAL_THRESHOLDS = gc.get_threshold()
 SWITCH_SECONDS = 0.0005
@@ -29,7 +31,8 @@ class Collector:
     """Keeps full garbage collections short, and out of other work's turns.
 
     Once torch is imported, one would take half a second, walking its modules. So as a large import
-    goes on, all that exists is exempted from collection.
+    goes on, all that exists is exempted from collection. So is all that survives a slow one, which
+    is mostly what Numba keeps from compiling.
     """
 
     def __init__(self, post: Post) -> None:
@@ -40,7 +43,7 @@ class Collector:
     def start(self) -> None:
         gc.callbacks.append(self._after_collection)
         gc.set_threshold(*USUAL_THRESHOLDS[:2], POSTPONED)
-        self._timer.start(1000)
+        self._timer.start(250)
 
     def stop(self) -> None:
         if isalive(self._timer):
@@ -51,7 +54,13 @@ class Collector:
 
     def _collect_if_due(self) -> None:
         if gc.get_count()[2] > DUE:
-            self._post(gc.collect)
+            self._post(self._collect)
+
+    def _collect(self) -> None:
+        start = time.monotonic()
+        gc.collect()
+        if time.monotonic() - start > SLOW_COLLECTION_SECONDS:
+            gc.freeze()
 
     def thaw(self) -> None:
         """For when a layer goes, whose memory the next full collection must free."""
