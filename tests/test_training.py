@@ -9,6 +9,7 @@ from sst_napari.arrays import fingerprint
 from sst_napari.model.evaluation import evaluate
 from sst_napari.model.training import run
 from sst_napari.model.training.crowding import crowded
+from sst_napari.model.training.loop import Phase
 from sst_napari.model.training.losses import hellinger_loss
 from sst_napari.model.training.plan import Options, make_plan
 from sst_napari.model.training.targets import decoder_targets
@@ -134,3 +135,9 @@ def test_crowding_makes_objects_touch_and_keeps_every_annotators_labels(seed):
     assert new[1].sum() > new[0].sum()
     assert pasted[new[0]].mean() > 2 * pasted[more[1] == 0].mean()
     assert crowded(picture, np.minimum(truths, 1), np.random.default_rng(0))[0] is picture
+
+
+@pytest.mark.parametrize(("counted", "kept"), [(0, 2), (50, 3), (5000, 2)])
+def test_a_round_that_is_lucky_on_few_objects_is_not_preferred(counted, kept):
+    curve = [(0, 0.2), (0, 0.08), (0, 0.1)]
+    assert Phase("", None, None, None, 1, 1, counted=counted, curve=curve)._best() == kept

@@ -6,14 +6,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
-from sst_napari.files import write_whole
+from sst_napari.files import replacing
 from sst_napari.progress import Progress, silent
 
 ROUNDS = 10
@@ -34,6 +33,8 @@ class Phase:
     steps: int
     rate: float
     decay: float = 0.05
+    counted: int = 0
+    """If the score is a share of objects that are wrong: of how many."""
     curve: list[tuple[float, float | None]] = field(default_factory=list)
     """Each round's mean training loss and its validation score."""
 
@@ -89,25 +90,30 @@ class Phase:
         A few images give noisy scores, and a later round has settled further.
         """
         scores = [score or 0 for _, score in self.curve]
-        good = [n for n, score in enumerate(scores, 1) if score <= (1 + NOISE) * min(scores)]
+        least = max(min(scores, default=0), 0)
+        standard_error = math.sqrt(least / self.counted) if self.counted else 0
+        limit = (1 + NOISE) * least + standard_error
+        good = [n for n, score in enumerate(scores, 1) if score <= limit]
         return max(good, default=0)
 
     def _save(self, path: Path, optimiser: torch.optim.AdamW, best: dict[str, Tensor]) -> None:
         parts = {"now": self.network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
-        tensors = {
-            f"{part}/{name}": value.contiguous()
+        arrays: dict[str, Any] = {
+            f"{part}/{name}": value.cpu().numpy()
             for part, values in parts.items()
             for name, value in values.items()
         }
-        write_whole(path, save(tensors, {"curve": json.dumps(self.curve)}))
+        # Not as safetensors, whose writer would hold up the window's thread.
+        with replacing(path) as file:
+            np.savez(file, curve=json.dumps(self.curve), **arrays)
 
     def _resume(self, path: Path, optimiser: torch.optim.AdamW) -> dict[str, Tensor]:
         parts: dict[str, dict[str, Tensor]] = {}
-        with safe_open(path, "pt") as file:
-            self.curve = [(loss, score) for loss, score in json.loads(file.metadata()["curve"])]
-            for key in file.offset_keys():
+        with np.load(path) as file:
+            self.curve = [(loss, score) for loss, score in json.loads(file["curve"].item())]
+            for key in set(file) - {"curve"}:
                 part, name = key.split("/")
-                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+                parts.setdefault(part, {})[name] = torch.from_numpy(file[key])
         self.network.load_state_dict(parts.pop("now"))
         best = parts.pop("best")
         state = {int(index): values for index, values in parts.items()}

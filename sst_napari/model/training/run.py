@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError
 from sst_napari.files import cache_folder, check_destination
-from sst_napari.metrics.segmentations import object_f1
+from sst_napari.metrics.segmentations import as_objects, object_f1
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.model.networks import Networks, build_networks, place
@@ -91,7 +91,7 @@ class _Run:
         self._fit_merges(training, held_out, 4e-4 if gentle else 2e-3)
 
     def _fit(self, phase: Phase) -> None:
-        checkpoint = self.maker.folder / f"{phase.name}.safetensors"
+        checkpoint = self.maker.folder / f"{phase.name}.npz"
         phase.fit(self.maker.seed, checkpoint, self.progress, self.on_round)
 
     def _fit_borders(
@@ -133,9 +133,13 @@ class _Run:
             return 1 - float(np.mean([object_f1(labels, t) for t in view.view().truths])) + distance
 
         validate = _mean_over(held_out, error)
-        self._fit(
-            Phase("Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate)
+        phase = Phase(
+            "Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate
         )
+        if config.background:
+            objects = (as_objects(view.view().truths[0]) for view in held_out)
+            phase.counted = sum(len(np.unique(labels[labels > 0])) for labels in objects)
+        self._fit(phase)
 
 
 def _mean_over(items: list[Item], measure: Callable[[Item], float]) -> Callable[[], float] | None:
