@@ -16,13 +16,13 @@ from skimage.segmentation import slic
 
 import sst_napari as sst
 from sst_napari.arrays import Array, fingerprint
+from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.metrics.classes import accuracy, class_counts, class_ious, confusion_of_choices
 from sst_napari.model import pipeline
 from sst_napari.model.model import Model
 from sst_napari.model.training.plan import Options
 from sst_napari.pictures import resize_picture
 from sst_napari.study.examples import Example
-from sst_napari.study.study import CLASS_MAPS
 from sst_napari.tree.truths import TruthSums
 from sst_napari.tree.watershed import boundary_hierarchy
 

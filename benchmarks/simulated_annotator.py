@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from sst_napari.arrays import Array
 from sst_napari.editing.patch import Point
-from sst_napari.tree.numbering import renumber
+from sst_napari.numbering import renumber
 from sst_napari.tree.regions import Regions, connected_pieces
 
 MAX_GESTURES = 30

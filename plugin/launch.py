@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sst_napari.errors import InputError
+from sst_napari.io.images import ChannelAxis, open_image
 from sst_napari.model.loading import load_model
-from sst_napari.study.images import ChannelAxis, open_image
 from sst_napari.study.study import Study
 
 RESIZE_MILLISECONDS = 500

@@ -10,11 +10,11 @@ from napari.layers import Image, Labels
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.io.images import ChannelAxis, open_image
+from sst_napari.io.labels import read_labels
 from sst_napari.pictures import narrowed
 from sst_napari.progress import tracked
 from sst_napari.study.bsds import read_truths
-from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.labels import read_labels
 from sst_napari_plugin.canvas import Canvas, transform
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.metadata import TRUTH, LayerData

@@ -7,7 +7,7 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, check_pixels
-from sst_napari.planes import MAX_GUESSED_CHANNELS, as_plane
+from sst_napari.io.planes import MAX_GUESSED_CHANNELS, as_plane
 
 LEVEL_PIXELS = 4096 * 4096
 """Of a multiscale image, the finest level is taken that has no more than this in the region."""

@@ -1,10 +1,10 @@
 from .editing.editor import Editor as Editor
 from .errors import InputError as InputError
+from .io.images import read_image as read_image
+from .io.labels import read_labels as read_labels
 from .metrics.distribution import hellinger as hellinger
 from .model.loading import load_model as load_model
 from .model.training.run import train as train
-from .study.images import read_image as read_image
-from .study.labels import read_labels as read_labels
 from .study.study import Study as Study
 from .tree.storage import load_tree as load_tree
 from .tree.tree import Tree as Tree

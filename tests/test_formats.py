@@ -13,10 +13,10 @@ import pytest
 
 import sst_napari as sst
 from sst_napari.classes.classifier import load_classifier
-from sst_napari.editing.work import open_annotation
-from sst_napari.study.queue import Queue
 from sst_napari.study.review import review
 from sst_napari.study.slots import Record
+from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.work import open_annotation
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from making import same_partition, save
 from PIL import Image
 
 import sst_napari as sst
-from sst_napari.planes import as_plane, to_colour
-from sst_napari.study.images import list_images, open_image
-from sst_napari.study.labels import encode_labels
+from sst_napari.io.images import list_images, open_image
+from sst_napari.io.labels import encode_labels
+from sst_napari.io.planes import as_plane, to_colour
 
 
 def opaque(array):

@@ -5,8 +5,8 @@ from threading import Event
 import numpy as np
 from making import scene_study
 
-from sst_napari.editing.work import open_annotation
-from sst_napari.study.queue import Queue
+from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.work import open_annotation
 from sst_napari_plugin import timing
 from sst_napari_plugin.state.jobs import Jobs
 

@@ -12,13 +12,13 @@ from making import field, save, scene_study
 
 import sst_napari as sst
 from sst_napari.arrays import fingerprint
-from sst_napari.editing.work import open_annotation, open_class_map, open_consensus
 from sst_napari.errors import ConflictError
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS
 from sst_napari.model.model import Model
-from sst_napari.study.queue import Queue
 from sst_napari.study.settings import read_settings, update_settings
 from sst_napari.study.slots import Record
-from sst_napari.study.study import ANNOTATIONS, CLASS_MAPS
+from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.work import open_annotation, open_class_map, open_consensus
 
 
 @pytest.fixture
@@ -147,8 +147,8 @@ def test_a_process_killed_mid_save_leaves_a_whole_annotation(study):
 
 EDIT_THEN_HANG = """
 import sys, time, sst_napari as sst
-from sst_napari.editing.work import open_annotation
-from sst_napari.study.queue import Queue
+from sst_napari.workflow.work import open_annotation
+from sst_napari.workflow.queue import Queue
 study = sst.Study(sys.argv[1])
 work = open_annotation(Queue(study, "ana"), study.items[0], sst.load_model("offline"))
 work.editor.labels[:5] = 999

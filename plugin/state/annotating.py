@@ -9,18 +9,18 @@ from weakref import WeakSet
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.editing.autosave import Autosave
 from sst_napari.editing.editor import Editor
-from sst_napari.editing.starts import Start, starting_labels, study_model_name
-from sst_napari.editing.work import Work, open_annotation, open_consensus, prepare
 from sst_napari.errors import ConflictError, DownloadError, InputError
 from sst_napari.model.model import Model
 from sst_napari.progress import tracked
 from sst_napari.study.importing import find_masks, read_mask
-from sst_napari.study.queue import Queue
 from sst_napari.study.study import Item, Study
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.autosave import Autosave
+from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.starts import Start, starting_labels, study_model_name
+from sst_napari.workflow.work import Work, open_annotation, open_consensus, prepare
 from sst_napari_plugin.state.editing import Editing, warm_editor
 from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs
 from sst_napari_plugin.state.session import Session, Source, warmed

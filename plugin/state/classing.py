@@ -15,15 +15,15 @@ from sst_napari.classes.marks import Marked
 from sst_napari.classes.stack import StackOptions, fit_stack
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Point
-from sst_napari.editing.work import Work, open_class_map
 from sst_napari.errors import InputError, validating
+from sst_napari.io.layout import CLASS_MAPS
+from sst_napari.io.planes import to_colour
 from sst_napari.model.model import Model
 from sst_napari.pictures import PALETTE
-from sst_napari.planes import to_colour
 from sst_napari.progress import tracked
 from sst_napari.study.settings import Settings
-from sst_napari.study.study import CLASS_MAPS
 from sst_napari.tree.regions import paint
+from sst_napari.workflow.work import Work, open_class_map
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.jobs import Job, Jobs, describe_batch
 from sst_napari_plugin.state.session import Source, warmed

@@ -9,17 +9,17 @@ import numpy as np
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.editing.starts import unspoiled
 from sst_napari.errors import InputError
+from sst_napari.io.planes import thinned, to_colour
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import Model
 from sst_napari.pictures import fitted, resize_picture
-from sst_napari.planes import thinned, to_colour
 from sst_napari.study.study import Item
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.starts import unspoiled
 from sst_napari_plugin.state.jobs import Job, Jobs
 
 BIAS_RANGE = 8.0

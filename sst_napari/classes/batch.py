@@ -11,11 +11,11 @@ from sst_napari.classes.classifier import Classifier
 from sst_napari.classes.data import read_class_data
 from sst_napari.classes.stack import StackOptions, fit_stack
 from sst_napari.errors import InputError
+from sst_napari.io.images import ChannelAxis, open_image
+from sst_napari.io.outputs import MARK, Output, plan_outputs, write_result
 from sst_napari.metrics.classes import confusion_of_choices
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.outputs import MARK, Output, plan_outputs, write_result
 
 
 def train_classifier(

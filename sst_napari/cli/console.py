@@ -69,6 +69,19 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     Console(markup=False, emoji=False, highlight=False, width=400).print(table)
 
 
+def show_scores(title: str, rows: dict[str, dict[str, float]], names: list[str]) -> None:
+    from sst_napari.metrics.glossary import SCORES
+
+    show_table(
+        [title, *(SCORES[name].title for name in names)],
+        [
+            [key, *(SCORES[name].show(row.get(name)) for name in names)]
+            for key, row in rows.items()
+            if row
+        ],
+    )
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on standard error; where that is no terminal, a line for each step."""

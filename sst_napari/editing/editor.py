@@ -15,10 +15,10 @@ from sst_napari.editing.history import History
 from sst_napari.editing.patch import Patch, Piece, Point
 from sst_napari.editing.ranker import score_candidates
 from sst_napari.errors import InputError
+from sst_napari.numbering import whole_numbers
 from sst_napari.tree.regions import connected_pieces
 from sst_napari.tree.structure import common_ancestors, leaves_under, subtree_sums
 from sst_napari.tree.tree import Tree
-from sst_napari.tree.validation import whole_numbers
 
 Position = Sequence[float] | Array
 MIN_FINER_SHARE = 0.03

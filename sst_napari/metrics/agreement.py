@@ -8,7 +8,7 @@ import numpy as np
 from sst_napari.arrays import Array, compiled
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import score_segmentation
-from sst_napari.tree.numbering import combinations_of, common_runs, renumber
+from sst_napari.numbering import combinations_of, common_runs, renumber
 
 RESAMPLES = 2000
 SLIVER_SHARE = 0.25

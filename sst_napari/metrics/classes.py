@@ -3,7 +3,7 @@
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.tree.numbering import renumber, renumber_from_background
+from sst_napari.numbering import renumber, renumber_from_background
 
 
 def class_counts(regions: Array, classes: Array, count: int, rows: int | None = None) -> Array:

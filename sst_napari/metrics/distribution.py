@@ -11,7 +11,7 @@ from sst_napari.arrays import Array
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import mean_scores, mostly_background, score_segmentation
-from sst_napari.tree.numbering import renumber
+from sst_napari.numbering import renumber
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.truths import TruthSums, check_truths
 

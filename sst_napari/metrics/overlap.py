@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.tree.numbering import common_runs, renumber, renumber_from_background
+from sst_napari.numbering import common_runs, renumber, renumber_from_background
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from skimage.segmentation import find_boundaries
 
 from sst_napari.arrays import Array
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.tree.numbering import renumber
+from sst_napari.numbering import renumber
 
 BOUNDARY_TOLERANCE = 2
 """Pixels."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError, reading
 from sst_napari.files import write_whole
+from sst_napari.io.tables import to_csv
 from sst_napari.metrics.distribution import score_annotators, score_tree
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.segmentations import mean_scores, mostly_background
@@ -15,7 +16,6 @@ from sst_napari.model.cache import cached
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.examples import Example
-from sst_napari.study.tables import to_csv
 
 OBJECT_SCORES = ("dice", "object_f1", "boundary_f")
 

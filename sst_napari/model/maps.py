@@ -18,8 +18,8 @@ from sst_napari.arrays import Array
 from sst_napari.model.backbones import as_input
 from sst_napari.model.hardware import fast_precision
 from sst_napari.model.repeatable import resize, sigmoid
+from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.tree.numbering import renumber
 from sst_napari.tree.regions import Regions
 
 TILE_CORE = 576

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import validating
 from sst_napari.files import write_whole
-from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.io.planes import as_plane
+from sst_napari.model.config import ModelConfig
+from sst_napari.model.imaging import Imaging
 from sst_napari.model.preloading import preload_torch
-from sst_napari.planes import as_plane
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 

@@ -19,14 +19,14 @@ from sst_napari.model.node_network import node_cues
 from sst_napari.model.repeatable import sigmoid
 from sst_napari.model.scale import OBJECT_AREA, working_shape
 from sst_napari.model.upsampling import upsample_labels
+from sst_napari.numbering import renumber, whole_numbers
 from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.evidence import Evidence
-from sst_napari.tree.numbering import renumber
 from sst_napari.tree.pairs import Affinities, Pairing
 from sst_napari.tree.regions import Regions, connected_pieces, unique_pairs
 from sst_napari.tree.tree import Tree
-from sst_napari.tree.validation import check_superpixel_count, whole_numbers
+from sst_napari.tree.validation import check_superpixel_count
 from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 
 

@@ -10,11 +10,11 @@ from sst_napari.arrays import Array
 from sst_napari.batch import run_all
 from sst_napari.errors import MAX_SUPERPIXELS, InputError
 from sst_napari.files import write_whole
+from sst_napari.io.images import ChannelAxis, open_image
+from sst_napari.io.outputs import MARK, Output, plan_outputs, result_mark, write_result
+from sst_napari.io.tables import to_csv
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.study.images import ChannelAxis, open_image
-from sst_napari.study.outputs import MARK, Output, plan_outputs, result_mark, write_result
-from sst_napari.study.tables import to_csv
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.tree import Tree
 

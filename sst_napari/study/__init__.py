@@ -1,1 +1,1 @@
-"""Images, labels and studies on disk."""
+"""A study on disk: its settings, labels, review and exports."""

@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.io.tables import to_csv
 from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.examples import Example
 from sst_napari.study.slots import Record
-from sst_napari.study.tables import to_csv
 
 ASSISTED, UNASSISTED, UNKNOWN = "with suggestions", "without suggestions", "help not recorded"
 MIXED = "one of each"

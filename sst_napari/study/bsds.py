@@ -8,8 +8,8 @@ from scipy import io
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
+from sst_napari.io.images import list_images
 from sst_napari.study.examples import Example
-from sst_napari.study.images import list_images
 
 SPLITS = ("train", "val", "test")
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from sst_napari.errors import InputError
+from sst_napari.io.images import ChannelAxis
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.examples import Example
-from sst_napari.study.images import ChannelAxis
 from sst_napari.study.study import Study
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sst_napari.arrays import Array
-from sst_napari.study.images import ChannelAxis, open_image
+from sst_napari.io.images import ChannelAxis, open_image
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ from scipy import ndimage
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.files import write_whole
+from sst_napari.io.labels import encode_labels
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS
+from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.labels import encode_labels
-from sst_napari.study.study import ANNOTATIONS, CLASS_MAPS, CONSENSUS, Item, LabelFile, Study
-from sst_napari.tree.numbering import renumber
+from sst_napari.study.study import Item, LabelFile, Study
 
 Format = Literal["png", "tiff", "mat", "coco", "geojson"]
 

@@ -11,10 +11,10 @@ from PIL import Image
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.files import write_whole
+from sst_napari.io.planes import to_colour
 from sst_napari.metrics.agreement import consensus, disagreement_map
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.pictures import fitted, heat, resize_picture, tinted
-from sst_napari.planes import to_colour
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import Review
 from sst_napari.study.examples import Example

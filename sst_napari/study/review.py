@@ -8,16 +8,17 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.metrics.agreement import pair_agreement
 from sst_napari.metrics.classes import confusion
 from sst_napari.metrics.segmentations import as_objects, mostly_background
+from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import MIXED, UNKNOWN, Annotation, PairScores, Review
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.examples import Example
 from sst_napari.study.slots import Record
-from sst_napari.study.study import CLASS_MAPS, Study
-from sst_napari.tree.numbering import renumber
+from sst_napari.study.study import Study
 
 PROBED_IMAGES = 20
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from sst_napari.arrays import Array
 from sst_napari.errors import ConflictError, check_version, validating
 from sst_napari.files import write_whole
-from sst_napari.study.labels import encode_labels, read_labels, read_note
+from sst_napari.io.labels import encode_labels, read_labels, read_note
 
 VERSION = 1
 LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".PNG", ".TIF", ".TIFF", ".bmp", ".gif", ".jpg", ".jpeg")

@@ -11,21 +11,20 @@ import numpy as np
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.files import replacing
-from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.examples import Example
-from sst_napari.study.images import (
+from sst_napari.io.images import (
     TIFF_SUFFIXES,
     ChannelAxis,
     distinct_names,
     list_images,
     open_image,
 )
-from sst_napari.study.labels import check_same_size, read_labels
+from sst_napari.io.labels import check_same_size, read_labels
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
+from sst_napari.progress import Progress, silent, tracked
+from sst_napari.study.examples import Example
 from sst_napari.study.names import folder_for, name_of
 from sst_napari.study.settings import read_settings, update_settings
 from sst_napari.study.slots import LABEL_SUFFIXES, Record, Slot, read_record
-
-ANNOTATIONS, CLASS_MAPS, DRAFTS, CONSENSUS = "annotations", "class_maps", "drafts", "consensus"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sst_napari.arrays import Array, compiled
-from sst_napari.tree.numbering import combinations_of
+from sst_napari.numbering import combinations_of
 from sst_napari.tree.structure import subtree_sums
 
 

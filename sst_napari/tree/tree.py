@@ -11,10 +11,10 @@ from scipy.special import expit, logit
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.numbering import renumber
 from sst_napari.tree import structure, validation
 from sst_napari.tree.bias import MAX_BIAS, BiasCurve
 from sst_napari.tree.evidence import Evidence
-from sst_napari.tree.numbering import renumber
 from sst_napari.tree.pairs import Affinities, choose_pairs
 from sst_napari.tree.reconcile import reconcile
 from sst_napari.tree.regions import Regions, paint

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.errors import MAX_ANNOTATORS, InputError
-from sst_napari.tree.numbering import combinations_of, common_runs, renumber
+from sst_napari.numbering import combinations_of, common_runs, renumber
 from sst_napari.tree.pairs import PairSums
 from sst_napari.tree.subsets import sums_by_subsets
 

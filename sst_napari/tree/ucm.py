@@ -3,8 +3,8 @@
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.numbering import renumber
 from sst_napari.tree.linkage import link_regions
-from sst_napari.tree.numbering import renumber
 from sst_napari.tree.regions import Regions, connected_pieces
 
 PAPER_LEAVES = 100

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_SUPERPIXELS, InputError, check_pixels
+from sst_napari.numbering import whole_numbers
 from sst_napari.tree.regions import Regions
 
 
@@ -12,16 +13,6 @@ def check_superpixel_count(count: int) -> None:
     """Refuse a count past the limit."""
     if not 1 <= count <= MAX_SUPERPIXELS:
         raise InputError(f"A tree takes 1 to {MAX_SUPERPIXELS:,} superpixels, not {count:,}.")
-
-
-def whole_numbers(values: ArrayLike, name: str) -> Array:
-    """An integer array, from integers or from floats that are whole."""
-    array = np.asarray(values)
-    if array.dtype.kind in "iu":
-        return array
-    if array.dtype.kind not in "bf" or not np.all(np.isfinite(array) & (array == array // 1)):
-        raise InputError(f"{name} must hold whole numbers; fractions or text were found.")
-    return array.astype(np.int64)
 
 
 def check_children(children: ArrayLike) -> Array:

@@ -12,14 +12,15 @@ from scipy import ndimage
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
 from sst_napari.metrics.segmentations import as_objects
-from sst_napari.model.config import Imaging, ModelConfig
+from sst_napari.model.config import ModelConfig
+from sst_napari.model.imaging import Imaging
 from sst_napari.model.model import Model
 from sst_napari.model.scale import MAX_ZOOM, OBJECT_DIAMETER
+from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.data import read_examples
 from sst_napari.study.examples import Example
-from sst_napari.tree.numbering import renumber
 
 MIN_IMAGES_TO_VALIDATE = 5
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.2, 30

@@ -8,11 +8,11 @@ from PIL import Image, ImageEnhance
 from scipy import ndimage
 
 from sst_napari.arrays import Array
+from sst_napari.io.planes import to_colour
 from sst_napari.model.scale import working_shape
 from sst_napari.model.training.crowding import crowded, ground_colour
+from sst_napari.numbering import renumber
 from sst_napari.pictures import resize_labels, resize_picture
-from sst_napari.planes import to_colour
-from sst_napari.tree.numbering import renumber
 
 FIELD_SIDE = 256
 """The side of a view into a field of objects, in working pixels."""

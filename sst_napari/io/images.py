@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_PIXELS, InputError, check_pixels, reading
-from sst_napari.planes import MAX_GUESSED_CHANNELS, as_plane
+from sst_napari.io.planes import MAX_GUESSED_CHANNELS, as_plane
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm", *TIFF_SUFFIXES)

@@ -3,8 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.errors import InputError
+
+
+def whole_numbers(values: ArrayLike, name: str) -> Array:
+    """An integer array, from integers or from floats that are whole."""
+    array = np.asarray(values)
+    if array.dtype.kind in "iu":
+        return array
+    if array.dtype.kind not in "bf" or not np.all(np.isfinite(array) & (array == array // 1)):
+        raise InputError(f"{name} must hold whole numbers; fractions or text were found.")
+    return array.astype(np.int64)
 
 
 def common_runs(*images: Array) -> tuple[Array, Array]:

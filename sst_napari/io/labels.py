@@ -11,10 +11,9 @@ from PIL import Image, PngImagePlugin
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
-from sst_napari.study.images import NO_CHANNELS, TIFF_SUFFIXES, open_image, open_picture
-from sst_napari.tree.numbering import renumber, renumber_from_background
+from sst_napari.io.images import NO_CHANNELS, TIFF_SUFFIXES, open_image, open_picture
+from sst_napari.numbering import renumber, renumber_from_background, whole_numbers
 from sst_napari.tree.regions import Regions, connected_pieces
-from sst_napari.tree.validation import whole_numbers
 
 NOTE_KEY = "sst-napari"
 Note = dict[str, Any]

@@ -7,28 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from sst_napari.arrays import Array, fingerprint
-from sst_napari.editing.autosave import Autosave
 from sst_napari.editing.editor import Editor
-from sst_napari.editing.starts import Start, own_seed, starting_labels, unspoiled
 from sst_napari.errors import ConflictError, InputError
+from sst_napari.io.labels import check_same_size
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, DRAFTS
 from sst_napari.metrics.agreement import consensus
 from sst_napari.metrics.segmentations import differences
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.study.labels import check_same_size
-from sst_napari.study.queue import Queue
 from sst_napari.study.slots import Record, Slot
-from sst_napari.study.study import (
-    ANNOTATIONS,
-    CLASS_MAPS,
-    DRAFTS,
-    Item,
-    Study,
-    check_same_image,
-    match_classes,
-)
+from sst_napari.study.study import Item, Study, check_same_image, match_classes
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.autosave import Autosave
+from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.starts import Start, own_seed, starting_labels, unspoiled
 
 IDLE_SECONDS = 60
 """A longer pause between two edits counts as this long."""

@@ -1,0 +1,44 @@
+"""`evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from sst_napari.cli import console
+from sst_napari.cli.console import progress_bar, say
+
+
+def evaluate(
+    data: console.Data,
+    model: console.ModelName = "photo",
+    split: console.Split = "test",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    annotators: console.Annotators = None,
+    scheduler: console.Scheduler = None,
+    channel_axis: console.Axis = None,
+    channels: console.Channels = None,
+    percentiles: console.Percentiles = None,
+    object_size: console.ObjectSize = None,
+) -> None:
+    """Score a model against the annotations, per image and in total."""
+    from sst_napari.model import evaluation
+    from sst_napari.model.loading import load_model
+    from sst_napari.study.data import read_examples
+
+    chosen = load_model(model).with_options(
+        channels=channels, percentiles=percentiles, object_size=object_size
+    )
+    examples = read_examples(data, split, annotators, console.channel_axis_of(channel_axis))
+    with progress_bar() as progress:
+        result = evaluation.evaluate(chosen, examples, progress, scheduler)
+    if as_json or as_csv:
+        say(result.to_json() if as_json else result.to_csv().rstrip("\n"))
+    elif result.images:
+        rows = {f"{i.image} ({i.truths})" + " *" * i.trained_on: i.scores for i in result.images}
+        totals = {title.replace("_", " "): scores for title, scores in result.totals().items()}
+        console.show_scores("Image (truths)", rows | totals, result.columns())
+        say(f"{len(result.images)} images. 'annotators' scores each against the others.")
+        if seen := sum(image.trained_on for image in result.images):
+            say(f"* The model or an ancestor trained on these {seen}, which flatters their scores.")
+    console.fail_on(result.errors)

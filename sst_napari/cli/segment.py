@@ -1,0 +1,45 @@
+"""`segment`."""
+
+from typing import Annotated
+
+import typer
+
+from sst_napari.cli import console
+from sst_napari.cli.console import progress_bar
+
+
+def segment(
+    inputs: console.Inputs,
+    out: console.OutFolder,
+    model: console.ModelName = "photo",
+    samples: Annotated[
+        int, typer.Option(min=0, help="Also write this many samples, to samples/.")
+    ] = 0,
+    bias: Annotated[float, typer.Option(help="Above 0 merges more; below, less.")] = 0.0,
+    seed: Annotated[int, typer.Option(min=0, help="For the samples.")] = 0,
+    superpixels: Annotated[
+        int | None, typer.Option(min=1, help="How many; by default the model's.")
+    ] = None,
+    table: Annotated[
+        bool, typer.Option("--table", help="Also measure each object, to tables/.")
+    ] = False,
+    trees: Annotated[bool, typer.Option("--trees", help="Also save each tree, to trees/.")] = False,
+    scheduler: console.Scheduler = None,
+    channel_axis: console.Axis = None,
+    channels: console.Channels = None,
+    percentiles: console.Percentiles = None,
+    object_size: console.ObjectSize = None,
+) -> None:
+    """Write each image's best segmentation. What is already done is skipped."""
+    from sst_napari.model.loading import load_model
+    from sst_napari.model.segmenting import SegmentOptions, segment_files
+
+    chosen = load_model(model).with_options(
+        channels=channels, percentiles=percentiles, object_size=object_size
+    )
+    options = SegmentOptions(
+        samples, bias, seed, superpixels, console.channel_axis_of(channel_axis), table, trees
+    )
+    with progress_bar() as progress:
+        results = segment_files(chosen, inputs, out, options, progress, scheduler)
+    console.finish_batch(results, out)

@@ -1,0 +1,4 @@
+"""The names of a study's folders, which no batch command may write into."""
+
+IMAGES = "images"
+ANNOTATIONS, CLASS_MAPS, DRAFTS, CONSENSUS = "annotations", "class_maps", "drafts", "consensus"

@@ -1,0 +1,1 @@
+"""One annotator's way through a study, and the lead's actions."""
