@@ -14,7 +14,8 @@ from sst_napari.errors import ConflictError, DownloadError, InputError
 from sst_napari.model.model import Model
 from sst_napari.progress import tracked
 from sst_napari.study.importing import find_masks, read_mask
-from sst_napari.study.study import Item, Study
+from sst_napari.study.items import Item
+from sst_napari.study.study import Study
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.autosave import Autosave

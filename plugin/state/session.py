@@ -15,7 +15,7 @@ from sst_napari.model.cache import cached_tree
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import Model
 from sst_napari.pictures import fitted, resize_picture
-from sst_napari.study.study import Item
+from sst_napari.study.items import Item
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree

@@ -17,7 +17,8 @@ from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.metrics.classes import class_counts
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.study.study import Item, Study
+from sst_napari.study.items import Item
+from sst_napari.study.study import Study
 
 STANFORD_CLASSES = ("sky", "tree", "road", "grass", "water", "building", "mountain", "object")
 

@@ -19,7 +19,8 @@ from sst_napari.io.labels import encode_labels
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS
 from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.study import Item, LabelFile, Study
+from sst_napari.study.items import Item
+from sst_napari.study.study import LabelFile, Study
 
 Format = Literal["png", "tiff", "mat", "coco", "geojson"]
 

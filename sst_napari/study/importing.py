@@ -12,8 +12,9 @@ from sst_napari.io.labels import check_same_size, read_labels
 from sst_napari.io.layout import ANNOTATIONS
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.bsds import bsds_examples
+from sst_napari.study.items import Item
 from sst_napari.study.slots import Record
-from sst_napari.study.study import Item, Study
+from sst_napari.study.study import Study
 
 MASK_ENDING = re.compile(r"[_\-. ](cp_masks|masks?|labels?|seg|gt)$", re.IGNORECASE)
 

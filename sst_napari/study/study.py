@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sst_napari.arrays import Array, fingerprint
+from sst_napari.arrays import Array
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.files import replacing
 from sst_napari.io.images import (
-    TIFF_SUFFIXES,
     ChannelAxis,
     distinct_names,
     list_images,
@@ -22,27 +21,10 @@ from sst_napari.io.labels import check_same_size, read_labels
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.examples import Example
+from sst_napari.study.items import Item, check_same_image, items_of
 from sst_napari.study.names import folder_for, name_of
 from sst_napari.study.settings import read_settings, update_settings
 from sst_napari.study.slots import LABEL_SUFFIXES, Record, Slot, read_record
-
-
-@dataclass(frozen=True)
-class Item:
-    """One plane to annotate."""
-
-    image_id: str
-    path: Path
-    plane: tuple[int, ...] = ()
-    channel_axis: ChannelAxis = None
-
-    @property
-    def id(self) -> str:
-        """The stem of its label files."""
-        return self.image_id + (".plane-" + "-".join(map(str, self.plane)) if self.plane else "")
-
-    def read(self) -> Array:
-        return open_image(self.path, self.channel_axis).read(self.plane)
 
 
 @dataclass(frozen=True)
@@ -64,15 +46,6 @@ class LabelFile:
         )
         check_same_image(self.record(), self.path, item)
         return labels
-
-
-def check_same_image(record: Record, path: Path, item: Item) -> None:
-    """Refuse labels that were made for other pixels."""
-    if record.image and record.image != fingerprint(item.read()):
-        raise InputError(
-            f"{item.path} was replaced after {path} was made for it; "
-            "restore the image, or remove that file and annotate it again."
-        )
 
 
 def match_classes(
@@ -127,17 +100,10 @@ class Study:
         """Every plane of every image. A file that cannot be read fails when it is opened."""
         paths = list_images(self.folder / "images")
         return [
-            Item(name, path, plane, self.channel_axis)
+            item
             for name, path in zip(distinct_names(paths), paths, strict=True)
-            for plane in self._planes(path)
+            for item in items_of(name, path, self.channel_axis)
         ]
-
-    def _planes(self, path: Path) -> list[tuple[int, ...]]:
-        try:
-            is_tiff = path.suffix.lower() in TIFF_SUFFIXES
-            return open_image(path, self.channel_axis).planes() if is_tiff else [()]
-        except InputError:
-            return [()]
 
     def item(self, item_id: str) -> Item:
         found = next((item for item in self.items if item.id == item_id), None)

@@ -7,8 +7,9 @@ from sst_napari.arrays import fingerprint
 from sst_napari.errors import reading
 from sst_napari.files import write_whole
 from sst_napari.io.layout import DRAFTS
+from sst_napari.study.items import Item
 from sst_napari.study.names import clean_name
-from sst_napari.study.study import Item, Study
+from sst_napari.study.study import Study
 
 
 class Queue:

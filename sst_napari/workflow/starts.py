@@ -7,7 +7,8 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
 from sst_napari.model.loading import SHIPPED, load_model
 from sst_napari.model.model import Model
-from sst_napari.study.study import Item, Study
+from sst_napari.study.items import Item
+from sst_napari.study.study import Study
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.queue import Queue
 

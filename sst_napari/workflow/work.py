@@ -16,8 +16,9 @@ from sst_napari.metrics.segmentations import differences
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
+from sst_napari.study.items import Item, check_same_image
 from sst_napari.study.slots import Record, Slot
-from sst_napari.study.study import Item, Study, check_same_image, match_classes
+from sst_napari.study.study import Study, match_classes
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.autosave import Autosave
 from sst_napari.workflow.queue import Queue
