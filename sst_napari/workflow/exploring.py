@@ -1,0 +1,99 @@
+"""What exploring a tree needs, in the window and in the browser alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.diagnosis import Diagnosis, diagnose
+from sst_napari.metrics.distribution import (
+    SAMPLES,
+    match_samples,
+    rand_indices,
+    score_annotators,
+    score_tree,
+)
+from sst_napari.metrics.glossary import SAW_TRUTHS
+from sst_napari.metrics.segmentations import mostly_background
+from sst_napari.progress import Progress, silent
+from sst_napari.tree.overlays import dendrogram_layout
+from sst_napari.tree.regions import paint
+from sst_napari.tree.tree import Tree
+from sst_napari.tree.truths import TruthSums, check_truths
+
+BIAS_RANGE = 8.0
+"""A slider runs from minus this to this."""
+ANNOTATORS = "Annotators"
+"""The title of the ground truths' scores against each other."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A ground truth, and the sample that is matched with it."""
+
+    name: str
+    truth: Array
+    leaves: Array
+    rand: float
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """How a tree compares with ground truths."""
+
+    tree: Tree
+    scores: dict[str, dict[str, float]]
+    """By column title: this tree, the pinned one, and the annotators."""
+    diagnosis: Diagnosis
+    matches: list[Match]
+
+
+def warm_tree(tree: Tree) -> Tree:
+    """Compile and cache what the first drag of the bias slider would otherwise wait for."""
+    for bias in (-BIAS_RANGE, BIAS_RANGE):
+        tree.with_bias(bias)
+    tree.stable_labels(tree.sample_nodes(1, seed=0)[0])
+    for kind in (np.uint8, np.uint16, np.uint32, np.int32):
+        paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
+    dendrogram_layout(tree)
+    _ = tree.parents, tree.edge_nodes
+    return tree
+
+
+def marked(title: str, tree: Tree) -> str:
+    """Give a tree's title as it stands beside its scores, which says if it saw the truths."""
+    return f"{title}\n({SAW_TRUTHS})" if tree.saw_truths else title
+
+
+def compare(
+    tree: Tree,
+    named: dict[str, Array],
+    pinned: Tree | None = None,
+    annotators: dict[str, float] | None = None,
+    progress: Progress = silent,
+) -> Findings:
+    """Score a tree, and a pinned one, against ground truths.
+
+    `annotators` saves time: it is `scores[ANNOTATORS]` of earlier findings for the same truths.
+    """
+    truths = check_truths(list(named.values()), tree.superpixels.shape)
+    objects = mostly_background(truths)
+    scores = {marked("This tree", tree): score_tree(tree, truths, objects=objects)}
+    progress("", 0)
+    if pinned is not None:
+        scores[marked("Pinned", pinned)] = score_tree(pinned, truths, objects=objects)
+    scores[ANNOTATORS] = annotators or score_annotators(truths, objects)
+    progress("", 0)
+    drawn = np.array([tree.stable_labels(row) for row in tree.sample_nodes(SAMPLES, seed=0)])
+    indices = rand_indices(drawn, TruthSums(tree.superpixels, truths))
+    matches = [
+        Match(name, truths[column], drawn[row], float(indices[row, column]))
+        for column, (name, row) in enumerate(zip(named, match_samples(indices), strict=True))
+    ]
+    return Findings(tree, scores, diagnose(tree, truths), matches)
+
+
+def describe_node(tree: Tree, node: int) -> list[str]:
+    """Give a node's number, merge probability, reconciled and predicted marginals, and area."""
+    chances = (tree.merge_probabilities, tree.marginals, tree.predicted_marginals)
+    return [str(node), *(f"{values[node]:.3f}" for values in chances), f"{tree.areas[node]:,.0f}"]
