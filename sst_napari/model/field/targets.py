@@ -1,0 +1,66 @@
+"""What the network is taught to predict, from masks in any number of dimensions."""
+
+import math
+
+import numpy as np
+
+from sst_napari.arrays import Array, compiled
+
+DEEPEST = 64.0
+"""Distances to a border are measured up to this many pixels."""
+
+
+def border_distances(labels: Array) -> Array:
+    """Each object pixel's Euclidean distance to another label.
+
+    Neither the array's edge nor an unknown pixel is a border: the object may go on there.
+    """
+    squares = np.where(labels > 0, np.float32(DEEPEST**2), np.float32(0))
+    for axis, size in enumerate(labels.shape):
+        lines = (math.prod(labels.shape[:axis]), size, -1)
+        squares = _nearest_along(labels.reshape(lines), squares.reshape(lines))
+    distances: Array = np.sqrt(squares).reshape(labels.shape)
+    return distances
+
+
+def make_targets(labels: Array) -> tuple[Array, Array]:
+    """The three maps (3, *shape) of one mask, and the radius of the object at each pixel.
+
+    Label 0 is background. Depth runs from 0 at an object's border to 1 in its middle, so it does
+    not depend on the object's size.
+    """
+    labels = np.ascontiguousarray(labels, np.int32)
+    distances = border_distances(labels)
+    radii = _largest_by_label(labels.ravel(), distances.ravel()).reshape(labels.shape)
+    inside = labels > 0
+    # The band widens with the object, as the doubt about where its border lies does.
+    boundary = inside * np.clip(2 + radii / 12 - distances * 1.1, 0, 1)
+    depth = distances / np.maximum(radii, 1)
+    return np.stack([inside, boundary, depth], dtype=np.float32), radii
+
+
+@compiled
+def _nearest_along(labels: Array, squares: Array) -> Array:
+    """One pass of the separable distance transform, along the middle axis."""
+    found = squares.copy()
+    size = labels.shape[1]
+    for i, j, k in np.ndindex(labels.shape):
+        best, step = squares[i, j, k], 1
+        while step * step < best and step < size:
+            for other in (j - step, j + step):
+                if 0 <= other < size and labels[i, other, k] >= 0:
+                    same = labels[i, other, k] == labels[i, j, k]
+                    best = min(best, step * step + (squares[i, other, k] if same else 0))
+            step += 1
+        found[i, j, k] = best
+    return found
+
+
+@compiled
+def _largest_by_label(labels: Array, values: Array) -> Array:
+    largest = np.zeros(max(labels.max(), 0) + 1, np.float32)
+    for i in range(len(labels)):
+        if labels[i] > 0:
+            largest[labels[i]] = max(largest[labels[i]], values[i])
+    spread: Array = largest[np.maximum(labels, 0)]
+    return spread

@@ -1,0 +1,89 @@
+"""A small U-Net for planes or volumes, which predicts three maps at the picture's resolution."""
+
+import copy
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+WIDTHS = (32, 64, 96, 128)
+MAPS = INSIDE, BOUNDARY, DEPTH = range(3)
+"""A pixel's chance of being in an object and on its border, and how deep in it the pixel lies."""
+
+
+class UNet(nn.Module):
+    """Maps pictures (B, 3, *shape) in [0, 1] to logits (B, 3, *shape), for any shape.
+
+    Parameters
+    ----------
+    folds : the pixels along each axis that the first level takes as one. No layer works at full
+        resolution, which is where most networks spend their time. Three folds make a 3D network.
+    widths : the channels of each level; each has half the resolution of the one before
+    """
+
+    def __init__(self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = WIDTHS) -> None:
+        super().__init__()
+        self.folds = tuple(folds)
+        self.strides = tuple(fold * 2 ** (len(widths) - 1) for fold in folds)
+        """Moving the picture by a multiple of these moves the maps, and changes nothing else."""
+        flat = len(folds) == 2
+        conv, norm = (nn.Conv2d, nn.BatchNorm2d) if flat else (nn.Conv3d, nn.BatchNorm3d)
+        self.layout = torch.channels_last if flat else torch.channels_last_3d
+
+        def layer(
+            inputs: int, outputs: int, size: Sequence[int] | int = 3, step: Sequence[int] | int = 1
+        ) -> nn.Sequential:
+            weights = conv(inputs, outputs, size, step, 1, bias=False)  # type: ignore[arg-type]
+            return nn.Sequential(weights, norm(outputs), nn.ReLU(inplace=True))
+
+        first, last = widths[0], widths[-1]
+        entries = [layer(3, first, [fold + 2 for fold in folds], self.folds)]
+        entries += [layer(fine, coarse, step=2) for fine, coarse in pairwise(widths)]
+        self.down = nn.ModuleList(
+            nn.Sequential(entry, layer(width, width))
+            for entry, width in zip(entries, widths, strict=True)
+        )
+        self.bottom = layer(last, last)
+        # The idle dilation keeps torch on one kernel, whatever the number of threads.
+        self.narrow = nn.ModuleList(
+            conv(coarse, fine, 1, dilation=2) for fine, coarse in pairwise(widths)
+        )
+        self.up = nn.ModuleList(layer(width, width) for width in widths[:-1])
+        self.head = conv(first, len(MAPS) * math.prod(folds), 3, padding=1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        features = (pictures * 2 - 1).contiguous(memory_format=self.layout)
+        shape = pictures.shape[2:]
+        missing = [-size % stride for size, stride in zip(shape, self.strides, strict=True)]
+        if any(missing):
+            padding = [side for extra in reversed(missing) for side in (0, extra)]
+            features = functional.pad(features, padding, mode="replicate")
+        skips = []
+        for level in self.down:
+            skips.append(features := level(features))
+        features = skips.pop() + self.bottom(features)
+        for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
+            features = up(
+                functional.interpolate(narrow(features), scale_factor=2).add_(skips.pop())
+            )
+        return self._unfolded(self.head(features))[(..., *map(slice, shape))]
+
+    def _unfolded(self, folded: Tensor) -> Tensor:
+        """A pixel shuffle, in any number of dimensions."""
+        count, coarse = len(self.folds), folded.shape[2:]
+        blocks = folded.unflatten(1, (len(MAPS), *self.folds))
+        order = [axis for i in range(count) for axis in (2 + count + i, 2 + i)]
+        shape = [size * fold for size, fold in zip(coarse, self.folds, strict=True)]
+        return blocks.permute(0, 1, *order).reshape(len(folded), len(MAPS), *shape)
+
+    def for_prediction(self) -> "UNet":
+        """A copy with each batch norm folded into its convolution, which cannot be trained."""
+        network = copy.deepcopy(self).eval().requires_grad_(False)
+        for module in list(network.modules()):
+            if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):
+                module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()
+        return network.to(memory_format=self.layout)  # type: ignore[call-overload,no-any-return]
