@@ -49,7 +49,7 @@ def _read_ucm(path: str) -> list[LayerData]:
 
 
 def _read_tree(path: str) -> list[LayerData]:
-    from sst_napari.tree.storage import load_tree
+    from sst_napari.tree.tree import load_tree
 
     return _leaves(load_tree(path), Path(path).stem)
 

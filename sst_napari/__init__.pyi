@@ -6,5 +6,5 @@ from .metrics.distribution import hellinger as hellinger
 from .model.loading import load_model as load_model
 from .model.training.run import train as train
 from .study.study import Study as Study
-from .tree.storage import load_tree as load_tree
 from .tree.tree import Tree as Tree
+from .tree.tree import load_tree as load_tree

@@ -13,19 +13,17 @@ from sst_napari.tree.regions import Regions, connected_pieces
 from sst_napari_plugin.sample_data.synthetic import PARTS, scene
 
 
-def random_regions(random, shape, count):
+def random_regions(random, shape, count, spacing=None):
     seeds = np.ones(shape, bool)
     seeds.flat[random.choice(seeds.size, count, replace=False)] = False
-    rows, columns = ndimage.distance_transform_edt(
-        seeds, return_distances=False, return_indices=True
-    )
-    return Regions(connected_pieces((rows * shape[1] + columns).astype(np.int32)))
+    nearest = ndimage.distance_transform_edt(seeds, return_distances=False, return_indices=True)
+    return Regions(connected_pieces(np.ravel_multi_index(nearest, shape).astype(np.int32)), spacing)
 
 
-def random_tree(seed, shape=(7, 8), count=8):
+def random_tree(seed, shape=(7, 8), count=8, spacing=None):
     """Adjacent siblings, marginals that need reconciling, and an affinity for every pair."""
     random = np.random.default_rng(seed)
-    regions = random_regions(random, shape, count)
+    regions = random_regions(random, shape, count, spacing)
     ones = np.ones(len(regions.edges))
     children, _ = link_regions(
         regions.areas, regions.edges, ones > 0, random.random(len(ones)), ones, 1.0, 0.0

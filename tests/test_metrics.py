@@ -164,3 +164,16 @@ def test_sums_by_subsets_of_truths_equal_those_by_kinds(count, seed, monkeypatch
     monkeypatch.setattr("sst_napari.tree.truths.KINDS_PER_SUBSET", 0)
     monkeypatch.setattr("sst_napari.tree.truths._at_nodes", None)
     assert sums.counted_node_sums(tree.children) == pytest.approx(by_kinds, rel=1e-9, abs=1e-9)
+
+
+def test_a_pair_is_left_out_of_the_scores_that_it_cannot_inform():
+    cells = field(0)[1]
+    left, right = (np.where(np.arange(128) // 64 == half, cells, -1) for half in (0, 1))
+    assert agreement.pair_agreement(left, right, True) == {}
+    assert agreement.pair_agreement(0 * cells, 0 * cells, True) == {}
+    assert agreement.pair_agreement(0 * cells, cells, True)["dice"] == 0
+    assert list(distribution.score_annotators([left, right])) == ["segments"]
+    assert segmentations.score_segmentation(0 * cells, [0 * cells, cells], True)["dice"] == 0
+    tree, truths = random_tree(0), random_truths(0)
+    with_blank = distribution.score_tree(tree, [*truths, 0 * truths[0] - 1])
+    assert with_blank == distribution.score_tree(tree, truths)

@@ -107,7 +107,7 @@ def test_a_scipy_linkage_cuts_as_scipy_does(random):
         ([[0, 1, 2]], [[0, 1], [1, 3]], [1, 1], "not a binary tree"),
         ([[0, 1, 2]], [[2, 4], [0, 1]], [1, 1], "not a binary tree"),
         ([[0, 2, 2]], [[0, 1], [2, 3]], [1, 1], "at least once"),
-        ([[[0, 1]]], [[0, 1]], [1], "one plane"),
+        (0, [[0, 1]], [1], "pass an array"),
         ([[0, 1]], [[0, 1]], [np.nan], "probabilities"),
         ([[0, 0.5]], [[0, 1]], [1], "whole numbers"),
         ([[0, 1]], [[0, 1]], None, "needs marginals"),

@@ -18,8 +18,7 @@ from sst_napari.metrics.distribution import (
 )
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.metrics.segmentations import mostly_background
-from sst_napari.tree.storage import load_tree
-from sst_napari.tree.tree import Tree
+from sst_napari.tree.tree import Tree, load_tree
 from sst_napari.tree.truths import TruthSums, check_truths
 from sst_napari_plugin.state.jobs import Job, Jobs
 from sst_napari_plugin.state.session import Session

@@ -34,11 +34,11 @@ class Refinement:
         self.lane, self._lister = jobs.lane(), jobs.lane()
         self._saver, self._rescuer = jobs.lane(), jobs.lane()
         self.origin: Tree | None = None
-        self.swaps: list[Swap] = []
+        self.swaps: list[Swap[Tree]] = []
         self.position = 0
         self.objectives: list[float] = []
         """Of the origin and after each swap, under the current guide."""
-        self.candidates: list[Swap] | None = None
+        self.candidates: list[Swap[Tree]] | None = None
         self.picks: tuple[int, ...] = ()
         self.wants_truths = self.active = self.unsaved = False
         session.tree_opened.connect(self._restart)
@@ -123,16 +123,16 @@ class Refinement:
         self.objectives = []
         self.stop()
 
-    def _refiner(self) -> Callable[[], Refiner]:
+    def _refiner(self) -> Callable[[], Refiner[Tree]]:
         self.session.need_tree()
         truths = list(self.comparison.truths.values()) if self.uses_truths else None
         return partial(Refiner, self.trees()[self.position], truths)
 
-    def _apply(self, choose: Callable[[Refiner], Iterable[Swap]]) -> None:
+    def _apply(self, choose: Callable[[Refiner[Tree]], Iterable[Swap[Tree]]]) -> None:
         make = self._refiner()
         self._lister.cancel()
 
-        def work(job: Job) -> list[Swap]:
+        def work(job: Job) -> list[Swap[Tree]]:
             batch, shown = [], time.monotonic()
             for swap in choose(make()):
                 job("Swapping", 0)
@@ -142,13 +142,13 @@ class Refinement:
                     batch, shown = [], time.monotonic()
             return batch
 
-        def done(batch: list[Swap]) -> None:
+        def done(batch: list[Swap[Tree]]) -> None:
             self._append(batch)
             self._survey()
 
         self.lane.start(work, done, "Swapping")
 
-    def _append(self, batch: list[Swap]) -> None:
+    def _append(self, batch: list[Swap[Tree]]) -> None:
         if not batch:
             return
         if self.position < len(self.swaps):
@@ -173,7 +173,7 @@ class Refinement:
         if self.active and self.origin is not None and not self.lane.busy:
             make, known, trees = self._refiner(), list(self.objectives), self.trees()
 
-            def work(job: Job) -> tuple[list[float], list[Swap]]:
+            def work(job: Job) -> tuple[list[float], list[Swap[Tree]]]:
                 refiner = make()
                 measured = [refiner.measure(tree.with_bias(0)) for tree in trees[len(known) :]]
                 best = sorted(islice(refiner.candidates(), CANDIDATES), key=lambda swap: -swap.gain)
@@ -182,12 +182,12 @@ class Refinement:
             self._lister.start(work, self._take_survey)
         self.changed.emit()
 
-    def _take_survey(self, found: tuple[list[float], list[Swap]]) -> None:
+    def _take_survey(self, found: tuple[list[float], list[Swap[Tree]]]) -> None:
         self.objectives, self.candidates = found
         self.changed.emit()
 
 
-def _keep(swaps: list[Swap]) -> str:
+def _keep(swaps: list[Swap[Tree]]) -> str:
     """Save the last swap's tree among the user's data, and say how that went."""
     path = data_folder() / "unsaved trees" / f"{datetime.now():%Y-%m-%d %H-%M-%S-%f}.npz"
     try:

@@ -16,8 +16,8 @@ from sst_napari.model.model import Model
 from sst_napari.pictures import fitted, resize_labels, resize_picture
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.regions import Regions
-from sst_napari.tree.storage import tree_arrays, tree_from_arrays
-from sst_napari.tree.tree import Tree
+from sst_napari.tree.storage import tree_arrays
+from sst_napari.tree.tree import Tree, tree_from_arrays
 
 Features = Literal["backbone", "simple"]
 SIMPLE_SIDE = 640

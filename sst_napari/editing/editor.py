@@ -38,10 +38,40 @@ class Proposal:
 
 
 class Editor:
-    """Edits `labels`, by default the tree's best segmentation. Points are (row, column).
+    """Mends a segmentation with gestures of one or two points, which the tree turns into pieces.
 
-    A gesture changes only the segments under its points, and returns whether anything changed.
-    `labels` may also be painted on directly; `commit` then makes that a step of the same history.
+    A point is an index along every axis, such as (row, column). A gesture changes only the
+    segments under its points, and returns whether anything changed. `labels` may also be painted
+    on directly; `commit` then makes that a step of the same history.
+
+    Parameters
+    ----------
+    tree : Tree
+        It supplies the pieces that a gesture can take.
+    labels : array of int, shaped like `tree.superpixels`, optional
+        What to start from, with 0 for background; by default `tree.segmentation()`. It is copied.
+
+    Attributes
+    ----------
+    labels : array of int
+        The current segmentation, which is always changed in place.
+    gestures, strokes : int
+        How many gestures changed the labels, and how many times paint was committed.
+    changed : psygnal.Signal
+        Emitted after every change, undo and redo.
+
+    Raises
+    ------
+    InputError
+        If the labels do not fit the tree or, from a gesture, if a point is off the image.
+
+    Examples
+    --------
+    >>> editor = Editor(Tree([[0, 1, 2]], [[0, 1], [2, 3]], [0.9, 0.2]))
+    >>> editor.merge((0, 0), (0, 2))
+    True
+    >>> editor.labels
+    array([[1, 1, 1]], dtype=int32)
     """
 
     changed = Signal()
@@ -77,23 +107,23 @@ class Editor:
         return Likeness(self.tree)
 
     def merge(self, a: Position, b: Position) -> bool:
-        """b's whole segment joins a's."""
+        """Join the whole segment at `b` to the one at `a`."""
         return self._relabel(int(self.labels[self._pixel(b)]), int(self.labels[self._pixel(a)]))
 
     def move(self, a: Position, b: Position) -> bool:
-        """The piece at b leaves its segment and joins a's."""
+        """Move the likeliest piece at `b` from its segment to the one at `a`."""
         return self.apply(self.propose_move(a, b))
 
     def split(self, a: Position, b: Position) -> bool:
-        """The piece at b leaves a's segment and becomes a new one."""
+        """Make a new segment of the likeliest piece that holds `b` and not `a`."""
         return self.apply(self.propose_split(a, b))
 
     def add(self, point: Position) -> bool:
-        """The object at a point of the background becomes a segment."""
+        """Make a segment of the object at a point of the background."""
         return self.apply(self.propose_add(point))
 
     def remove(self, point: Position) -> bool:
-        """The object at a point goes to the background. Other objects with its label stay."""
+        """Send the object at a point to the background. Other objects with its label stay."""
         pixel = self._pixel(point)
         self.commit()
         patch = Patch(self.tree, self.labels, pixel)
@@ -105,19 +135,19 @@ class Editor:
         return self._record(patch.window[0])
 
     def propose_move(self, a: Position, b: Position) -> Proposal | None:
-        """None if both points are in one segment."""
+        """List the pieces that `move` could take; None if both points are in one segment."""
         anchor, point = self._pixel(a), self._pixel(b)
         if self.labels[anchor] == self.labels[point]:
             return None
         return self._propose(point, anchor, int(self.labels[anchor]))
 
     def propose_split(self, a: Position, b: Position) -> Proposal | None:
-        """None if both points are one pixel."""
+        """List the pieces that `split` could take; None if both points are one pixel."""
         anchor, point = self._pixel(a), self._pixel(b)
         return None if anchor == point else self._propose(point, anchor, None)
 
     def propose_add(self, point: Position) -> Proposal | None:
-        """None if the point is not background."""
+        """List the pieces that `add` could take; None if the point is not background."""
         pixel = self._pixel(point)
         return None if self.labels[pixel] else self._propose(pixel, None, None)
 
@@ -184,14 +214,14 @@ class Editor:
         return self._relabel(int(neighbours[best]), patch.source)
 
     def next_doubt(self) -> Doubt | None:
-        """The most doubtful border that this has not yet returned."""
+        """Find the most doubtful border that has not yet been returned."""
         doubt = most_doubtful(self.tree, self.labels, self._seen)
         if doubt is not None:
             self._seen.add(doubt.node)
         return doubt
 
     def new_label(self) -> int:
-        """A label that no segment has had."""
+        """Return a label that no segment has had."""
         return self._highest + 1
 
     def commit(self) -> bool:
@@ -209,10 +239,12 @@ class Editor:
         return self._announce(self.history.commit())
 
     def undo(self) -> bool:
+        """Take back the last step, be it a gesture or paint."""
         self.commit()
         return self._announce(self.history.undo())
 
     def redo(self) -> bool:
+        """Apply the step that was undone last."""
         self.commit()
         return self._announce(self.history.redo())
 

@@ -16,8 +16,14 @@ SLIVER_SHARE = 0.25
 
 
 def pair_agreement(one: Array, other: Array, objects: bool) -> dict[str, float]:
-    """Scores that are the same both ways round."""
+    """Score two annotations, with scores that are the same both ways round.
+
+    Two that share no labelled pixel, or that are both empty there, get no score at all: they
+    would seem to agree perfectly.
+    """
     overlap = Overlap.of(one, other)
+    if not overlap.has_objects:
+        return {}
     covering = (overlap.covering() + overlap.flipped().covering()) / 2
     return score_segmentation(one, [other], objects) | {
         "ari": overlap.adjusted_rand(),

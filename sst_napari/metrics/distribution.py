@@ -19,7 +19,41 @@ SAMPLES = 100
 
 
 def hellinger(tree: Tree, truths: Sequence[ArrayLike] | Array) -> float:
-    """The paper's squared Hellinger distance (3.2), exactly, over all pairs of distinct pixels."""
+    """Measure how far a distribution over segmentations is from the annotators'.
+
+    For two pixels, let p be the chance that a sample puts them in one segment, and q the share of
+    the truths that do. The result is the mean of 1 - √(pq) - √((1 - p)(1 - q)) over all pairs of
+    distinct pixels: the squared Hellinger distance of section 3.2 in [1]_. It is exact.
+
+    Parameters
+    ----------
+    tree : Tree
+        It is scored at its bias.
+    truths : sequence of arrays of int, each shaped like `tree.superpixels`
+        0 is a segment like any other. A negative label is unlabelled: a pair counts only in the
+        truths that label both its pixels, and not at all if none does.
+
+    Returns
+    -------
+    float
+        From 0, for the annotators' own distribution, to 1.
+
+    Raises
+    ------
+    InputError
+        If a truth has another shape or holds fractions, or there are none or more than 100.
+
+    References
+    ----------
+    .. [1] J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
+           Uncertainty in Artificial Intelligence, 2017.
+
+    Examples
+    --------
+    >>> tree = Tree([[0, 1]], [[0, 1]], [0.5])
+    >>> round(hellinger(tree, [[[1, 1]], [[1, 2]]]), 6)
+    0.0
+    """
     return hellinger_from_sums(tree, TruthSums(tree.superpixels, truths))
 
 
@@ -70,8 +104,9 @@ def matching_rand_index(indices: Array) -> float:
 
 def _spread(truths: Sequence[Array]) -> float:
     """The expected 1 - Rand between two truths that are drawn independently."""
-    apart = sum(1 - Overlap.of(one, other).rand() for one, other in combinations(truths, 2))
-    return 2 * apart / len(truths) ** 2
+    overlaps = (Overlap.of(one, other) for one, other in combinations(truths, 2))
+    apart = [1 - overlap.rand() for overlap in overlaps if overlap.has_pixels]
+    return float(np.mean(apart)) * (1 - 1 / len(truths)) if apart else 0.0
 
 
 def score_tree(
@@ -82,8 +117,28 @@ def score_tree(
     seed: int = 0,
     objects: bool | None = None,
 ) -> dict[str, float]:
-    """Every score, the leading ones first. By default `objects` is `mostly_background`."""
-    arrays = check_truths(truths, tree.superpixels.shape)
+    """Score a tree's samples and its best segmentation against the annotators.
+
+    Parameters
+    ----------
+    tree : Tree
+    truths : sequence of arrays of int, each shaped like `tree.superpixels`
+        0 is background, and a negative label is unlabelled.
+    samples, seed : int, optional
+        For the scores that are estimated from samples.
+    objects : bool, optional
+        Whether the scores of objects are given too; by default, if the truths are mostly
+        background.
+
+    Returns
+    -------
+    dict
+        By the names in `SCORES`, the leading ones first. A score that the truths cannot inform is
+        left out.
+    """
+    arrays = [truth for truth in check_truths(truths, tree.superpixels.shape) if truth.max() >= 0]
+    if not arrays:
+        return {}
     sums = TruthSums(tree.superpixels, arrays)
     drawn = tree.sample_leaves(samples, seed=seed)
     indices = rand_indices(drawn, sums)
@@ -92,7 +147,7 @@ def score_tree(
     objects = mostly_background(arrays) if objects is None else objects
     return _in_order(
         {
-            **score_segmentation(tree.segmentation(), arrays, objects),
+            **score_segmentation(tree.segmentation(), arrays, objects, tree.spacing),
             "hellinger": hellinger_from_sums(tree, sums),
             "mri": matching_rand_index(indices),
             "ged": max(0.0, float(2 * (1 - indices.mean()) - variety - _spread(arrays))),
@@ -107,7 +162,8 @@ def score_annotators(truths: Sequence[Array], objects: bool | None = None) -> di
     rows = []
     for index, own in enumerate(truths):
         row = {"segments": float(np.sum(renumber(own)[0] > 0))}
-        if others := [*truths[:index], *truths[index + 1 :]]:
+        rest = [*truths[:index], *truths[index + 1 :]]
+        if others := [other for other in rest if Overlap.of(own, other).has_pixels]:
             row |= score_segmentation(own, others, objects)
             row["hellinger"] = segmentation_hellinger(own, others)
             row["mri"] = max(Overlap.of(own, other).rand() for other in others)

@@ -33,6 +33,16 @@ class Overlap:
         sides = (renumber_from_background(side[starts[known]])[1] for side in (found, true))
         return cls.tally(next(sides), next(sides), lengths[known])
 
+    @property
+    def has_pixels(self) -> bool:
+        """Whether the two label any pixel in common."""
+        return len(self.counts) > 0
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether either has anything but background on those pixels."""
+        return bool(self.found.any() or self.true.any())
+
     def flipped(self) -> "Overlap":
         return Overlap(self.true, self.found, self.counts)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import disk
 from skimage.segmentation import find_boundaries
 
 from sst_napari.arrays import Array
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.numbering import renumber
+from sst_napari.tree.regions import Spacing, pixel_sides
 
 BOUNDARY_TOLERANCE = 2
 """Pixels."""
@@ -21,21 +21,24 @@ def mostly_background(truths: Sequence[Array]) -> bool:
 
 
 def as_objects(labels: Array) -> Array:
-    """The labels themselves, unless they are a binary mask: then its 8-connected pieces."""
+    """Return the labels or, for a binary mask, its pieces, which connect by corners too."""
     inside = labels > 0
     if not inside.any() or labels[inside].min() != labels.max():
         return labels
-    return np.where(labels < 0, -1, ndimage.label(inside, np.ones((3, 3)))[0])
+    return np.where(labels < 0, -1, ndimage.label(inside, np.ones((3,) * labels.ndim))[0])
 
 
-def boundary_f(found: Array, true: Array) -> float:
-    """The F score of border pixels that lie within the tolerance of a border in the other."""
+def boundary_f(found: Array, true: Array, spacing: Spacing = None) -> float:
+    """Score the border pixels that lie within the tolerance of a border in the other, as an F."""
     known = ndimage.binary_erosion((found >= 0) & (true >= 0), border_value=1)
     borders = [find_boundaries(labels) & known for labels in (found, true)]
     if not (borders[0].any() and borders[1].any()):
         return float(borders[0].any() == borders[1].any())
+    sides = pixel_sides(spacing, found.ndim)
+    offsets = np.indices((2 * BOUNDARY_TOLERANCE + 1,) * found.ndim).T - BOUNDARY_TOLERANCE
+    near = np.linalg.norm(offsets * sides / sides.min(), axis=-1).T <= BOUNDARY_TOLERANCE + 1e-9
     precision, recall = (
-        ndimage.binary_dilation(other, disk(BOUNDARY_TOLERANCE), mask=one)[one].mean()
+        ndimage.binary_dilation(other, near, mask=one)[one].mean()
         for one, other in (borders, borders[::-1])
     )
     return float(2 * precision * recall / (precision + recall or 1))
@@ -47,15 +50,35 @@ def object_f1(found: Array, true: Array) -> float:
 
 
 def score_segmentation(
-    labels: Array, truths: Sequence[Array], objects: bool = False
+    labels: Array, truths: Sequence[Array], objects: bool = False, spacing: Spacing = None
 ) -> dict[str, float]:
-    """Means over the truths. With `objects`, Dice, object F1 and boundary F come first."""
+    """Score one segmentation, as means over the truths that can inform each score.
+
+    Parameters
+    ----------
+    labels : array of int
+        0 is background, and a negative label is unlabelled.
+    truths : sequence of such arrays
+        One that shares no labelled pixel with `labels` informs no score. One that is empty where
+        `labels` is empty too informs none of the object scores, which would be 0 / 0.
+    objects : bool, optional
+        Whether Dice, object F1 and boundary F are given too, and come first.
+    spacing : sequence of float, optional
+        For boundary F, whose tolerance is in pixels of the finest axis.
+
+    Returns
+    -------
+    dict
+        By the names in `SCORES`. A score that no truth informs is left out.
+    """
     rows = []
     for truth in truths:
         overlap = Overlap.of(labels, truth)
+        if not overlap.has_pixels:
+            continue
         row = {"pri": overlap.rand(), "covering": overlap.covering(), "voi": overlap.voi()}
-        if objects:
-            leading = overlap.dice(), object_f1(labels, truth), boundary_f(labels, truth)
+        if objects and overlap.has_objects:
+            leading = overlap.dice(), object_f1(labels, truth), boundary_f(labels, truth, spacing)
             row = dict(zip(("dice", "object_f1", "boundary_f"), leading, strict=True)) | row
         rows.append(row)
     return mean_scores(rows)

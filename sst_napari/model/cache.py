@@ -15,8 +15,7 @@ from sst_napari.errors import InputError
 from sst_napari.files import cache_folder
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.tree.storage import load_tree, save_tree
-from sst_napari.tree.tree import Tree
+from sst_napari.tree.tree import Tree, load_tree
 
 DEFAULT_LIMIT_MB = 2000
 Result = TypeVar("Result")
@@ -29,7 +28,7 @@ def cached_tree(
     tree: Tree = cached(
         [model.fingerprint, plane, np.asarray(-1 if superpixels is None else superpixels)],
         lambda: model.predict(plane, superpixels=superpixels, channel_axis=-1, progress=progress),
-        partial(save_tree, compress=False),
+        partial(Tree.save, compress=False),
         load_tree,
     )
     return tree

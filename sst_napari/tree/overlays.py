@@ -34,7 +34,7 @@ def outlines(regions: Regions) -> Array:
 
 def _thickened(lines: Array, regions: Regions) -> Array:
     """Lines wide enough to be seen on a view that shows about a thousand regions."""
-    width = int(np.sqrt(lines.size / max(regions.count, 200)) / 50)
+    width = int((lines.size / max(regions.count, 200)) ** (1 / lines.ndim) / 50)
     return np.asarray(ndimage.maximum_filter(lines, width)) if width > 1 else lines
 
 
@@ -75,7 +75,7 @@ def image_uncertainty(tree: Tree) -> float:
 
 
 def node_centres(tree: Tree) -> Array:
-    """Each node's centre of mass, as (row, column)."""
+    """Each node's centre of mass, as an index along every axis."""
     moments = subtree_sums(tree.children, tree.regions.centres * tree.regions.areas[:, None])
     centres: Array = moments / tree.areas[:, None]
     return centres

@@ -88,7 +88,8 @@ def choose_pairs(regions: Regions, hierarchy: Array, *, far: bool = True) -> Pai
     groups = cut_into(hierarchy, wanted if far else 1)
     by_size = np.lexsort((areas, groups))
     landmarks = by_size[np.cumsum(np.bincount(groups)) - 1] if far else by_size[:0]
-    nearest = KDTree(regions.centres).query(regions.centres, min(NEAR_PARTNERS + 1, count))[1]
+    centres = regions.centres * regions.scale
+    nearest = KDTree(centres).query(centres, min(NEAR_PARTNERS + 1, count))[1]
     partners = np.c_[nearest.reshape(count, -1), np.tile(landmarks, (count, 1))]
     own = np.broadcast_to(np.arange(count)[:, None], partners.shape)
     distinct = own != partners

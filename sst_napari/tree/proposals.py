@@ -3,15 +3,15 @@
 import numpy as np
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.pairs import PairSums, Scorer
 from sst_napari.tree.structure import leaf_spans, parents_of, segment_roots
-from sst_napari.tree.tree import Tree
 
 MAX_TIPS = 512
 """In a larger tree, swaps are sought among the nodes above its 512 largest subtrees."""
 
 
-def propose_swaps(tree: Tree, model: Scorer, target: Scorer) -> tuple[Array, Array]:
+def propose_swaps(tree: TreeDistribution, model: Scorer, target: Scorer) -> tuple[Array, Array]:
     """All allowable swaps as (S, 2) nodes, best first, and each one's estimated gain.
 
     The estimate gives every changed node its own best marginal under `model` and scores that

@@ -1,22 +1,39 @@
-"""The geometry of a label image: areas, centres and shared borders."""
+"""The geometry of a label image of any number of dimensions: sizes, centres and contacts.
 
+The compiled loops see an array as rows along its last axis, and find a row's neighbours along
+the other axes from the shape. So one loop serves planes and volumes.
+"""
+
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.errors import InputError
+
+Spacing = Sequence[float] | Array | None
 
 
 class Regions:
-    """Measurements of regions numbered 0 to count - 1, each made once and when first needed."""
+    """Measurements of regions numbered 0 to count - 1, each made once and when first needed.
 
-    def __init__(self, labels: Array) -> None:
+    Parameters
+    ----------
+    labels : integers, of any number of dimensions
+    spacing : the distance between pixels along each axis, by default equal
+        Only its proportions matter: they weigh contacts and distances.
+    """
+
+    def __init__(self, labels: Array, spacing: Spacing = None) -> None:
         self.labels: Array = np.ascontiguousarray(labels, np.int32)
         self.count = int(self.labels.max()) + 1
+        self.scale = pixel_sides(spacing, self.labels.ndim)
+        self.spacing = None if spacing is None else tuple(map(float, spacing))
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        return _moments(self.labels, self.count)
+        return _moments(*as_rows(self.labels), self.count)
 
     @cached_property
     def areas(self) -> Array:
@@ -25,24 +42,33 @@ class Regions:
 
     @cached_property
     def centres(self) -> Array:
-        """Each region's mean (row, column)."""
+        """Each region's mean index along every axis. Multiply by `scale` to measure distances."""
         centres: Array = self._moments[0][:, 1:] / self.areas[:, None]
         return centres
 
     @property
     def boxes(self) -> Array:
-        """Each region's top, left, bottom and right; the last two are exclusive."""
+        """Each region's first index along every axis, and then its exclusive last ones."""
         return self._moments[1]
 
     @cached_property
     def inner_pixels(self) -> Array:
         """The flat index of the pixel of each region that is nearest to its centre."""
-        return _nearest_to_centres(self.labels, self.centres)
+        return _nearest_to_centres(*as_rows(self.labels), self.centres, self.scale)
 
     @cached_property
     def cracks(self) -> tuple[Array, Array]:
         """The flat indices of the two pixels on either side of every unit of border."""
-        return _cracks(self.labels)
+        return _cracks(*as_rows(self.labels))
+
+    @cached_property
+    def crack_sizes(self) -> Array:
+        """The length of each crack or, in a volume, its area. With equal spacing it is 1."""
+        sizes, shape = np.ones(len(self.cracks[0])), self.labels.shape
+        for axis in np.flatnonzero((self.scale != 1) & (np.array(shape) > 1)):
+            across = self.cracks[1] - self.cracks[0] == np.prod(shape[axis + 1 :])
+            sizes[across] = 1 / self.scale[axis]
+        return sizes
 
     @cached_property
     def _borders(self) -> tuple[Array, Array]:
@@ -61,25 +87,50 @@ class Regions:
 
     @cached_property
     def edge_lengths(self) -> Array:
-        """The length of each shared border."""
-        return np.bincount(self.crack_edges, minlength=len(self.edges)).astype(float)
+        """The length of each shared border or, in a volume, its area."""
+        return np.bincount(self.crack_edges, self.crack_sizes, len(self.edges)).astype(float)
 
     def edge_sums(self, values: Array) -> Array:
-        """A map summed along each border, taking the higher side of every crack."""
-        higher = np.maximum(*(values.ravel()[side] for side in self.cracks))
+        """Integrate a map along each border, taking the higher side of every crack."""
+        higher = np.maximum(*(values.ravel()[side] for side in self.cracks)) * self.crack_sizes
         return np.bincount(self.crack_edges, higher, len(self.edges)).astype(float)
 
     def means(self, values: Array) -> Array:
-        """A map's mean in each region."""
-        means: Array = _sums(self.labels, values, self.count) / self.areas
+        """Average a map over each region."""
+        rows = as_rows(self.labels)[0]
+        means: Array = _sums(rows, values.reshape(rows.shape), self.count) / self.areas
         return means
 
 
+def pixel_sides(spacing: Spacing, dimensions: int) -> Array:
+    """Scale a spacing so that one pixel has an area, or a volume, of 1."""
+    sides = np.ones(dimensions) if spacing is None else np.asarray(spacing, float)
+    if sides.shape != (dimensions,) or not np.all(np.isfinite(sides) & (sides > 0)):
+        raise InputError(f"The spacing is {spacing}; pass {dimensions} positive numbers.")
+    sides = sides / sides.min()
+    return np.asarray(sides / sides.prod() ** (1 / dimensions))
+
+
+def as_rows(array: Array) -> tuple[Array, Array]:
+    """View an array as rows along its last axis. Also returns the lengths of the other axes."""
+    return array.reshape(-1, array.shape[-1]), np.array(array.shape[:-1], np.int64)
+
+
 def unique_pairs(one: Array, other: Array, count: int) -> tuple[Array, Array]:
-    """The distinct unordered pairs, sorted, and the row of each given pair among them."""
+    """Find the distinct unordered pairs, sorted, and the row of each given pair among them."""
     keys = np.minimum(one, other) * count + np.maximum(one, other)
     keys, rows = np.unique(keys, return_inverse=True)
     return np.column_stack(np.divmod(keys, count)), rows
+
+
+def connected_pieces(labels: Array) -> Array:
+    """Number the pieces of equal label from 0, in reading order. Pixels connect by their sides."""
+    return _connected_pieces(*as_rows(labels)).reshape(labels.shape)
+
+
+def paint(labels: Array, values: Array) -> Array:
+    """Return `values[labels]`, without NumPy's copy of the indices."""
+    return _paint(as_rows(labels)[0], values).reshape(labels.shape)
 
 
 @compiled
@@ -92,25 +143,38 @@ def find_root(links: Array, item: int) -> int:
 
 
 @compiled
-def connected_pieces(labels: Array) -> Array:
-    """Number the 4-connected pieces of equal label from 0, in reading order."""
+def row_place(row: int, lengths: Array, axis: int) -> tuple[int, int]:
+    """A row's index along one of the leading axes, and how many rows one step along it is."""
+    step = 1
+    for later in range(axis + 1, len(lengths)):
+        step *= lengths[later]
+    return row // step % lengths[axis], step
+
+
+@compiled
+def _connected_pieces(labels: Array, lengths: Array) -> Array:
     height, width = labels.shape
     pieces = np.empty((height, width), np.int32)
     links = np.empty(height * width, np.int32)  # Only the part in use is ever paged in.
-    runs = 0
+    ends, runs = np.empty_like(links), 0
     for row in range(height):
+        own, numbers, label = labels[row], pieces[row], labels[row, 0]
         for column in range(width):
-            label = labels[row, column]
-            continues = column > 0 and labels[row, column - 1] == label
-            if not continues:
-                links[runs] = runs
+            if own[column] != label:
+                links[runs], ends[runs], label = runs, column, own[column]
                 runs += 1
-            pieces[row, column] = runs - 1
-            if row and labels[row - 1, column] == label:
-                if continues and labels[row - 1, column - 1] == label:
-                    continue
-                one, other = find_root(links, runs - 1), find_root(links, pieces[row - 1, column])
-                links[max(one, other)] = min(one, other)
+            numbers[column] = runs
+        links[runs], ends[runs] = runs, width
+        runs += 1
+        for axis in range(len(lengths)):
+            index, step = row_place(row, lengths, axis)
+            column = 0 if index else width
+            while column < width:
+                mine, theirs = pieces[row, column], pieces[row - step, column]
+                if own[column] == labels[row - step, column]:
+                    one, other = find_root(links, mine), find_root(links, theirs)
+                    links[max(one, other)] = min(one, other)
+                column = min(ends[mine], ends[theirs])
     count = 0
     for run in range(runs):
         if links[run] == run:
@@ -125,8 +189,7 @@ def connected_pieces(labels: Array) -> Array:
 
 
 @compiled
-def paint(labels: Array, values: Array) -> Array:
-    """`values[labels]`, without NumPy's copy of the indices."""
+def _paint(labels: Array, values: Array) -> Array:
     painted = np.empty(labels.shape, values.dtype)
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
@@ -135,23 +198,28 @@ def paint(labels: Array, values: Array) -> Array:
 
 
 @compiled
-def _moments(labels: Array, count: int) -> tuple[Array, Array]:
+def _moments(labels: Array, lengths: Array, count: int) -> tuple[Array, Array]:
     height, width = labels.shape
-    sums = np.zeros((count, 3))
-    boxes = np.zeros((count, 4), np.int64)
-    boxes[:, 0], boxes[:, 1] = height, width
+    last, axes = len(lengths), len(lengths) + 1
+    sums, place = np.zeros((count, 1 + axes)), np.zeros(last, np.int64)
+    boxes = np.zeros((count, 2 * axes), np.int64)
+    boxes[:, :last], boxes[:, last] = lengths, width
     for row in range(height):
-        start = 0
-        for stop in range(1, width + 1):
-            label = labels[row, start]
-            if stop == width or labels[row, stop] != label:
-                sums[label, 0] += stop - start
-                sums[label, 1] += (stop - start) * row
-                sums[label, 2] += (stop - start) * (start + stop - 1) / 2
-                boxes[label, 0], boxes[label, 2] = min(boxes[label, 0], row), row + 1
-                boxes[label, 1] = min(boxes[label, 1], start)
-                boxes[label, 3] = max(boxes[label, 3], stop)
-                start = stop
+        for axis in range(last):
+            place[axis] = row_place(row, lengths, axis)[0]
+        stop = 0
+        while stop < width:
+            start, label = stop, labels[row, stop]
+            while stop < width and labels[row, stop] == label:
+                stop += 1
+            sums[label, 0] += stop - start
+            for axis in range(last):
+                sums[label, 1 + axis] += (stop - start) * place[axis]
+                boxes[label, axis] = min(boxes[label, axis], place[axis])
+                boxes[label, axes + axis] = max(boxes[label, axes + axis], place[axis] + 1)
+            sums[label, axes] += (stop - start) * (start + stop - 1) / 2
+            boxes[label, last] = min(boxes[label, last], start)
+            boxes[label, axes + last] = max(boxes[label, axes + last], stop)
     return sums, boxes
 
 
@@ -166,27 +234,39 @@ def _sums(labels: Array, values: Array, count: int) -> Array:
 
 
 @compiled
-def _nearest_to_centres(labels: Array, centres: Array) -> Array:
+def _nearest_to_centres(labels: Array, lengths: Array, centres: Array, scale: Array) -> Array:
     least, pixels = np.full(len(centres), np.inf), np.zeros(len(centres), np.int64)
+    last, place = len(lengths), np.zeros(len(lengths))
     for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            label = labels[row, column]
-            square = (row - centres[label, 0]) ** 2 + (column - centres[label, 1]) ** 2
+        for axis in range(last):
+            place[axis] = row_place(row, lengths, axis)[0]
+        stop = 0
+        while stop < labels.shape[1]:
+            start, label = stop, labels[row, stop]
+            while stop < labels.shape[1] and labels[row, stop] == label:
+                stop += 1
+            column = min(max(int(np.ceil(centres[label, last] - 0.5)), start), stop - 1)
+            square = ((column - centres[label, last]) * scale[last]) ** 2
+            for axis in range(last):
+                square += ((place[axis] - centres[label, axis]) * scale[axis]) ** 2
             if square < least[label]:
                 least[label], pixels[label] = square, row * labels.shape[1] + column
     return pixels
 
 
 @compiled
-def _cracks(labels: Array) -> tuple[Array, Array]:
+def _cracks(labels: Array, lengths: Array) -> tuple[Array, Array]:
     height, width = labels.shape
     before, after = [], []
     for row in range(height):
-        for column in range(width):
-            if column + 1 < width and labels[row, column] != labels[row, column + 1]:
+        for column in range(width - 1):
+            if labels[row, column] != labels[row, column + 1]:
                 before.append(row * width + column)
                 after.append(row * width + column + 1)
-            if row + 1 < height and labels[row, column] != labels[row + 1, column]:
-                before.append(row * width + column)
-                after.append((row + 1) * width + column)
+        for axis in range(len(lengths)):
+            index, step = row_place(row, lengths, axis)
+            for column in range(width if index + 1 < lengths[axis] else 0):
+                if labels[row, column] != labels[row + step, column]:
+                    before.append(row * width + column)
+                    after.append((row + step) * width + column)
     return np.array(before, np.int64), np.array(after, np.int64)

@@ -1,5 +1,7 @@
 """Trees as `.npz` files. The format is described in docs/formats.md."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,37 +10,38 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, check_version, reading
 from sst_napari.files import replacing
+from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.pairs import Affinities
-from sst_napari.tree.tree import Tree
 
-VERSION = 1
+VERSION = 2
 SETTINGS = ("threshold", "small_area", "small_strength", "object_area")
 
 
-def save_tree(tree: Tree, path: Path, *, compress: bool = True) -> None:
-    """Write atomically."""
+def write_arrays(arrays: dict[str, Any], path: Path, compress: bool) -> None:
+    """Write the entries of a file atomically."""
     with replacing(path) as file:
-        (np.savez_compressed if compress else np.savez)(file, **tree_arrays(tree))
+        (np.savez_compressed if compress else np.savez)(file, **arrays)
 
 
-def load_tree(path: str | Path) -> Tree:
-    """Read a saved tree. Only `superpixels`, `children` and `marginals` need be there."""
-    path = Path(path)
+@contextmanager
+def opened(path: Path) -> Iterator[Mapping[str, Array]]:
+    """Open a tree's file. Whatever fails in the block is reported as damage to that file."""
     with reading(path, "a tree"), path.open("rb") as stream, np.load(stream) as file:
-        check_version(path, file["version"].item() if "version" in file else VERSION, VERSION)
+        check_version(path, file["version"].item() if "version" in file else 1, VERSION)
         if "superpixels" not in file or ("children" not in file and "linkage" not in file):
             raise InputError(
                 f"{path} holds {file.files}; save 'superpixels', 'children' and 'marginals'."
             )
-        return tree_from_arrays(dict(file))
+        yield dict(file)
 
 
-def tree_arrays(tree: Tree) -> dict[str, Any]:
-    """The entries of a tree's file."""
+def tree_arrays(tree: TreeDistribution) -> dict[str, Any]:
+    """List the entries of a tree's file, under the lowest version that can hold them."""
     evidence = tree.evidence
     arrays: dict[str, Any] = {
-        "version": VERSION,
+        "version": 1 if tree.superpixels.ndim == 2 else VERSION,
+        "spacing": tree.spacing,
         "superpixels": tree.superpixels.astype(np.min_scalar_type(tree.leaf_count)),
         "children": tree.children,
         "marginals": tree.predicted_marginals,
@@ -53,20 +56,8 @@ def tree_arrays(tree: Tree) -> dict[str, Any]:
     return {name: value for name, value in arrays.items() if value is not None}
 
 
-def tree_from_arrays(arrays: dict[str, Array]) -> Tree:
-    """The reverse of `tree_arrays`."""
-    children = arrays["children" if "children" in arrays else "linkage"]
-    tree = Tree(
-        arrays["superpixels"],
-        children,
-        arrays.get("marginals"),
-        evidence=_evidence(arrays, len(children) + 1),
-        saw_truths=bool(arrays.get("saw_truths", False)),
-    )
-    return tree.with_bias(float(arrays.get("bias", 0)))
-
-
-def _evidence(arrays: dict[str, Array], leaves: int) -> Evidence:
+def read_evidence(arrays: Mapping[str, Array], leaves: int) -> Evidence:
+    """Take the evidence from the entries of a file, and check that it fits the tree."""
     affinities = None
     if "pairs" in arrays:
         pairs, values = arrays["pairs"].astype(np.int64, casting="safe"), arrays["affinities"]
@@ -81,7 +72,9 @@ def _evidence(arrays: dict[str, Array], leaves: int) -> Evidence:
     background, boundary = arrays.get("background"), arrays.get("boundary")
     if background is not None and background.shape != (leaves,):
         raise ValueError("its background does not fit its superpixels")
-    if boundary is not None and (boundary.ndim != 2 or boundary.dtype != np.uint8):
-        raise ValueError("its boundary is not an 8-bit plane")
+    if boundary is not None and (
+        boundary.ndim != arrays["superpixels"].ndim or boundary.dtype != np.uint8
+    ):
+        raise ValueError("its boundary is not an 8-bit map with the axes of its superpixels")
     settings = {name: float(arrays[name]) for name in SETTINGS if name in arrays}
     return Evidence(affinities, boundary, background, **settings)

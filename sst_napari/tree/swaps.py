@@ -3,38 +3,40 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.pairs import PairSums, Scorer
 from sst_napari.tree.proposals import MAX_TIPS, propose_swaps
 from sst_napari.tree.structure import common_ancestors, exchange, path_to_root
-from sst_napari.tree.tree import Tree
 from sst_napari.tree.truths import TruthSums
 
 TRIALS = 60
 """How many proposals are reconciled, best first, before refinement is called done."""
 MIN_GAIN_WITH_TRUTHS, MIN_GAIN_ALONE = 2e-6, 2e-5
 MAX_SWAPS = 500
+AnyTree = TypeVar("AnyTree", bound=TreeDistribution)
 
 
 @dataclass(frozen=True)
-class Swap:
+class Swap(Generic[AnyTree]):
     """An exchange of two subtrees, and the tree that results."""
 
     nodes: tuple[int, int]
     """The two nodes, as numbered before the swap."""
     new_nodes: tuple[int, int]
     """The same two, as numbered in `tree`."""
-    tree: Tree
+    tree: AnyTree
     objective: float
     gain: float
 
 
-class Refiner:
+class Refiner(Generic[AnyTree]):
     """Applies swaps to `tree`, at bias 0.
 
     The objective is the Hellinger distance to the truths or, without them, to the model's own
@@ -42,9 +44,14 @@ class Refiner:
     """
 
     def __init__(
-        self, tree: Tree, truths: Sequence[ArrayLike] | None = None, *, scorer: Scorer | None = None
+        self,
+        tree: AnyTree,
+        truths: Sequence[ArrayLike] | None = None,
+        *,
+        scorer: Scorer | None = None,
     ) -> None:
-        self._bias, self.tree = tree.bias, tree.with_bias(0)
+        self._bias = tree.bias
+        self.tree: AnyTree = tree.with_bias(0)
         self._evidence = replace(tree.evidence, affinities=tree.affinities)
         self._model = self._target = scorer or tree.affinities.scorer()
         self._guided = truths is not None
@@ -59,14 +66,14 @@ class Refiner:
                 self._target = PairSums(pairs, sums.pair_sums(pairs)[:2])
         self.objective = self.measure(self.tree)
 
-    def measure(self, tree: Tree, sums: Array | None = None) -> float:
+    def measure(self, tree: AnyTree, sums: Array | None = None) -> float:
         """The objective for a tree over the same superpixels."""
         sums = self._target.node_sums(tree.children) if sums is None else sums
         marginals = tree.marginals[tree.leaf_count :]
         overlap = np.sum(sums * np.sqrt([marginals, 1 - marginals]))
         return float(1 - (self._inside + overlap) / self._total) if self._total else 0.0
 
-    def candidates(self) -> Iterator[Swap]:
+    def candidates(self) -> Iterator[Swap[AnyTree]]:
         """Swaps that lower the objective, in order of their estimated gain."""
         least = MIN_GAIN_WITH_TRUTHS if self._guided else MIN_GAIN_ALONE
         proposals, _ = propose_swaps(self.tree, self._model, self._target)
@@ -75,20 +82,21 @@ class Refiner:
             if swap.gain > least:
                 yield swap
 
-    def best(self, among: int = 2) -> Swap | None:
+    def best(self, among: int = 2) -> Swap[AnyTree] | None:
         """The best of the first few candidates, or None when no swap helps."""
         return max(islice(self.candidates(), among), key=lambda swap: swap.gain, default=None)
 
-    def preview(self, one: int, other: int) -> Swap:
+    def preview(self, one: int, other: int) -> Swap[AnyTree]:
         """Any allowable swap, helpful or not. Raises `InputError` with the reason otherwise."""
         if reason := why_not_allowed(self.tree, one, other):
             raise InputError(reason)
         return self._try(one, other)
 
-    def apply(self, swap: Swap) -> None:
+    def apply(self, swap: Swap[AnyTree]) -> None:
+        """Make a swap's tree the current one."""
         self.tree, self.objective = swap.tree, swap.objective
 
-    def steps(self, max_swaps: int | None = None) -> Iterator[Swap]:
+    def steps(self, max_swaps: int | None = None) -> Iterator[Swap[AnyTree]]:
         """Apply the best swap and yield it, until none helps."""
         for _ in range(MAX_SWAPS if max_swaps is None else max_swaps):
             swap = self.best()
@@ -97,23 +105,23 @@ class Refiner:
             self.apply(swap)
             yield swap
 
-    def run(self, max_swaps: int | None = None) -> Tree:
+    def run(self, max_swaps: int | None = None) -> AnyTree:
         """The refined tree, at the bias that the first one had."""
         for _ in self.steps(max_swaps):
             pass
         return self.tree.with_bias(self._bias)
 
-    def _try(self, one: int, other: int) -> Swap:
+    def _try(self, one: int, other: int) -> Swap[AnyTree]:
         children, numbers = exchange(self.tree.children, one, other)
         sums = self._model.node_sums(children)
         saw_truths = self.tree.saw_truths or self._guided
-        tree = Tree.from_sums(self.tree.regions, children, sums, self._evidence, saw_truths)
+        tree = self.tree.from_sums(self.tree.regions, children, sums, self._evidence, saw_truths)
         objective = self.measure(tree, sums if self._target is self._model else None)
         renamed = int(numbers[one]), int(numbers[other])
         return Swap((one, other), renamed, tree, objective, self.objective - objective)
 
 
-def why_not_allowed(tree: Tree, one: int, other: int) -> str | None:
+def why_not_allowed(tree: TreeDistribution, one: int, other: int) -> str | None:
     """The reason that two nodes cannot be swapped, or None if they can."""
     if not (0 <= one < len(tree.parents) and 0 <= other < len(tree.parents)) or one == other:
         return f"Pick two different nodes, from 0 to {len(tree.parents) - 1}."

@@ -1,39 +1,60 @@
 """The stochastic segmentation tree (Snell and Zemel, 2017)."""
 
-import copy
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
 
 from sst_napari.arrays import Array
-from sst_napari.errors import InputError
-from sst_napari.numbering import renumber
-from sst_napari.tree import structure, validation
-from sst_napari.tree.bias import MAX_BIAS, BiasCurve
-from sst_napari.tree.evidence import Evidence
-from sst_napari.tree.pairs import Affinities, choose_pairs
-from sst_napari.tree.reconcile import reconcile
-from sst_napari.tree.regions import Regions, paint
-
-NO_EVIDENCE = Evidence()
+from sst_napari.tree import storage
+from sst_napari.tree.distribution import TreeDistribution
+from sst_napari.tree.swaps import Refiner
 
 
-class Tree:
-    """A distribution over the segmentations of one image. A tree never changes.
+class Tree(TreeDistribution):
+    """A distribution over the segmentations of one plane or volume. A tree never changes.
+
+    Its leaves are superpixels. A node merges its two children with its merge probability, if both
+    are whole, and its marginal is the chance that it lies within one segment [1]_.
 
     Parameters
     ----------
-    superpixels : (H, W) integers, 0 to M - 1
-    children : (M - 1, 2) integers, or a SciPy linkage
+    superpixels : array of int, of any number of dimensions
+        Each of 0 to M - 1, or of 1 to M, at least once.
+    children : (M - 1, 2) array of int, or a SciPy linkage
         Row k is node M + k, and children come before their parents.
-    marginals : (2M - 1,) or (M - 1,) probabilities
-        Each node's chance of being within one segment. They are reconciled if they break
-        equation 3, and stay in `predicted_marginals` as they were given. A linkage may come
-        without: they are then 1 - height / max(1, greatest height).
+    marginals : (2M - 1,) or (M - 1,) array of float, optional
+        They are reconciled if they break equation 3 of [1]_. A linkage may come without: they are
+        then 1 - height / max(1, greatest height).
+    spacing : sequence of float, optional
+        The distance between pixels along each axis, which weighs contacts and distances.
+    evidence : Evidence, optional
+        What the model knew. Swaps and the editor work from it.
+    saw_truths : bool, optional
+        Whether ground truths shaped the structure, which flatters any score against them.
+
+    Attributes
+    ----------
+    superpixels : array of int
+        From 0 to M - 1.
+    children : (M - 1, 2) array of int
+    marginals, merge_probabilities : (2M - 1,) array of float
+        Reconciled, at the tree's bias, and 1 at the leaves.
+    predicted_marginals : (2M - 1,) array of float
+        As they were given.
+    areas : (2M - 1,) array of float
+        The pixels under each node.
+    bias : float
+
+    Raises
+    ------
+    InputError
+        If the arrays do not make a binary tree over the superpixels.
+
+    References
+    ----------
+    .. [1] J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
+           Uncertainty in Artificial Intelligence, 2017.
 
     Examples
     --------
@@ -42,207 +63,76 @@ class Tree:
     array([[1, 1, 2]], dtype=int32)
     """
 
-    def __init__(
-        self,
-        superpixels: ArrayLike | Regions,
-        children: ArrayLike,
-        marginals: ArrayLike | None = None,
-        *,
-        evidence: Evidence = NO_EVIDENCE,
-        saw_truths: bool = False,
-    ) -> None:
-        self.children = validation.check_children(children)
-        self.leaf_count = len(self.children) + 1
-        self.regions = validation.check_superpixels(superpixels, self.leaf_count)
-        if marginals is None:
-            if np.shape(children)[1:] != (4,):
-                raise InputError("A tree needs marginals; pass them, or a SciPy linkage.")
-            heights = np.asarray(children, float)[:, 2]
-            marginals = 1 - heights / heights.max(initial=1)
-        self.predicted_marginals = validation.check_marginals(marginals, self.leaf_count)
-        self.evidence = evidence
-        self.saw_truths = saw_truths
-        """Whether ground truths shaped the structure, which flatters any score against them."""
-        self.bias = 0.0
-        self.areas: Array = structure.subtree_sums(self.children, self.regions.areas)
-        """Pixels under each node."""
-
-        weights = evidence.node_weights(self.areas[self.children])
-        allowed = self.predicted_marginals[self.children].prod(axis=1)
-        predicted = self.predicted_marginals[self.leaf_count :]
-        if np.all(predicted <= allowed * (1 + 1e-12)):
-            shares = np.divide(predicted, allowed, out=np.zeros_like(allowed), where=allowed > 0)
-            unbiased = np.r_[np.ones(self.leaf_count), np.minimum(shares, 1)]
-        else:
-            unbiased = reconcile(self.children, self.logits, weights)
-        self._curve = BiasCurve(self.children, self.logits, weights, unbiased)
-        self.merge_probabilities: Array = unbiased
-        """Each node's chance of merging once both its children have."""
-        self.marginals: Array = structure.marginals_of(self.children, unbiased)
-        """Each node's chance of lying within one segment: reconciled, and 1 at the leaves."""
-
-    @classmethod
-    def from_sums(
-        cls, regions: Regions, children: Array, sums: Array, evidence: Evidence, saw_truths: bool
-    ) -> "Tree":
-        """The tree whose predicted marginals follow from a scorer's node sums."""
-        areas = structure.subtree_sums(children, regions.areas)
-        marginals = expit(evidence.logits(sums, areas[children]))
-        return cls(regions, children, marginals, evidence=evidence, saw_truths=saw_truths)
-
-    @property
-    def superpixels(self) -> Array:
-        """(H, W), with values 0 to M - 1."""
-        return self.regions.labels
-
-    @property
-    def logits(self) -> Array:
-        """The internal nodes' predicted marginals as log-odds, before any bias."""
-        logits: Array = logit(self.predicted_marginals[self.leaf_count :])
-        return logits
-
-    @cached_property
-    def parents(self) -> Array:
-        """Each node's parent, and -1 for the root."""
-        return structure.parents_of(self.children)
-
-    @cached_property
-    def edge_nodes(self) -> Array:
-        """The node that merges across each of `regions.edges`."""
-        edges = self.regions.edges
-        return structure.common_ancestors(self.children, edges[:, 0], edges[:, 1])
-
-    @cached_property
-    def affinities(self) -> Affinities:
-        """The model's pair affinities or, with no model, those that the tree itself implies."""
-        if self.evidence.affinities is not None:
-            return self.evidence.affinities
-        pairing = choose_pairs(self.regions, self.children)
-        nodes = structure.common_ancestors(self.children, pairing.pairs[:, 0], pairing.pairs[:, 1])
-        return Affinities(pairing.pairs, self.with_bias(0).marginals[nodes], pairing.weights)
-
-    def with_bias(self, bias: float) -> "Tree":
-        """The tree with `bias` added to its logits, in place of any earlier bias.
-
-        A higher bias merges more: at one seed, it only coarsens a sample.
-        """
-        if np.isnan(bias):
-            raise InputError("The bias is NaN; pass a number, such as 0.")
-        tree = copy.copy(self)
-        tree.bias = float(bias)
-        tree.merge_probabilities = self._curve(bias)
-        tree.marginals = structure.marginals_of(self.children, tree.merge_probabilities)
-        return tree
-
-    @property
-    def expected_segments(self) -> float:
-        """The mean number of segments in a sample, counting each piece of background."""
-        return float(self.leaf_count - self.marginals[self.leaf_count :].sum())
-
-    def bias_for(self, segments: float) -> float:
-        """The bias at which samples have about this many segments."""
-        sign = 1 if self.with_bias(0).expected_segments > segments else -1
-        near, far = 0.0, 1.0
-
-        def reached(size: float) -> bool:
-            return sign * (self.with_bias(sign * size).expected_segments - segments) <= 1e-3
-
-        while far < MAX_BIAS and not reached(far):
-            near, far = far, far + 1
-        for _ in range(12):
-            middle = (near + far) / 2
-            near, far = (near, middle) if reached(middle) else (middle, far)
-        return sign * far
-
-    def sample_nodes(self, count: int = 1, *, seed: int | None = None) -> Array:
-        """(count, M): the node whose region is each leaf's segment, drawn bottom-up."""
-        if count < 0 or (seed is not None and seed < 0):
-            raise InputError("The number of samples and the seed cannot be negative.")
-        draws = np.random.default_rng(seed).random((count, self.leaf_count - 1))
-        merges = draws < self.merge_probabilities[self.leaf_count :]
-        return structure.segment_roots(self.children, merges)
-
-    def cut_nodes(self, threshold: float | None = None) -> Array:
-        """(M,): the same for the one best segmentation."""
-        threshold = self.evidence.threshold if threshold is None else threshold
-        merges = self.marginals[None, self.leaf_count :] > threshold
-        nodes: Array = structure.segment_roots(self.children, merges)[0]
-        return nodes
-
-    @cached_property
-    def is_background(self) -> Array:
-        """Whether each node's region is mostly background."""
-        if self.evidence.background is None:
-            return np.zeros(len(self.areas), bool)
-        covered = self.evidence.background * self.regions.areas
-        mostly: Array = structure.subtree_sums(self.children, covered) > self.areas / 2
-        return mostly
-
-    def label_leaves(self, nodes: Array) -> Array:
-        """Number the segments of one row of nodes from 1, with 0 for background."""
-        labels = np.zeros(len(nodes), np.int32)
-        objects = ~self.is_background[nodes]
-        labels[objects] = renumber(self._main_leaves[nodes[objects]])[1] + 1
-        return labels
-
-    def stable_labels(self, nodes: Array) -> Array:
-        """Like `label_leaves`, but when regions merge the larger one keeps its label.
-
-        The regions that grow largest have the lowest labels, and so the most distinct colours.
-        """
-        return np.where(self.is_background[nodes], 0, self._stable[nodes]).astype(np.int32)
-
-    @cached_property
-    def _stable(self) -> Array:
-        reach = np.zeros(self.leaf_count)
-        np.maximum.at(reach, self._main_leaves, self.areas)
-        labels: Array = np.argsort(np.argsort(-reach, kind="stable"))[self._main_leaves] + 1
-        return labels
-
-    @cached_property
-    def _main_leaves(self) -> Array:
-        return structure.main_leaves(self.children, self.areas)
-
-    def sample_leaves(self, count: int = 1, *, seed: int | None = None) -> Array:
-        """(count, M): each leaf's label in each sample."""
-        rows = [self.label_leaves(nodes) for nodes in self.sample_nodes(count, seed=seed)]
-        return np.array(rows, np.int32).reshape(count, self.leaf_count)
-
-    def sample(self, count: int = 1, *, seed: int | None = None) -> Array:
-        """(count, H, W) label images. Labels start at 1; 0 is background."""
-        return self.sample_leaves(count, seed=seed).take(self.superpixels, axis=1)
-
-    def segmentation(self, threshold: float | None = None) -> Array:
-        """(H, W): the marginals cut at `threshold`, by default the model's validated one."""
-        return paint(self.superpixels, self.label_leaves(self.cut_nodes(threshold)))
-
     def refine(
-        self,
-        truths: Sequence[ArrayLike] | None = None,
-        *,
-        max_swaps: int | None = None,
+        self, truths: Sequence[ArrayLike] | None = None, *, max_swaps: int | None = None
     ) -> "Tree":
-        """A new tree, improved by swaps that the model guides or, if given, the truths do.
+        """Improve the structure by swapping subtrees, until no swap helps.
 
-        Truths change only the structure; the marginals still come from the model.
+        Parameters
+        ----------
+        truths : sequence of label arrays, optional
+            They choose the swaps; the marginals still come from the model. Without them, the
+            model's own pair affinities choose.
+        max_swaps : int, optional
+            By default 500.
+
+        Returns
+        -------
+        Tree
+            A new tree at the same bias. At bias 0, its Hellinger distance to the truths is no
+            higher than this one's.
         """
-        from sst_napari.tree.swaps import Refiner
-
         return Refiner(self, truths).run(max_swaps)
 
-    def save(self, path: str | Path) -> None:
-        """Write the tree and its evidence as one `.npz` file."""
-        from sst_napari.tree.storage import save_tree
+    def save(self, path: str | Path, *, compress: bool = True) -> None:
+        """Write the tree, its bias and its evidence as one `.npz` file, atomically.
 
-        save_tree(self, Path(path))
+        Parameters
+        ----------
+        path : str or Path
+        compress : bool, optional
+            Without compression the file is larger, and quicker to write and read.
+        """
+        storage.write_arrays(storage.tree_arrays(self), Path(path), compress)
 
     @staticmethod
     def load(path: str | Path) -> "Tree":
-        """Read a `.npz` file that `save` wrote, or one with a researcher's own arrays."""
-        from sst_napari.tree.storage import load_tree
-
+        """Read a tree; see `load_tree`."""
         return load_tree(path)
 
-    def __repr__(self) -> str:
-        height, width = self.superpixels.shape
-        return f"<Tree of {self.leaf_count} superpixels over {height}×{width}, bias {self.bias:g}>"
+
+def load_tree(path: str | Path) -> Tree:
+    """Read a `.npz` file that `Tree.save` wrote, or one with a researcher's own arrays.
+
+    Parameters
+    ----------
+    path : str or Path
+        Only the entries `superpixels`, `children` and `marginals` need be there. Of a mixture's
+        file, the first tree is read.
+
+    Returns
+    -------
+    Tree
+        At the bias that it was saved with.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, or from a later release.
+    """
+    with storage.opened(Path(path)) as arrays:
+        return tree_from_arrays(arrays)
+
+
+def tree_from_arrays(arrays: Mapping[str, Array]) -> Tree:
+    """Make a tree from the entries of its file."""
+    children = arrays["children" if "children" in arrays else "linkage"]
+    tree = Tree(
+        arrays["superpixels"],
+        children,
+        arrays.get("marginals"),
+        spacing=arrays.get("spacing"),
+        evidence=storage.read_evidence(arrays, len(children) + 1),
+        saw_truths=bool(arrays.get("saw_truths", False)),
+    )
+    return tree.with_bias(float(arrays.get("bias", 0)))

@@ -6,7 +6,9 @@ from numpy.typing import ArrayLike
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_SUPERPIXELS, InputError, check_pixels
 from sst_napari.numbering import whole_numbers
-from sst_napari.tree.regions import Regions
+from sst_napari.tree.regions import Regions, Spacing
+
+MAX_VOXELS = 500_000_000
 
 
 def check_superpixel_count(count: int) -> None:
@@ -34,17 +36,20 @@ def check_children(children: ArrayLike) -> Array:
     return array
 
 
-def check_superpixels(superpixels: ArrayLike | Regions, leaves: int) -> Regions:
+def check_superpixels(superpixels: ArrayLike | Regions, leaves: int, spacing: Spacing) -> Regions:
     """Regions numbered 0 to M - 1, from those or from 1 to M."""
     if isinstance(superpixels, Regions):
-        return superpixels
+        return superpixels if spacing is None else Regions(superpixels.labels, spacing)
     labels = whole_numbers(superpixels, "superpixels")
-    if labels.ndim != 2:
-        raise InputError(f"superpixels has shape {labels.shape}; pass one plane.")
-    check_pixels("superpixels", *labels.shape)
+    if labels.ndim == 2:
+        check_pixels("superpixels", *labels.shape)
+    elif labels.ndim == 0 or not 0 < labels.size <= MAX_VOXELS:
+        raise InputError(
+            f"superpixels has shape {labels.shape}; pass an array of 1 to {MAX_VOXELS:,} voxels."
+        )
     lowest, highest = int(labels.min()), int(labels.max())
     if lowest in (0, 1) and highest - lowest + 1 == leaves:
-        regions = Regions((labels - 1 if lowest else labels).astype(np.int32))
+        regions = Regions((labels - 1 if lowest else labels).astype(np.int32), spacing)
         if regions.areas.all():
             return regions
     raise InputError(

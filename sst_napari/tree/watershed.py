@@ -5,7 +5,16 @@ from scipy import ndimage
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.tree.linkage import link_regions
-from sst_napari.tree.regions import Regions, connected_pieces, find_root, paint
+from sst_napari.tree.regions import (
+    Regions,
+    Spacing,
+    as_rows,
+    connected_pieces,
+    find_root,
+    paint,
+    pixel_sides,
+    row_place,
+)
 from sst_napari.tree.structure import cut_into
 
 SIZE_STRENGTH = 0.6
@@ -13,9 +22,9 @@ BOUNDARY_FLOOR = 0.01
 TEXTURE_WEIGHT = 0.015
 
 
-def basins(boundary: Array) -> Regions:
-    """The watershed's catchment basins: pixels that drain to one minimum."""
-    return Regions(connected_pieces(drain(np.ascontiguousarray(boundary, np.float32))))
+def basins(boundary: Array, spacing: Spacing = None) -> Regions:
+    """Find the watershed's catchment basins: pixels that drain to one minimum."""
+    return Regions(connected_pieces(drain(boundary, spacing)), spacing)
 
 
 def boundary_hierarchy(
@@ -31,49 +40,67 @@ def boundary_hierarchy(
 
 
 def make_superpixels(
-    boundary: Array, count: int, object_area: float | None = None, picture: Array | None = None
+    boundary: Array,
+    count: int,
+    object_area: float | None = None,
+    picture: Array | None = None,
+    spacing: Spacing = None,
 ) -> Regions:
-    """At most `count` connected superpixels. Weak borders and small regions go first.
+    """Make at most `count` connected superpixels. Weak borders and small regions go first.
 
-    Where the boundary map is flat, basins follow the `picture`'s gradient and so are not blocky.
+    Where the boundary map is flat, basins follow the gradient of `picture`, whose channels come
+    last, and so are not blocky.
     """
-    fine = basins(boundary if picture is None else boundary + _texture(picture))
+    fine = basins(boundary if picture is None else boundary + _texture(picture), spacing)
     if fine.count < count:
         # Too few basins: a grid cuts them further.
-        side = max(1, int(np.sqrt(boundary.size / count)))
-        rows, columns = np.ogrid[: boundary.shape[0], : boundary.shape[1]]
-        cells = rows // side % 2 * 2 + columns // side % 2
-        fine = Regions(connected_pieces((fine.labels * 4 + cells).astype(np.int32)))
+        sides = np.maximum((boundary.size / count) ** (1 / boundary.ndim) // fine.scale, 1)
+        cells = fine.labels.astype(np.int64)
+        for index, side in zip(np.indices(boundary.shape, sparse=True), sides, strict=True):
+            cells = cells * 2 + index // int(side) % 2
+        fine = Regions(connected_pieces(cells), spacing)
     small_area = float(object_area or boundary.size)
     children, _ = boundary_hierarchy(fine, boundary, small_area, SIZE_STRENGTH)
-    return Regions(paint(fine.labels, cut_into(children, count).astype(np.int32)))
+    return Regions(paint(fine.labels, cut_into(children, count).astype(np.int32)), spacing)
 
 
 def _texture(picture: Array) -> Array:
     channels = np.moveaxis(picture, -1, 0).astype(np.float32, order="C")
-    slopes = ndimage.gaussian_gradient_magnitude(channels, 1.0, axes=(1, 2), truncate=3)
+    axes = tuple(range(1, channels.ndim))
+    slopes = ndimage.gaussian_gradient_magnitude(channels, 1.0, axes=axes, truncate=3)
     return np.asarray(TEXTURE_WEIGHT * np.sqrt(slopes.mean(axis=0)))
 
 
+def drain(heights: Array, spacing: Spacing = None) -> Array:
+    """Find, for each pixel, the flat index of the minimum that steepest descent takes it to."""
+    rows, lengths = as_rows(np.ascontiguousarray(heights, np.float32))
+    return _drain(rows, lengths, 1 / pixel_sides(spacing, heights.ndim)).reshape(heights.shape)
+
+
 @compiled
-def drain(heights: Array) -> Array:
-    """For each pixel, the flat index of the minimum that steepest descent takes it to."""
+def _drain(heights: Array, lengths: Array, nearness: Array) -> Array:
     rows, width = heights.shape
-    flat = heights.ravel()
-    links = np.arange(flat.size).astype(np.int32)
+    flat, last = heights.ravel(), len(lengths)
+    links, steepest = np.arange(flat.size, dtype=np.int32), np.empty(width)
     for row in range(rows):
-        for column in range(width):
-            here = lowest = row * width + column
-            # A tie drains up or left, so that a plateau does not fall into single pixels.
-            if row and flat[here - width] <= flat[lowest]:
-                lowest = here - width
-            if column and flat[here - 1] <= flat[lowest]:
-                lowest = here - 1
-            if column + 1 < width and flat[here + 1] < flat[lowest]:
-                lowest = here + 1
-            if row + 1 < rows and flat[here + width] < flat[lowest]:
-                lowest = here + width
-            links[here] = lowest
+        steepest[:] = 0
+        for turn in range(2 * last + 2):
+            # A tie drains backwards, so that a plateau does not fall into single pixels.
+            backwards = turn <= last
+            axis = turn if backwards else 2 * last + 1 - turn
+            first, stop, step = int(backwards), width - int(not backwards), 1
+            if axis < last:
+                index, step = row_place(row, lengths, axis)
+                at_edge = index == (0 if backwards else lengths[axis] - 1)
+                first, stop, step = 0, 0 if at_edge else width, step * width
+            start, shift = row * width + first, -step if backwards else step
+            own, others = flat[start:], flat[start + shift :]
+            slopes, chosen, near = steepest[first:stop], links[start:], nearness[axis]
+            for at in range(len(slopes)):
+                slope = (np.float64(own[at]) - others[at]) * near
+                better = (slope > slopes[at]) | (backwards & (slope == slopes[at]))
+                slopes[at] = max(slope, slopes[at])
+                chosen[at] = start + shift + at if better else chosen[at]
     for here in range(flat.size):
         links[here] = find_root(links, here)
-    return links.reshape(rows, width)
+    return links

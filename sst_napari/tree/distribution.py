@@ -1,0 +1,246 @@
+"""A tree's probabilities: its marginals, its bias and its samples."""
+
+import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError
+from sst_napari.numbering import renumber
+from sst_napari.tree import structure, validation
+from sst_napari.tree.bias import MAX_BIAS, BiasCurve
+from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.pairs import Affinities, choose_pairs
+from sst_napari.tree.reconcile import reconcile
+from sst_napari.tree.regions import Regions, Spacing, paint
+
+NO_EVIDENCE = Evidence()
+
+
+class TreeDistribution:
+    """The part of a `Tree` that swaps and storage build on. See there for the parameters."""
+
+    def __init__(
+        self,
+        superpixels: ArrayLike | Regions,
+        children: ArrayLike,
+        marginals: ArrayLike | None = None,
+        *,
+        spacing: Spacing = None,
+        evidence: Evidence = NO_EVIDENCE,
+        saw_truths: bool = False,
+    ) -> None:
+        self.children = validation.check_children(children)
+        self.leaf_count = len(self.children) + 1
+        self.regions = validation.check_superpixels(superpixels, self.leaf_count, spacing)
+        if marginals is None:
+            if np.shape(children)[1:] != (4,):
+                raise InputError("A tree needs marginals; pass them, or a SciPy linkage.")
+            heights = np.asarray(children, float)[:, 2]
+            marginals = 1 - heights / heights.max(initial=1)
+        self.predicted_marginals = validation.check_marginals(marginals, self.leaf_count)
+        self.evidence = evidence
+        self.saw_truths = saw_truths
+        """Whether ground truths shaped the structure, which flatters any score against them."""
+        self.bias = 0.0
+        self.areas: Array = structure.subtree_sums(self.children, self.regions.areas)
+        """Pixels under each node."""
+
+        weights = evidence.node_weights(self.areas[self.children])
+        allowed = self.predicted_marginals[self.children].prod(axis=1)
+        predicted = self.predicted_marginals[self.leaf_count :]
+        if np.all(predicted <= allowed * (1 + 1e-12)):
+            shares = np.divide(predicted, allowed, out=np.zeros_like(allowed), where=allowed > 0)
+            unbiased = np.r_[np.ones(self.leaf_count), np.minimum(shares, 1)]
+        else:
+            unbiased = reconcile(self.children, self.logits, weights)
+        self._curve = BiasCurve(self.children, self.logits, weights, unbiased)
+        self.merge_probabilities: Array = unbiased
+        """Each node's chance of merging once both its children have."""
+        self.marginals: Array = structure.marginals_of(self.children, unbiased)
+        """Each node's chance of lying within one segment: reconciled, and 1 at the leaves."""
+
+    @classmethod
+    def from_sums(
+        cls, regions: Regions, children: Array, sums: Array, evidence: Evidence, saw_truths: bool
+    ) -> Self:
+        """Make the tree whose predicted marginals follow from a scorer's node sums."""
+        areas = structure.subtree_sums(children, regions.areas)
+        marginals = expit(evidence.logits(sums, areas[children]))
+        return cls(regions, children, marginals, evidence=evidence, saw_truths=saw_truths)
+
+    @property
+    def superpixels(self) -> Array:
+        """Each pixel's leaf, from 0 to M - 1."""
+        return self.regions.labels
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The distance between pixels along each axis, if it was given."""
+        return self.regions.spacing
+
+    @property
+    def logits(self) -> Array:
+        """The internal nodes' predicted marginals as log-odds, before any bias."""
+        logits: Array = logit(self.predicted_marginals[self.leaf_count :])
+        return logits
+
+    @cached_property
+    def parents(self) -> Array:
+        """Each node's parent, and -1 for the root."""
+        return structure.parents_of(self.children)
+
+    @cached_property
+    def edge_nodes(self) -> Array:
+        """The node that merges across each of `regions.edges`."""
+        edges = self.regions.edges
+        return structure.common_ancestors(self.children, edges[:, 0], edges[:, 1])
+
+    @cached_property
+    def affinities(self) -> Affinities:
+        """The model's pair affinities or, with no model, those that the tree itself implies."""
+        if self.evidence.affinities is not None:
+            return self.evidence.affinities
+        pairing = choose_pairs(self.regions, self.children)
+        nodes = structure.common_ancestors(self.children, pairing.pairs[:, 0], pairing.pairs[:, 1])
+        return Affinities(pairing.pairs, self.with_bias(0).marginals[nodes], pairing.weights)
+
+    def with_bias(self, bias: float) -> Self:
+        """Return the tree with `bias` added to its logits, in place of any earlier bias.
+
+        Parameters
+        ----------
+        bias : float
+            A higher bias merges more: at one seed, it only coarsens a sample.
+
+        Returns
+        -------
+        Tree
+            It shares its arrays with this one, so the call is cheap.
+        """
+        if np.isnan(bias):
+            raise InputError("The bias is NaN; pass a number, such as 0.")
+        tree = copy.copy(self)
+        tree.bias = float(bias)
+        tree.merge_probabilities = self._curve(bias)
+        tree.marginals = structure.marginals_of(self.children, tree.merge_probabilities)
+        return tree
+
+    @property
+    def expected_segments(self) -> float:
+        """The mean number of segments in a sample, counting each piece of background."""
+        return float(self.leaf_count - self.marginals[self.leaf_count :].sum())
+
+    def bias_for(self, segments: float) -> float:
+        """Find the bias at which samples have about this many segments, for `with_bias`."""
+        sign = 1 if self.with_bias(0).expected_segments > segments else -1
+        near, far = 0.0, 1.0
+
+        def reached(size: float) -> bool:
+            return sign * (self.with_bias(sign * size).expected_segments - segments) <= 1e-3
+
+        while far < MAX_BIAS and not reached(far):
+            near, far = far, far + 1
+        for _ in range(12):
+            middle = (near + far) / 2
+            near, far = (near, middle) if reached(middle) else (middle, far)
+        return sign * far
+
+    def sample_nodes(self, count: int = 1, *, seed: int | None = None) -> Array:
+        """Draw, as (count, M), the node whose region is each leaf's segment."""
+        if count < 0 or (seed is not None and seed < 0):
+            raise InputError("The number of samples and the seed cannot be negative.")
+        draws = np.random.default_rng(seed).random((count, self.leaf_count - 1))
+        merges = draws < self.merge_probabilities[self.leaf_count :]
+        return structure.segment_roots(self.children, merges)
+
+    def cut_nodes(self, threshold: float | None = None) -> Array:
+        """Find, as (M,), the node whose region is each leaf's segment in `segmentation`."""
+        threshold = self.evidence.threshold if threshold is None else threshold
+        merges = self.marginals[None, self.leaf_count :] > threshold
+        nodes: Array = structure.segment_roots(self.children, merges)[0]
+        return nodes
+
+    @cached_property
+    def is_background(self) -> Array:
+        """Whether each node's region is mostly background."""
+        if self.evidence.background is None:
+            return np.zeros(len(self.areas), bool)
+        covered = self.evidence.background * self.regions.areas
+        mostly: Array = structure.subtree_sums(self.children, covered) > self.areas / 2
+        return mostly
+
+    def label_leaves(self, nodes: Array) -> Array:
+        """Number the segments of one row of nodes from 1, with 0 for background."""
+        labels = np.zeros(len(nodes), np.int32)
+        objects = ~self.is_background[nodes]
+        labels[objects] = renumber(self._main_leaves[nodes[objects]])[1] + 1
+        return labels
+
+    def stable_labels(self, nodes: Array) -> Array:
+        """Like `label_leaves`, but when regions merge the larger one keeps its label.
+
+        The regions that grow largest have the lowest labels, and so the most distinct colours.
+        """
+        return np.where(self.is_background[nodes], 0, self._stable[nodes]).astype(np.int32)
+
+    @cached_property
+    def _stable(self) -> Array:
+        reach = np.zeros(self.leaf_count)
+        np.maximum.at(reach, self._main_leaves, self.areas)
+        labels: Array = np.argsort(np.argsort(-reach, kind="stable"))[self._main_leaves] + 1
+        return labels
+
+    @cached_property
+    def _main_leaves(self) -> Array:
+        return structure.main_leaves(self.children, self.areas)
+
+    def sample_leaves(self, count: int = 1, *, seed: int | None = None) -> Array:
+        """Draw segmentations as a label for each superpixel.
+
+        Returns
+        -------
+        (count, M) array of int
+            `sample` is these rows, indexed by `superpixels`.
+        """
+        rows = [self.label_leaves(nodes) for nodes in self.sample_nodes(count, seed=seed)]
+        return np.array(rows, np.int32).reshape(count, self.leaf_count)
+
+    def sample(self, count: int = 1, *, seed: int | None = None) -> Array:
+        """Draw segmentations with the paper's sampler, in which each node decides by itself.
+
+        Parameters
+        ----------
+        count : int, optional
+        seed : int, optional
+            The same seed gives the same samples.
+
+        Returns
+        -------
+        (count, *superpixels.shape) array of int
+            Labels start at 1, and 0 is background.
+        """
+        return self.sample_leaves(count, seed=seed).take(self.superpixels, axis=1)
+
+    def segmentation(self, threshold: float | None = None) -> Array:
+        """Return the one best segmentation, in which the nodes above a marginal are merged.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            By default the one that the model was validated with, or else 0.5.
+
+        Returns
+        -------
+        array of int, shaped like `superpixels`
+            Labels start at 1, and 0 is background.
+        """
+        return paint(self.superpixels, self.label_leaves(self.cut_nodes(threshold)))
+
+    def __repr__(self) -> str:
+        size = "×".join(map(str, self.superpixels.shape))
+        return f"<Tree of {self.leaf_count} superpixels over {size}, bias {self.bias:g}>"
