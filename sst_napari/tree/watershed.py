@@ -56,7 +56,7 @@ def make_superpixels(
         # Too few basins: a grid cuts them further.
         sides = np.maximum((boundary.size / count) ** (1 / boundary.ndim) // fine.scale, 1)
         cells = fine.labels.astype(np.int64)
-        for index, side in zip(np.indices(boundary.shape, sparse=True), sides, strict=True):
+        for index, side in zip(np.ix_(*map(np.arange, boundary.shape)), sides, strict=True):
             cells = cells * 2 + index // int(side) % 2
         fine = Regions(connected_pieces(cells), spacing)
     small_area = float(object_area or boundary.size)
