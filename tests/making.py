@@ -6,11 +6,12 @@ from scipy import ndimage
 
 import sst_napari as sst
 from sst_napari.study.settings import update_settings
+from sst_napari.synthetic import PARTS, scene
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.linkage import link_regions
 from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, connected_pieces
-from sst_napari_plugin.sample_data.synthetic import PARTS, scene
+from sst_napari.workflow.suggestions import Suggestion
 
 
 def random_regions(random, shape, count, spacing=None):
@@ -108,3 +109,10 @@ def class_study(folder, images):
             scene(number, (96, 144))[1]["every part"].astype(np.uint8),
         )
     return study
+
+
+def grid_trees(item, plane, progress=None):
+    """A provider that needs no model: four blocks, of which the upper two belong together."""
+    rows, columns = np.indices(plane.shape[:2])
+    blocks = rows * 2 // plane.shape[0] * 2 + columns * 2 // plane.shape[1]
+    return Suggestion(sst.Tree(blocks, [[0, 1], [2, 3], [4, 5]], [0.9, 0.4, 0.1]), "grid")

@@ -10,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from making import grid_trees
 
 import sst_napari as sst
 from sst_napari.classes.classifier import load_classifier
+from sst_napari.metrics.segmentations import object_f1
 from sst_napari.study.review import review
 from sst_napari.study.slots import Record
+from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.queue import Queue
-from sst_napari.workflow.work import open_annotation
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def test_the_tree(stored):
     assert np.array_equal(tree.segmentation(), sst.read_labels(stored / "tree-segmentation.png"))
 
 
-def test_the_study(stored, offline):
+def test_the_study(stored):
     result, pending = use_study(stored)
     assert not result.problems
     assert [(work.annotator, work.segments, work.record.start) for work in result.annotations] == [
@@ -56,7 +58,7 @@ def test_the_study(stored, offline):
         ("reading-2", 7, "masks"),
     ]
     assert list(result.class_pixels) == ["reading-1"]
-    draft = open_annotation(Queue(sst.Study(stored / "study"), "reading-2"), pending[0], offline)
+    draft = Annotator(sst.Study(stored / "study"), "reading-2", grid_trees).open(pending[0])
     assert (draft.editor.labels[0, 0], draft.record.strokes) == (300, 1)
 
 
@@ -66,6 +68,14 @@ def test_the_model_and_the_classifier(stored):
     truth = sst.read_labels(stored / "study" / "annotations" / "reading-1" / "scene0.png")
     assert sst.hellinger(sst.load_model(folder).predict(picture), [truth]) < 0.1
     assert np.mean(use_classifier(stored) == truth) > 0.9
+
+
+def test_the_field_model(stored):
+    model = sst.load_model(stored / "field-model")
+    labels = model.predict(sst.read_image(stored / "field.png")).segmentation()
+    expected = sst.read_labels(stored / "field-segmentation.png")
+    assert object_f1(labels, expected) == 1
+    assert np.mean((labels > 0) == (expected > 0)) > 0.995
 
 
 @pytest.mark.parametrize(
@@ -115,18 +125,18 @@ def test_a_tree_with_wrong_entries_is_refused(stored):
 
 
 def test_a_newer_version_asks_for_an_upgrade(stored):
-    np.savez(stored / "tree.npz", version=2)
+    np.savez(stored / "tree.npz", version=99)
     for path in [
         *stored.glob("classifier/model-*/model.json"),
         stored / "classifier" / "classifier.json",
     ]:
-        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 2, "new": 1}))
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 99, "new": 1}))
         with pytest.raises(sst.InputError, match="upgrade"):
             use_classifier(stored)
     with pytest.raises(sst.InputError, match="upgrade"):
         use_tree(stored)
     study = sst.Study(stored / "study")
     study.slot("annotations", "later", study.items[0]).write(
-        np.ones((48, 72), int), Record(version=2)
+        np.ones((48, 72), int), Record(version=99)
     )
     assert "upgrade" in use_study(stored)[0].problems[0]

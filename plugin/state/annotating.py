@@ -19,7 +19,7 @@ from sst_napari.study.study import Study
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.autosave import Autosave
-from sst_napari.workflow.queue import Queue
+from sst_napari.workflow.queue import Queue, study_progress
 from sst_napari.workflow.starts import Start, starting_labels, study_model_name
 from sst_napari.workflow.work import Work, open_annotation, open_consensus, prepare
 from sst_napari_plugin.state.editing import Editing, warm_editor
@@ -168,7 +168,7 @@ class Annotating:
 
         def work(job: Job) -> tuple[Opened | None, list[Item], Counts]:
             pending = queue.pending()
-            counts = len(queue.finished()), len(pending), *queue.study_progress()
+            counts = len(queue.finished()), len(pending), *study_progress(queue.study)
             for chosen in [item] if item else pending:
                 try:
                     mask = read_mask(masks[chosen], chosen) if chosen in masks else None

@@ -7,7 +7,7 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.classes.features import Scene
 from sst_napari.metrics.classes import class_counts
-from sst_napari.study.study import match_classes
+from sst_napari.study.label_files import match_classes
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS
 from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.items import Item
-from sst_napari.study.study import LabelFile, Study
+from sst_napari.study.label_files import LabelFile
+from sst_napari.study.study import Study
 
 Format = Literal["png", "tiff", "mat", "coco", "geojson"]
 

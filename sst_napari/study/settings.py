@@ -1,6 +1,8 @@
 """`study.toml`."""
 
 import tomllib
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,9 +10,14 @@ import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from sst_napari.errors import MAX_ANNOTATORS, check_version, reading, validating
-from sst_napari.files import write_whole
+from sst_napari.files import locked, write_whole
 
-VERSION = 1
+VERSION = 2
+FIRST_SETTINGS = {
+    *("version", "name", "instructions", "annotators_per_image", "zero", "blind", "model"),
+    *("start", "unassisted_share", "channel_axis", "classes", "class_colours", "groupings"),
+}
+"""A file with no others stays at version 1, which colleagues on any release can open."""
 SETTINGS_FILE = "study.toml"
 ClassName = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
 
@@ -33,6 +40,13 @@ class Settings(BaseModel):
     classes: tuple[ClassName, ...] = ()
     class_colours: dict[str, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
     groupings: dict[str, dict[str, tuple[ClassName, ...]]] = {}
+    class_numbers: tuple[ClassName, ...] = ()
+    """The list of classes as it was before it changed, for class maps that do not name theirs."""
+
+    @property
+    def numbered_classes(self) -> tuple[str, ...]:
+        """What the labels from 1 on mean in a class map that does not name its classes."""
+        return tuple(dict.fromkeys(self.class_numbers + self.classes))
 
     @model_validator(mode="after")
     def _classes_agree(self) -> "Settings":
@@ -48,24 +62,46 @@ class Settings(BaseModel):
 
 
 def read_settings(folder: Path) -> Settings:
-    """The study's settings, or the defaults if it has no file."""
+    """Read the study's settings as they are now; the defaults if it has no file."""
     path = folder / SETTINGS_FILE
     if not path.exists():
         return Settings()
-    with reading(path, "TOML in UTF-8"), validating(path):
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        check_version(path, values.get("version", VERSION), VERSION)
+    with reading(path, "TOML in UTF-8"):
+        return _parse(path, path.read_text(encoding="utf-8-sig"))
+
+
+@lru_cache(maxsize=16)
+def _parse(path: Path, text: str) -> Settings:
+    values = tomllib.loads(text)
+    check_version(path, values.get("version", VERSION), VERSION)
+    with validating(path):
         return Settings.model_validate(values)
 
 
-def update_settings(folder: Path, **changes: Any) -> Settings:
-    """Change some settings, and keep the rest of the file as it was typed."""
+def change_settings(folder: Path, change: Callable[[Settings], Mapping[str, Any]]) -> Settings:
+    """Apply one operation, under a lock, to the settings that are in the file now.
+
+    `change` gives the new values; None takes a setting out. The rest stays as it was typed.
+    """
     path = folder / SETTINGS_FILE
-    with validating(path):
-        settings = Settings.model_validate(read_settings(folder).model_dump() | changes)
-    document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
-    document.update(
-        settings.model_dump(mode="json", include={"version", *changes}, exclude_none=True)
-    )
-    write_whole(path, tomlkit.dumps(document))
+    with locked(folder):
+        current = read_settings(folder)
+        changes = dict(change(current))
+        values = current.model_dump(exclude_unset=True) | changes
+        values = {name: value for name, value in values.items() if value is not None}
+        values["version"] = 1 if values.keys() <= FIRST_SETTINGS else VERSION
+        with validating(path):
+            settings = Settings.model_validate(values)
+        document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
+        for name, value in settings.model_dump(mode="json", include={"version", *changes}).items():
+            if name in values and value is not None:
+                document[name] = value
+            else:
+                document.pop(name, None)
+        write_whole(path, tomlkit.dumps(document))
     return settings
+
+
+def update_settings(folder: Path, **changes: Any) -> Settings:
+    """Set some settings, and keep the others."""
+    return change_settings(folder, lambda _: changes)

@@ -1,22 +1,22 @@
 """One label file that is never half written, and never overwritten unseen."""
 
 import hashlib
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import BaseModel, ConfigDict
 
 from sst_napari.arrays import Array
-from sst_napari.errors import ConflictError, check_version, validating
-from sst_napari.files import write_whole
-from sst_napari.io.labels import encode_labels, read_labels, read_note
+from sst_napari.errors import ConflictError, InputError, check_version, validating
+from sst_napari.files import locked, write_whole
+from sst_napari.io.labels import encode_labels, read_note
+from sst_napari.study.names import name_key
 
 VERSION = 1
-LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".PNG", ".TIF", ".TIFF", ".bmp", ".gif", ".jpg", ".jpeg")
+LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 """JPEG is among them so that such a mask is refused by name, not overlooked."""
-LOCK_SECONDS = 30
+TICK = timedelta(microseconds=1)
 
 
 class Record(BaseModel):
@@ -43,13 +43,37 @@ class Record(BaseModel):
     """The fingerprint of the image's pixels."""
     classes: tuple[str, ...] = ()
     """For a class map: label k is classes[k - 1]."""
+    revises: bool | None = None
+    """For a draft: whether it began on finished labels."""
+    edits: dict[str, int] = {}
+    """For a draft from the browser: the number of each page's last edit that is in the labels."""
 
 
 def read_record(path: Path) -> Record:
+    """Read the record in a label file."""
     note = read_note(path)
     check_version(path, note.get("version", VERSION), VERSION)
     with validating(path):
         return Record.model_validate(note)
+
+
+def saved_at(path: Path) -> datetime:
+    """When a file was saved: by its record, which copying keeps, or else by the file system."""
+    try:
+        recorded = read_record(path).saved
+    except InputError:
+        recorded = None  # The damage is reported when the labels are read.
+    return recorded or datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+
+def newest(paths: list[Path]) -> Path | None:
+    """The latest of one item's files: a crash or a copy can leave a PNG beside a TIFF."""
+    return max(paths, key=saved_at) if len(paths) > 1 else next(iter(paths), None)
+
+
+def digest_of(path: Path) -> str:
+    """A digest that tells one version of a file from another."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @dataclass
@@ -58,77 +82,101 @@ class Slot:
 
     root: Path
     relative: Path
-    seen: str | None = None
+    fallback: Path | None = None
+    """The file that the index found: its name in another case, or the TIFF of a whole stack."""
+    _seen: str | None = field(default=None, init=False)
+    _aside: Path | None = field(default=None, init=False)
 
     def _files(self) -> list[Path]:
-        """Oldest first: a crash can leave a PNG beside the TIFF that replaced it."""
-        paths = (Path(f"{self.root / self.relative}{suffix}") for suffix in LABEL_SUFFIXES)
-        distinct: list[Path] = []
-        for path in paths:
-            if path.is_file() and not any(path.samefile(other) for other in distinct):
-                distinct.append(path)
-        return sorted(distinct, key=lambda path: path.stat().st_mtime_ns)
+        stem = self.root / self.relative
+        paths = [path for suffix in LABEL_SUFFIXES if (path := Path(f"{stem}{suffix}")).is_file()]
+        other = self.fallback
+        is_respelled = other and other.is_file() and name_key(other.stem) == name_key(stem.name)
+        if other and is_respelled and not any(map(other.samefile, paths)):
+            paths.append(other)
+        return paths
 
     @property
     def path(self) -> Path | None:
-        return next(reversed(self._files()), None)
+        """The file that holds the labels now."""
+        fallback = self.fallback if self.fallback and self.fallback.is_file() else None
+        return newest(self._files()) or fallback
 
     def _digest(self) -> str | None:
-        path = self.path
-        return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
+        path = newest(self._files())
+        return digest_of(path) if path else None
 
     def watch(self) -> "Slot":
         """Take what is there now as seen."""
-        self.seen = self._digest()
+        self._seen = self._digest()
         return self
 
-    def read(self) -> tuple[Array, Record] | None:
-        path = self.watch().path
-        return (read_labels(path), read_record(path)) if path else None
+    @property
+    def was_replaced(self) -> bool:
+        """Whether someone else has written here since this slot last looked."""
+        return self._digest() not in (self._seen, None)
 
-    def write(self, labels: Array, record: Record, *, keep_history: bool = True) -> Path:
-        """Replace the file. If someone else has since, both versions are kept and this raises."""
-        record = record.model_copy(update={"saved": datetime.now(UTC)})
+    def write(
+        self,
+        labels: Array,
+        record: Record,
+        *,
+        keep_history: bool = True,
+        after: datetime | None = None,
+    ) -> Path:
+        """Replace the file, and date it later than `after` even if this clock is behind.
+
+        Raises
+        ------
+        ConflictError
+            If someone else has replaced it first. Both versions are then kept.
+        """
+        now = datetime.now(UTC)
+        record = record.model_copy(update={"saved": max(now, after + TICK) if after else now})
         content, suffix = encode_labels(labels, record.model_dump(mode="json"))
-        with self._lock():
-            if self._digest() not in (self.seen, None):
-                aside = self._dated("conflicts", suffix)
-                write_whole(aside, content)
-                raise ConflictError(
-                    f"Another window saved {self.path} first; this version is kept as {aside}, "
-                    "so close one window and reopen the image."
-                )
+        path = Path(f"{self.root / self.relative}{suffix}")
+        with locked(path.parent):
+            if self.was_replaced:
+                raise self.write_aside(labels, record)
             earlier = self._files()
             if keep_history:
-                self._archive(earlier)
-            path = Path(f"{self.root / self.relative}{suffix}")
+                self._copy(earlier, "history")
             write_whole(path, content)
             for other in earlier:
-                if other.exists() and not other.samefile(path):
+                if not other.samefile(path):
                     other.unlink()
-            self.seen = hashlib.sha256(content).hexdigest()
+            self._seen = hashlib.sha256(content).hexdigest()
         return path
 
-    def remove(self, *, keep_history: bool = False) -> None:
-        """Delete the version that was seen; someone else's newer one stays."""
-        with self._lock():
-            if self._digest() == self.seen:
-                if keep_history:
-                    self._archive(self._files())
-                for path in self._files():
-                    path.unlink()
-                self.seen = None
-
-    def _archive(self, paths: list[Path]) -> None:
-        for path in paths:
-            write_whole(self._dated("history", path.suffix), path.read_bytes())
-
-    def _dated(self, folder: str, suffix: str) -> Path:
-        return Path(
-            f"{self.root / folder / self.relative}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}{suffix}"
+    def write_aside(self, labels: Array, record: Record) -> ConflictError:
+        """Keep labels that compete with the stored ones in `conflicts/`; the error says where."""
+        content, suffix = encode_labels(labels, record.model_dump(mode="json"))
+        self._aside = self._aside or self._dated("conflicts")
+        write_whole(path := Path(f"{self._aside}{suffix}"), content)
+        return ConflictError(
+            f"Another window saved {self.path} first; this version is kept as {path}, "
+            "so close one window and reopen the image."
         )
 
-    def _lock(self) -> FileLock:
-        folder = (self.root / self.relative).parent
-        folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / ".lock", timeout=LOCK_SECONDS)
+    def remove(self, *, keep_history: bool = False) -> Path | None:
+        """Delete the labels. A version that was not seen is moved to `conflicts/` instead.
+
+        Returns the copy, if one was kept.
+        """
+        with locked((self.root / self.relative).parent):
+            paths, kept = self._files(), None
+            if (unseen := self.was_replaced) or keep_history:
+                kept = self._copy(paths, "conflicts" if unseen else "history")
+            for path in paths:
+                path.unlink()
+            self._seen = None
+        return kept
+
+    def _copy(self, paths: list[Path], folder: str) -> Path | None:
+        copy = None
+        for path in paths:
+            write_whole(copy := Path(f"{self._dated(folder)}{path.suffix}"), path.read_bytes())
+        return copy
+
+    def _dated(self, folder: str) -> Path:
+        return Path(f"{self.root / folder / self.relative}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}")

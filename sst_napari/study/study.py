@@ -1,170 +1,249 @@
 """A study: a plain folder of images and several annotators' labels. See docs/formats.md."""
 
-import shutil
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_ANNOTATORS, InputError
-from sst_napari.files import replacing
-from sst_napari.io.images import (
-    ChannelAxis,
-    distinct_names,
-    list_images,
-    open_image,
-)
-from sst_napari.io.labels import check_same_size, read_labels
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
+from sst_napari.errors import MAX_ANNOTATORS, InputError, validating
+from sst_napari.files import building
+from sst_napari.io.images import ChannelAxis, list_images
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES
 from sst_napari.progress import Progress, silent, tracked
+from sst_napari.study.copying import copy_image
+from sst_napari.study.documents import Plan
 from sst_napari.study.examples import Example
-from sst_napari.study.items import Item, check_same_image, items_of
+from sst_napari.study.index import ImageIndex, Images, LabelIndex
+from sst_napari.study.items import Item
+from sst_napari.study.label_files import LabelFile, grouped_classes, match_classes
 from sst_napari.study.names import folder_for, name_of
-from sst_napari.study.settings import read_settings, update_settings
-from sst_napari.study.slots import LABEL_SUFFIXES, Record, Slot, read_record
+from sst_napari.study.settings import Settings, change_settings, read_settings, update_settings
+from sst_napari.study.slots import Slot
 
-
-@dataclass(frozen=True)
-class LabelFile:
-    """Finished labels of an item."""
-
-    item: Item
-    path: Path
-
-    def record(self) -> Record:
-        return read_record(self.path)
-
-    def read(self) -> Array:
-        """The labels, checked against the image as it is now."""
-        item = self.item
-        labels = read_labels(self.path, () if self.path.stem == item.id else item.plane)
-        check_same_size(
-            labels, self.path, open_image(item.path, item.channel_axis).shape, item.path
-        )
-        check_same_image(self.record(), self.path, item)
-        return labels
-
-
-def match_classes(
-    labels: Array, path: object, names: tuple[str, ...], classes: tuple[str, ...]
-) -> Array:
-    """A class map that counts in `names`, made to count in `classes`."""
-    if labels.max() > len(names) or labels.min() < 0:
-        raise InputError(
-            f"{path} has labels from {labels.min()} to {labels.max()} and there are "
-            f"{len(names)} classes; list them all under 'classes' in study.toml."
-        )
-    current = [classes.index(name) + 1 if name in classes else 0 for name in names]
-    return np.array([0, *current], np.int32).take(labels)
+PLAN_FILE = "plan.json"
 
 
 class Study:
-    """Reads and writes a study. Images are listed once; labels are looked up afresh each time."""
+    """A folder of images with each annotator's labels, which others may change at any moment.
+
+    Settings, images and labels are looked up as they are now. Any thread may ask.
+
+    Parameters
+    ----------
+    folder : a folder that holds `images/`
+    channel_axis : the axis of the channels, in place of the one in `study.toml`
+
+    Raises
+    ------
+    InputError
+        If the folder is no study, or its settings are faulty.
+
+    Examples
+    --------
+    >>> for example in Study("study").examples():  # doctest: +SKIP
+    ...     print(example.name, list(example.truths()))
+    """
 
     def __init__(self, folder: str | Path, channel_axis: ChannelAxis = None) -> None:
-        self.folder = Path(folder).expanduser()
-        if not (self.folder / "images").is_dir():
-            raise InputError(f"{self.folder} is not a study; it needs a folder named 'images'.")
-        self.settings = read_settings(self.folder)
-        self.channel_axis = self.settings.channel_axis if channel_axis is None else channel_axis
+        self.folder = Path(folder).expanduser().absolute()
+        if not (self.folder / IMAGES).is_dir():
+            raise InputError(f"{folder} is not a study; it needs a folder named 'images'.")
+        self._settings = read_settings(self.folder)
+        self._channel_axis = channel_axis
+        self._images = ImageIndex(self.folder / IMAGES)
+        self._labels: dict[Path, LabelIndex] = {}
+
+    def __reduce__(self) -> tuple[type["Study"], tuple[Path, ChannelAxis]]:
+        return Study, (self.folder, self._channel_axis)
 
     @classmethod
     def create(
         cls, folder: str | Path, images: str | Path, progress: Progress = silent, **settings: Any
     ) -> "Study":
-        """A new study with a copy of a folder's images."""
-        folder, sources = Path(folder), list_images(Path(images))
+        """Make a study with a copy of a folder's images, and these settings of `study.toml`.
+
+        A run that is cancelled or killed leaves nothing that opens as a study.
+        """
+        folder, sources = Path(folder).expanduser(), list_images(Path(images).expanduser())
         if not sources:
             raise InputError(f"{images} has no images; choose a folder of PNG, JPEG or TIFF files.")
-        if list_images(folder / "images"):
+        if (folder / IMAGES).is_dir() and any((folder / IMAGES).iterdir()):
             raise InputError(f"{folder} is a study already; open it, or choose a new folder.")
-        update_settings(folder, **settings)
-        for source in tracked(sources, "Copying images", progress):
-            with source.open("rb") as original, replacing(folder / "images" / source.name) as copy:
-                shutil.copyfileobj(original, copy)
+        with validating("The settings"):
+            Settings.model_validate(settings)
+        is_new = not folder.exists()
+        with building(folder if is_new else folder / IMAGES) as unfinished:
+            copies = unfinished / IMAGES if is_new else unfinished
+            for source in tracked(sources, "Copying images", progress):
+                copy_image(source, copies / source.name)
+            update_settings(unfinished if is_new else folder, **settings)
         return cls(folder)
 
+    @property
+    def settings(self) -> Settings:
+        """What `study.toml` says now or, while someone has left it faulty, what it last said."""
+        with suppress(InputError):
+            self._settings = read_settings(self.folder)
+        return self._settings
+
     def configure(self, **changes: Any) -> None:
-        """Change settings in `study.toml`."""
-        self.settings = update_settings(self.folder, **changes)
+        """Set some settings in `study.toml`, and keep the others as they are there now."""
+        self.change(lambda _: changes)
+
+    def change(self, change: Callable[[Settings], Mapping[str, Any]]) -> None:
+        """Apply one operation to the settings in the file, with no other change in between."""
+
+        def keeping_meanings(current: Settings) -> Mapping[str, Any]:
+            changes, numbered = dict(change(current)), current.numbered_classes
+            shifts = tuple(changes.get("classes", numbered))[: len(numbered)] != numbered
+            if shifts and (current.class_numbers or self._has_unnamed_class_maps()):
+                changes.setdefault("class_numbers", numbered)
+            return changes
+
+        self._settings = change_settings(self.folder, keeping_meanings)
+
+    def _has_unnamed_class_maps(self) -> bool:
+        for files in self.label_files(CLASS_MAPS).values():
+            for file in files.values():
+                with suppress(InputError):
+                    if not file.record().classes:
+                        return True
+        return False
 
     @property
     def name(self) -> str:
+        """The name that annotators see."""
         return self.settings.name or self.folder.resolve().name
 
-    @cached_property
+    @property
+    def channel_axis(self) -> ChannelAxis:
+        """The axis of the channels, for files that do not say."""
+        return self.settings.channel_axis if self._channel_axis is None else self._channel_axis
+
+    @property
+    def plan(self) -> Plan:
+        """The lead's assignments, and the practice and check images."""
+        return Plan.read(self.folder / PLAN_FILE)
+
+    @property
+    def images(self) -> Images:
+        """The items with their lookups: the same object until a file comes or goes."""
+        return self._images.current(self.channel_axis)
+
+    @property
     def items(self) -> list[Item]:
         """Every plane of every image. A file that cannot be read fails when it is opened."""
-        paths = list_images(self.folder / "images")
-        return [
-            item
-            for name, path in zip(distinct_names(paths), paths, strict=True)
-            for item in items_of(name, path, self.channel_axis)
-        ]
+        return self.images.items
 
     def item(self, item_id: str) -> Item:
-        found = next((item for item in self.items if item.id == item_id), None)
-        if found is None:
-            raise InputError(f"{self.folder} has no image '{item_id}'; check the name.")
+        """Find an item by its id."""
+        if (found := self.images.by_id.get(item_id)) is None:
+            raise InputError(f"{self.name} has no image '{item_id}'; check the name.")
         return found
 
-    def _folders(self, kind: str) -> list[Path]:
+    def folders(self, kind: str) -> list[Path]:
+        """Each annotator's folder of one kind, such as their annotations or their drafts."""
         parent = self.folder / kind
         paths = sorted(parent.iterdir()) if parent.is_dir() else []
-        folders = [path for path in paths if path.is_dir() and not path.name.startswith(".")]
-        if len(folders) > MAX_ANNOTATORS:
-            raise InputError(f"{parent} has over {MAX_ANNOTATORS} annotators; split the study.")
-        return folders
+        return [path for path in paths if not path.name.startswith(".") and path.is_dir()]
 
     def annotators(self, kind: str = ANNOTATIONS) -> list[str]:
-        return [name_of(folder.name) for folder in self._folders(kind)]
+        """The names of those who have a folder of this kind."""
+        return [name_of(folder.name) for folder in self.folders(kind)]
 
     def own_folder(self, kind: str, annotator: str) -> Path:
-        """An annotator's folder of one kind, relative to the study."""
-        taken = {path.name for k in (ANNOTATIONS, CLASS_MAPS, DRAFTS) for path in self._folders(k)}
-        return Path(kind, folder_for(annotator, taken))
+        """An annotator's folder of one kind, relative to the study.
+
+        Raises
+        ------
+        InputError
+            For a newcomer to a study that has its greatest number of annotators.
+        """
+        taken = {path.name for k in (ANNOTATIONS, CLASS_MAPS, DRAFTS) for path in self.folders(k)}
+        folder = folder_for(annotator, taken)
+        if folder not in taken and len(taken) >= MAX_ANNOTATORS:
+            raise InputError(
+                f"{self.name} has its limit of {MAX_ANNOTATORS} annotators, and '{annotator}' is "
+                "not one of them; check the name, or split the study."
+            )
+        return Path(kind, folder)
+
+    def _index(self, folder: Path) -> LabelIndex:
+        return self._labels.get(folder) or self._labels.setdefault(folder, LabelIndex(folder))
 
     def slot(self, kind: str, annotator: str, item: Item) -> Slot:
-        """Where one annotator's annotation, class map or draft of an item is written."""
-        return Slot(self.folder, self.own_folder(kind, annotator) / item.id)
+        """Where one annotator's annotation, class map or draft of an item is read and written."""
+        return self._slot(self.own_folder(kind, annotator), item)
 
     def consensus_slot(self, item: Item) -> Slot:
-        return Slot(self.folder, Path(CONSENSUS, item.id))
+        """Where an item's consensus is, which is also its reference for practice and checks."""
+        return self._slot(Path(CONSENSUS), item)
+
+    def _slot(self, folder: Path, item: Item) -> Slot:
+        return Slot(self.folder, folder / item.id, self._index(self.folder / folder).find(item))
+
+    def labelled(self, kind: str = ANNOTATIONS) -> dict[str, frozenset[str]]:
+        """For each annotator, the ids of the items that they have labels of this kind for."""
+        images = self.images
+        found: dict[str, frozenset[str]] = {}
+        for folder in self.folders(kind):
+            name, ids = name_of(folder.name), self._index(folder).item_ids(images)
+            found[name] = found[name] | ids if name in found else ids
+        return found
+
+    def consensus_ids(self) -> frozenset[str]:
+        """The ids of the items that have a consensus."""
+        return self._index(self.folder / CONSENSUS).item_ids(self.images)
+
+    def files_of(self, item: Item, kind: str = ANNOTATIONS) -> dict[str, LabelFile]:
+        """Each annotator's file for one item. One TIFF of a stack serves all its planes."""
+        return self._files([item], kind)[item]
 
     def label_files(self, kind: str = ANNOTATIONS) -> dict[Item, dict[str, LabelFile]]:
-        """For every item, each annotator's file. One TIFF of a stack serves all its planes."""
-        found: dict[Item, dict[str, LabelFile]] = {item: {} for item in self.items}
-        for folder in self._folders(kind):
-            files = _by_stem(folder)
-            for item in self.items:
-                if path := files.get(item.id) or files.get(item.image_id):
-                    found[item][name_of(folder.name)] = LabelFile(item, path)
+        """`files_of` for every item."""
+        return self._files(self.items, kind)
+
+    def _files(self, items: list[Item], kind: str) -> dict[Item, dict[str, LabelFile]]:
+        found: dict[Item, dict[str, LabelFile]] = {item: {} for item in items}
+        images, by_id = self.images, {item.id: item for item in items}
+        for folder in self.folders(kind):
+            index, name = self._index(folder), name_of(folder.name)
+            for item_id in by_id.keys() & index.item_ids(images):
+                if path := index.find(item := by_id[item_id]):
+                    found[item][name] = LabelFile(item, path)
         return found
 
     def orphans(self) -> list[Path]:
         """Label files whose image is missing or renamed."""
-        known = {name for item in self.items for name in (item.id, item.image_id)}
-        folders = self._folders(ANNOTATIONS) + self._folders(CLASS_MAPS)
-        return [
-            p for folder in folders for stem, p in _by_stem(folder).items() if stem not in known
-        ]
+        folders = self.folders(ANNOTATIONS) + self.folders(CLASS_MAPS)
+        return [path for folder in folders for path in self._index(folder).orphans(self.images)]
 
     def as_truth(self, labels: Array) -> Array:
-        """Labels under this study's meaning of 0, as metrics take them."""
-        if self.settings.zero == "segment":
+        """Give labels this study's meaning of 0, as the metrics take them."""
+        zero = self.settings.zero
+        if zero == "segment":
             return np.where(labels < 0, -1, labels.astype(np.int64) + 1)
-        return np.where(labels == 0, -1, labels) if self.settings.zero == "unlabelled" else labels
+        return np.where(labels == 0, -1, labels) if zero == "unlabelled" else labels
+
+    def classes_in(self, file: LabelFile) -> tuple[str, ...]:
+        """What the labels from 1 on mean in a class map's file."""
+        return file.record().classes or self.settings.numbered_classes
 
     def read_class_map(self, file: LabelFile) -> Array:
-        """Label k is today's `classes[k - 1]`. A class that has been removed reads as 0."""
-        classes = self.settings.classes
-        return match_classes(file.read(), file.path, file.record().classes or classes, classes)
+        """Read a class map in which k is today's `classes[k - 1]`, and a removed class 0."""
+        return match_classes(file.read(), file.path, self.classes_in(file), self.settings.classes)
 
     def examples(self, annotators: list[str] | None = None) -> list[Example]:
-        """The items that have finished annotations, or class maps to derive truths from."""
+        """List the items that have finished annotations, or class maps to derive truths from.
+
+        Parameters
+        ----------
+        annotators : whose labels to use; by default everyone's
+        """
         annotated = self.label_files()
         classed = self.label_files(CLASS_MAPS) if self.settings.groupings else {}
         known = self.annotators() + self.annotators(CLASS_MAPS)
@@ -172,47 +251,26 @@ class Study:
             raise InputError(
                 f"{self.folder} has no annotator '{min(unknown)}'; choose from {known}."
             )
-        examples = []
-        for item in self.items:
+        wanted, examples = set(annotators or known), []
+        for item in annotated:
             files, maps = (
-                {
-                    name: file
-                    for name, file in table.get(item, {}).items()
-                    if name in (annotators or known)
-                }
+                {name: file for name, file in table.get(item, {}).items() if name in wanted}
                 for table in (annotated, classed)
             )
             if sources := tuple(file.path for file in (*files.values(), *maps.values())):
-                truths = partial(_read_truths, self.folder, files, maps)
+                truths = partial(self._read_truths, files, maps)
                 examples.append(
-                    Example(item.id, item.path, truths, sources, item.plane, self.channel_axis)
+                    Example(item.id, item.path, truths, sources, item.plane, item.channel_axis)
                 )
         return examples
 
-
-def _by_stem(folder: Path) -> dict[str, Path]:
-    paths = [path for path in list_images(folder) if path.suffix.lower() in LABEL_SUFFIXES]
-    if len({path.stem for path in paths}) < len(paths):
-        paths.sort(key=lambda path: path.stat().st_mtime_ns)
-    return {path.stem: path for path in paths}
-
-
-def _read_truths(
-    folder: Path, files: dict[str, LabelFile], maps: dict[str, LabelFile]
-) -> dict[str, Array]:
-    study = Study(folder)
-    truths = {name: study.as_truth(file.read()) for name, file in files.items()}
-    for name, file in maps.items():
-        classes = study.read_class_map(file)
-        for grouping, groups in study.settings.groupings.items():
-            truths[f"{name}: {grouping}"] = _grouped(study.settings.classes, groups)[classes]
-    return truths
-
-
-def _grouped(classes: tuple[str, ...], groups: dict[str, tuple[str, ...]]) -> Array:
-    """Each class label's segment. A class in no group joins the one with "*", or stands alone."""
-    numbers = {
-        name: k for k, group in enumerate(groups.values(), len(classes) + 1) for name in group
-    }
-    own = [numbers.get(name, numbers.get("*", k)) for k, name in enumerate(classes, 1)]
-    return np.array([-1, *own], np.int32)
+    def _read_truths(
+        self, files: dict[str, LabelFile], maps: dict[str, LabelFile]
+    ) -> dict[str, Array]:
+        truths = {name: self.as_truth(file.read()) for name, file in files.items()}
+        settings = self.settings
+        for name, file in maps.items():
+            classes = self.read_class_map(file)
+            for grouping, groups in settings.groupings.items():
+                truths[f"{name}: {grouping}"] = grouped_classes(settings.classes, groups)[classes]
+        return truths

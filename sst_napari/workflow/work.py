@@ -17,12 +17,14 @@ from sst_napari.model.cache import cached_tree
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item, check_same_image
-from sst_napari.study.slots import Record, Slot
-from sst_napari.study.study import Study, match_classes
+from sst_napari.study.label_files import LabelFile, match_classes
+from sst_napari.study.slots import Record, Slot, read_record
+from sst_napari.study.study import Study
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.autosave import Autosave
 from sst_napari.workflow.queue import Queue
 from sst_napari.workflow.starts import Start, own_seed, starting_labels, unspoiled
+from sst_napari.workflow.unassisted import is_unassisted
 
 IDLE_SECONDS = 60
 """A longer pause between two edits counts as this long."""
@@ -48,7 +50,9 @@ class Work:
             draft.root, draft.relative.parent / "starts" / draft.relative.name
         ).watch()
         source = draft if draft.path else final
-        stored = source.read()
+        stored = (
+            (LabelFile(item, source.path).read(), read_record(source.path)) if source.path else None
+        )
         if stored and source.path:
             check_same_size(stored[0], source.path, plane.shape, item.path)
             check_same_image(stored[1], source.path, item)
@@ -113,8 +117,8 @@ class Work:
         with suppress(ConflictError):  # Another window's draft is no reason not to finish.
             self.autosave.flush()
         labels, record, start = self.editor.history.snapshot(), self.record, self._origins()[0]
-        if start is None and (stored := self._origin.read()):
-            start = stored[0]
+        if start is None and (stored := self._origin.path):
+            start = LabelFile(self.item, stored).read()
         if start is not None:
             record = record.model_copy(
                 update={"changed": round(float(differences(start, labels).mean()), 4)}
@@ -172,7 +176,7 @@ def open_annotation(
     """An annotator's work on an item. A new one starts as the study says, or from `masks`."""
     study, (plane, helper, tree) = queue.study, prepare(item, model, superpixels, progress)
     start: Start = study.settings.start if masks is None else "masks"
-    if queue.is_unassisted(item) or (helper is None and masks is None):
+    if is_unassisted(study, item) or (helper is None and masks is None):
         start = "superpixels"
     seed, used = own_seed(queue, item), helper or model
     record = Record(

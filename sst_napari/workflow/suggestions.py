@@ -1,0 +1,77 @@
+"""The tree that helps with an image, and what an annotator starts from."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError
+from sst_napari.model.cache import cached_tree
+from sst_napari.model.loading import SHIPPED, load_model
+from sst_napari.model.model import Model
+from sst_napari.progress import Progress, silent
+from sst_napari.study.items import Item
+from sst_napari.study.study import Study
+from sst_napari.tree.tree import Tree
+
+Start = Literal["sample", "best", "superpixels", "masks"]
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """An image's tree, and the model that it came from."""
+
+    tree: Tree
+    model: str = ""
+    model_fingerprint: str = ""
+    knows_answer: bool = False
+    """Whether the model trained on this image, so that its samples would leak others' labels."""
+
+
+TreeProvider: TypeAlias = Callable[[Item, Array, Progress], Suggestion]
+"""Gives the suggestion for an item and its plane. It may block, and may ask another process."""
+
+
+@dataclass(frozen=True)
+class ModelTrees:
+    """The provider that predicts in this process, through the cache. It can be pickled."""
+
+    model: Model
+    superpixels: int | None = None
+
+    def __call__(self, item: Item, plane: Array, progress: Progress = silent) -> Suggestion:
+        fair = model_not_trained_on(self.model, plane)
+        used = fair or self.model
+        tree = cached_tree(used, plane, self.superpixels, progress)
+        return Suggestion(tree, used.name, used.fingerprint, knows_answer=fair is None)
+
+
+def study_model_name(study: Study) -> str:
+    """The model in `study.toml`, as `load_model` takes it. A path is relative to the study."""
+    name = study.settings.model
+    return name if name in SHIPPED else str(study.folder / name)
+
+
+def study_model(study: Study) -> Model:
+    """Load the model that the study names now."""
+    return load_model(study_model_name(study))
+
+
+def model_not_trained_on(model: Model, plane: Array) -> Model | None:
+    """The model or, if it trained on the image, a shipped ancestor that did not."""
+    if not model.has_trained_on(plane):
+        return model
+    for name in model.config.ancestors:
+        with suppress(InputError):
+            if name in SHIPPED and not (ancestor := load_model(name)).has_trained_on(plane):
+                return ancestor.with_options(**model.config.imaging.model_dump())
+    return None
+
+
+def starting_labels(tree: Tree, start: Start, seed: int, bias: float = 0.0) -> Array:
+    """The bare superpixels, the best segmentation, or the sample with this seed."""
+    if start == "superpixels":
+        return tree.superpixels + 1
+    biased = tree.with_bias(bias)
+    return biased.segmentation() if start == "best" else biased.sample(1, seed=seed)[0]
