@@ -6,7 +6,6 @@ The images are small and their tree is given, as one that was prepared ahead is,
 the time that the study itself takes. A colleague finishes an image between any two of ours.
 """
 
-
 import tempfile
 import time
 from pathlib import Path

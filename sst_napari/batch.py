@@ -1,6 +1,7 @@
 """Running one function over many inputs on Dask, locally or on a cluster."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,9 @@ Task = TypeVar("Task")
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 10
+RESTART_SECONDS = 120
+"""How long a cluster that has lost all its workers may take to start another."""
+POLL_SECONDS = 0.1
 
 
 def run_all(
@@ -23,7 +27,7 @@ def run_all(
 ) -> list[Result | InputError]:
     """Each task's result, or the error that its input caused; the others still finish.
 
-    `shared` goes to each worker once. Workers must see the same files under the same paths.
+    `shared` goes to each worker once. Paths must be absolute, and the same for the workers.
     """
     if len(tasks) < 2 and scheduler is None:
         return [
@@ -79,9 +83,12 @@ def _on_cluster(jobs: list[Any], step: str, progress: Progress, scheduler: str) 
             f"No Dask scheduler answers at {scheduler}; start one, or check the address."
         ) from None
     with client:
+        _wait_for_worker(client, scheduler, CONNECT_SECONDS)
         futures = client.compute(jobs, optimize_graph=False)
-        for done, _ in enumerate(distributed.as_completed(futures, loop=client.loop), 1):
+        while (done := sum(future.done() for future in futures)) < len(futures):
             progress(step, done / len(jobs))
+            time.sleep(POLL_SECONDS)
+            _wait_for_worker(client, scheduler, RESTART_SECONDS)
         results = []
         for number, future in enumerate(futures, 1):
             try:
@@ -91,3 +98,13 @@ def _on_cluster(jobs: list[Any], step: str, progress: Progress, scheduler: str) 
                     InputError(f"Input {number} killed its workers; give them more memory.")
                 )
         return results
+
+
+def _wait_for_worker(client: Any, scheduler: str, seconds: float) -> None:
+    try:
+        client.wait_for_workers(1, timeout=seconds)
+    except TimeoutError:
+        raise InputError(
+            f"The Dask scheduler at {scheduler} has no worker; start one with "
+            f"`dask worker {scheduler} --nthreads 1`, and run this again."
+        ) from None

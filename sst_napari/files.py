@@ -105,7 +105,8 @@ def write_whole(path: Path, content: bytes | str) -> None:
 
 def cache_folder() -> Path:
     """Where results are cached: `SST_NAPARI_CACHE`, or the platform's place for caches."""
-    return Path(os.environ.get("SST_NAPARI_CACHE") or platformdirs.user_cache_dir("sst-napari"))
+    folder = os.environ.get("SST_NAPARI_CACHE") or platformdirs.user_cache_dir("sst-napari")
+    return Path(folder).absolute()
 
 
 def data_folder() -> Path:

@@ -122,6 +122,7 @@ def test_an_old_draft_that_comes_back_loses_to_the_finished_annotation(
     ana = window(study)
     assert ana.draft.editor.labels.max() == 600
     assert "history" in ana.take_notices()[0]
+    shutil.copytree(tmp_path / "laptop", study.folder / "drafts", dirs_exist_ok=True)
     scribble(ana.draft, 700)
     ana.stop()
     assert window(study, index=None).draft.editor.labels.max() == 700
@@ -388,3 +389,26 @@ def test_the_consensus_takes_one_persons_version_of_a_region_and_is_stored_apart
     assert sorted(study.examples()[0].truths()) == ["ana", "bo", "cy"]
     lead.take_as_consensus(study.items[0], "cy")
     assert lead.consensus(study.items[0])[0].tolist() == parted
+
+
+def test_pairs_that_cannot_inform_a_score_are_left_out_and_counted(tmp_path):
+    cell, blank = np.pad(np.full((4, 4), 3, np.uint8), 6), np.zeros((16, 16), np.uint8)
+    for name, masks in {
+        "same": (cell, cell),
+        "half": (cell, blank),
+        "none": (blank, blank),
+    }.items():
+        save(tmp_path / "images" / f"{name}.png", blank)
+        for annotator, mask in zip(("ana", "bo"), masks, strict=True):
+            save(tmp_path / "annotations" / annotator / f"{name}.png", mask)
+    lead = Lead(study := sst.Study(tmp_path))
+    lead.take_as_consensus(study.item("half"), "ana")
+    review = lead.review()
+    assert (len(review.pairs), review.empty_pairs) == (2, 1)
+    assert review.by_help()["all pairs"].scores["dice"].mean == 0.5
+    assert [row.scores["dice"].mean for row in review.by_consensus().values()] == [1, 0]
+    lead.write_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "left out of the scores: 1." in page and "Stored consensus" in page
+    study.configure(zero="unlabelled")
+    assert (len(lead.review().pairs), lead.review().disjoint_pairs) == (1, 2)

@@ -54,7 +54,7 @@ class ClassData:
 
 def read_class_data(folder: str | Path) -> ClassData:
     """Find the class maps. Nothing large is read yet."""
-    folder = Path(folder)
+    folder = Path(folder).absolute()
     maps: dict[Item, list[Callable[[], Array]]]
     if any(folder.glob("labels/*.regions.txt")):
         items = [Item(path.stem, path) for path in list_images(folder / "images")]
@@ -68,8 +68,10 @@ def read_class_data(folder: str | Path) -> ClassData:
     else:
         study = Study(folder)
         files = {item: own.values() for item, own in study.label_files(CLASS_MAPS).items() if own}
-        reader = Study(folder).read_class_map  # Of a study that has listed nothing, so it is small.
-        maps = {item: [partial(reader, file) for file in own] for item, own in files.items()}
+        maps = {
+            item: [partial(study.read_class_map, file) for file in own]
+            for item, own in files.items()
+        }
         classes = study.settings.classes
     if not classes or not maps:
         raise InputError(

@@ -12,6 +12,7 @@ from sst_napari.io.tables import to_csv
 from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.examples import Example
+from sst_napari.study.label_files import LabelFile
 from sst_napari.study.slots import Record
 
 ASSISTED, UNASSISTED, UNKNOWN = "with suggestions", "without suggestions", "help not recorded"
@@ -99,6 +100,14 @@ class Review:
     """Whether a name stands for different people on different images, as in BSDS500."""
     annotations: list[Annotation] = field(default_factory=list)
     pairs: list[PairScores] = field(default_factory=list)
+    disjoint_pairs: int = 0
+    """Pairs that share no labelled pixel. They are in no score."""
+    empty_pairs: int = 0
+    """Pairs in which neither marked an object. They are in no score either."""
+    consensus: dict[str, LabelFile] = field(default_factory=dict)
+    """The stored ones, by image."""
+    with_consensus: list[PairScores] = field(default_factory=list)
+    """Each annotation against the stored consensus, with the annotator's name first."""
     problems: list[str] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     class_pixels: dict[str, Array] = field(default_factory=dict)
@@ -109,9 +118,11 @@ class Review:
     @property
     def columns(self) -> list[str]:
         """The scores, the leading one first."""
-        return [name for name in SCORES if self.pairs and name in self.pairs[0].scores]
+        scored = self.pairs or self.with_consensus
+        return [name for name in SCORES if scored and name in scored[0].scores]
 
     def agreement(self, pairs: Iterable[PairScores]) -> Agreement:
+        """Average some pairs' scores within each image, then over the images."""
         by_image = _grouped(pairs, lambda pair: pair.image)
         scores = {}
         for name in self.columns if by_image else ():
@@ -131,8 +142,14 @@ class Review:
         }
 
     def by_pair(self) -> dict[str, Agreement]:
+        """The agreement of each two annotators."""
         groups = _grouped(self.pairs, lambda pair: " and ".join(pair.annotators))
         return {names: self.agreement(pairs) for names, pairs in sorted(groups.items())}
+
+    def by_consensus(self) -> dict[str, Agreement]:
+        """Each annotator's agreement with the stored consensus."""
+        groups = _grouped(self.with_consensus, lambda pair: pair.annotators[0])
+        return {name: self.agreement(pairs) for name, pairs in sorted(groups.items())}
 
     def ranked_images(self) -> list[tuple[str, int, dict[str, float]]]:
         """Each image with its number of annotators and its scores, the least agreed first."""
@@ -147,6 +164,7 @@ class Review:
         return sorted(rows, key=lambda row: row[2][self.columns[0]])
 
     def profiles(self) -> list[Profile]:
+        """Each annotator's style, effort and agreement with the rest, by name."""
         by_image = _grouped(self.annotations, lambda own: own.image)
         profiles = []
         for name, annotations in sorted(

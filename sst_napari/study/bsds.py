@@ -16,6 +16,7 @@ SPLITS = ("train", "val", "test")
 
 def find_bsds(folder: Path) -> Path | None:
     """The folder with `images` and `groundTruth`, given it or one of the two above it."""
+    folder = folder.absolute()
     candidates = (folder, folder / "data", folder / "BSDS500" / "data")
     return next((data for data in candidates if (data / "groundTruth").is_dir()), None)
 

@@ -17,7 +17,9 @@ from sst_napari.metrics.glossary import SCORES
 from sst_napari.pictures import fitted, heat, resize_picture, tinted
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import Review
+from sst_napari.study.charts import charts_of
 from sst_napari.study.examples import Example
+from sst_napari.study.label_files import LabelFile
 from sst_napari.study.summary import overview, summary_tables
 
 PICTURED_IMAGES = 10
@@ -25,7 +27,7 @@ PICTURE_SIDE = 420
 
 
 def write_report(review: Review, path: str | Path, progress: Progress = silent) -> None:
-    """The page holds its pictures and its CSV, and loads nothing."""
+    """Write the page, which holds its charts, pictures and CSV, and loads nothing."""
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not named as a web page; end the name in .html.")
@@ -33,13 +35,14 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
     gallery = {}
     for name in tracked(shown[:PICTURED_IMAGES], "Drawing pictures", progress):
         try:
-            gallery[name] = _pictures(review.examples[name])
+            gallery[name] = _pictures(review.examples[name], review.consensus.get(name))
         except InputError:
             continue  # It is listed among the review's problems.
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         review=review,
         overview=overview(review),
+        charts=charts_of(review),
         tables=summary_tables(review),
         glossary=[SCORES[name] for name in review.columns],
         gallery=gallery,
@@ -48,7 +51,7 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
     write_whole(path, page)
 
 
-def _pictures(example: Example) -> list[tuple[str, str]]:
+def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str]]:
     truths, picture = example.truths(), to_colour(example.image())
     picture = resize_picture(picture, fitted(picture.shape, PICTURE_SIDE))
     pictures = [(name, tinted(picture, labels)) for name, labels in truths.items()]
@@ -58,6 +61,10 @@ def _pictures(example: Example) -> list[tuple[str, str]]:
             ("Where they differ", where),
             ("Majority", tinted(picture, consensus(labels))),
         ]
+    if stored is not None:
+        pictures.insert(
+            min(1, len(labels) - 1), ("Stored consensus", tinted(picture, stored.read()))
+        )
     return [(title, _jpeg(pixels)) for title, pixels in [("Image", picture), *pictures]]
 
 

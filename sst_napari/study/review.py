@@ -17,6 +17,7 @@ from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import MIXED, UNKNOWN, Annotation, PairScores, Review
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.examples import Example
+from sst_napari.study.items import Item
 from sst_napari.study.slots import Record
 from sst_napari.study.study import Study
 
@@ -33,10 +34,13 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
     result = Review(
         name, {e.name: e for e in examples}, images, _is_sparse(examples), study is None
     )
+    agreed = study.consensus_ids() if study else frozenset()
     for example in tracked(examples, "Comparing annotators", progress):
         try:
             records = {name: file.record() for name, file in files.get(example.name, {}).items()}
-            _add_image(result, example.name, example.truths(), records)
+            _add_image(result, example.name, truths := example.truths(), records)
+            if study and example.name in agreed:
+                _add_consensus(result, study, study.item(example.name), truths)
         except InputError as error:
             result.problems.append(str(error))
     if study:
@@ -72,7 +76,21 @@ def _add_image(
         helps = {one.help, other.help}
         kind = UNKNOWN if UNKNOWN in helps else MIXED if len(helps) > 1 else one.help
         scores = pair_agreement(truths[one.annotator], truths[other.annotator], result.objects)
-        result.pairs.append(PairScores(image, (one.annotator, other.annotator), kind, scores))
+        if scores:
+            result.pairs.append(PairScores(image, (one.annotator, other.annotator), kind, scores))
+        elif np.any((truths[one.annotator] >= 0) & (truths[other.annotator] >= 0)):
+            result.empty_pairs += 1
+        else:
+            result.disjoint_pairs += 1
+
+
+def _add_consensus(result: Review, study: Study, item: Item, truths: dict[str, Array]) -> None:
+    if file := study.consensus_file(item):
+        agreed = study.as_truth(file.read())
+        result.consensus[item.id] = file
+        for name, labels in sorted(truths.items()):
+            if scores := pair_agreement(labels, agreed, result.objects):
+                result.with_consensus.append(PairScores(item.id, (name, ""), UNKNOWN, scores))
 
 
 def _add_class_maps(result: Review, study: Study, progress: Progress) -> None:

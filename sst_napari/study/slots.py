@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from sst_napari.arrays import Array
 from sst_napari.errors import ConflictError, InputError, check_version, validating
@@ -16,6 +16,7 @@ from sst_napari.study.names import name_key
 VERSION = 1
 LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 """JPEG is among them so that such a mask is refused by name, not overlooked."""
+NEVER = datetime.min.replace(tzinfo=UTC)
 TICK = timedelta(microseconds=1)
 
 
@@ -26,7 +27,7 @@ class Record(BaseModel):
 
     version: int = VERSION
     annotator: str = ""
-    saved: datetime | None = None
+    saved: AwareDatetime | None = None
     seconds: float = 0.0
     gestures: int = 0
     strokes: int = 0
@@ -59,11 +60,14 @@ def read_record(path: Path) -> Record:
 
 def saved_at(path: Path) -> datetime:
     """When a file was saved: by its record, which copying keeps, or else by the file system."""
+    return _recorded_date(path) or datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+
+def _recorded_date(path: Path | None) -> datetime | None:
     try:
-        recorded = read_record(path).saved
+        return read_record(path).saved if path else None
     except InputError:
-        recorded = None  # The damage is reported when the labels are read.
-    return recorded or datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        return None  # The damage is reported when the labels are read.
 
 
 def newest(paths: list[Path]) -> Path | None:
@@ -84,6 +88,8 @@ class Slot:
     relative: Path
     fallback: Path | None = None
     """The file that the index found: its name in another case, or the TIFF of a whole stack."""
+    latest: datetime = field(default=NEVER, init=False)
+    """The date of the latest version that is known here. What is written is dated after it."""
     _seen: str | None = field(default=None, init=False)
     _aside: Path | None = field(default=None, init=False)
 
@@ -108,13 +114,16 @@ class Slot:
 
     def watch(self) -> "Slot":
         """Take what is there now as seen."""
-        self._seen = self._digest()
+        self._seen, self.latest = self._digest(), _recorded_date(self.path) or NEVER
         return self
 
     @property
     def was_replaced(self) -> bool:
-        """Whether someone else has written here since this slot last looked."""
-        return self._digest() not in (self._seen, None)
+        """Whether someone else has written here unseen. An old copy that came back is no one's."""
+        if self._digest() in (self._seen, None):
+            return False
+        date = _recorded_date(self.path)
+        return date is None or date > self.latest
 
     def write(
         self,
@@ -122,17 +131,17 @@ class Slot:
         record: Record,
         *,
         keep_history: bool = True,
-        after: datetime | None = None,
+        after: datetime = NEVER,
     ) -> Path:
-        """Replace the file, and date it later than `after` even if this clock is behind.
+        """Replace the file, and date it after `latest` and `after` even if this clock is behind.
 
         Raises
         ------
         ConflictError
             If someone else has replaced it first. Both versions are then kept.
         """
-        now = datetime.now(UTC)
-        record = record.model_copy(update={"saved": max(now, after + TICK) if after else now})
+        date = max(datetime.now(UTC), self.latest + TICK, after + TICK)
+        record = record.model_copy(update={"saved": date})
         content, suffix = encode_labels(labels, record.model_dump(mode="json"))
         path = Path(f"{self.root / self.relative}{suffix}")
         with locked(path.parent):
@@ -145,7 +154,7 @@ class Slot:
             for other in earlier:
                 if not other.samefile(path):
                     other.unlink()
-            self._seen = hashlib.sha256(content).hexdigest()
+            self._seen, self.latest = hashlib.sha256(content).hexdigest(), date
         return path
 
     def write_aside(self, labels: Array, record: Record) -> ConflictError:

@@ -183,6 +183,12 @@ class Study:
         """Where an item's consensus is, which is also its reference for practice and checks."""
         return self._slot(Path(CONSENSUS), item)
 
+    def consensus_file(self, item: Item) -> LabelFile | None:
+        """An item's stored consensus, if it has one."""
+        self._index(self.folder / CONSENSUS).refresh()
+        path = self.consensus_slot(item).path
+        return LabelFile(item, path) if path else None
+
     def _slot(self, folder: Path, item: Item) -> Slot:
         return Slot(self.folder, folder / item.id, self._index(self.folder / folder).find(item))
 

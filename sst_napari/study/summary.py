@@ -12,6 +12,8 @@ from sst_napari.study.agreement import Agreement, Estimate, Review
 
 @dataclass(frozen=True)
 class Table:
+    """One table, with every cell as text."""
+
     title: str
     caption: str
     header: list[str]
@@ -19,13 +21,22 @@ class Table:
 
 
 def overview(review: Review) -> str:
-    """The counts, in one sentence."""
+    """The counts, in words."""
     annotators = len({own.annotator for own in review.annotations} | set(review.class_pixels))
     who = "" if review.anonymous else f" by {annotators} annotators"
+    reasons = {
+        "share no labelled pixel": review.disjoint_pairs,
+        "are both empty": review.empty_pairs,
+    }
+    left_out = "".join(
+        f" Pairs that {reason}, and are left out of the scores: {count}."
+        for reason, count in reasons.items()
+        if count
+    )
     return (
         f"{len(review.annotations)} segmentations{who}, of {len(review.examples)} out of "
         f"{review.images} images; {len(review.ranked_images())} images have two or more and are "
-        "compared."
+        f"compared.{left_out}"
     )
 
 
@@ -44,10 +55,9 @@ def summary_tables(review: Review) -> list[Table]:
         return Table(title, caption, [first, *titles, "Images", "Pairs"], lines)
 
     profiles = review.profiles()
-    note = (
-        " BSDS500 names nobody: a number is a position in each file, not one person."
-        * review.anonymous
-    )
+    note = ""
+    if review.anonymous:
+        note = " BSDS500 names nobody: a number is a position in each file, not one person."
     tables = [
         table(
             "Agreement",
@@ -76,6 +86,13 @@ def summary_tables(review: Review) -> list[Table]:
         ),
         table("Each with the rest", "", "Annotator", {p.name: p.with_rest for p in profiles}),
         table("Each pair", "", "Annotators", review.by_pair()),
+        table(
+            "Each with the consensus",
+            "On the images whose consensus is stored. One that was built from these annotations "
+            "flatters them.",
+            "Annotator",
+            review.by_consensus(),
+        ),
         *_class_tables(review),
         Table(
             "Images",

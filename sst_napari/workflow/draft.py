@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from threading import RLock
 
@@ -70,13 +69,12 @@ class Draft:
             kept = self.slot.remove(keep_history=True)
             self.notices.append(f"A draft from before this image was finished is kept as {kept}.")
 
-        self._latest: datetime | None = None
+        self.slot.latest = max(self.slot.latest, self.final.latest)
         self._start: Array | None = fresh
         own = {"image": fingerprint(plane), "annotator": record.annotator}
         if path := self.slot.path or self.final.path:
             file, self._start = LabelFile(item, path), None
             fresh, record = self._load(file), file.record()
-            self._latest = record.saved
         self._record = record.model_copy(update=own)
         self._unlabelled = fresh < 0 if fresh.min() < 0 else None
         self.editor = Editor(tree, fresh if self._unlabelled is None else np.maximum(fresh, 0))
@@ -173,7 +171,8 @@ class Draft:
                 if self.final.was_replaced:
                     raise self.final.write_aside(labels, record)
                 record = record.model_copy(update={"revises": self.final.path is not None})
-                self._wrote(self.slot.write(labels, record, keep_history=False, after=self._latest))
+                self.slot.write(labels, record, keep_history=False)
+                self._save_start()
             except ConflictError:
                 raise
             except BaseException:
@@ -192,10 +191,11 @@ class Draft:
             if start is not None and start.shape == labels.shape:
                 changed = round(float(differences(start, labels).mean()), 4)
             record = record.model_copy(update={"changed": changed, "revises": None})
-            path = self.final.write(*self._to_store(labels, record), after=self._latest)
-            self._wrote(path)
+            path = self.final.write(*self._to_store(labels, record), after=self.slot.latest)
+            self._save_start()
             if kept := self.slot.remove():
                 self.notices.append(f"Another window's draft of this image is kept as {kept}.")
+            self.slot.latest = self.final.latest
             self.unsaved = False
             if not np.array_equal(labels, self.editor.history.snapshot()):
                 self._touch()  # Edits made while this ran are the next draft.
@@ -229,8 +229,8 @@ class Draft:
         found = [restart[1:] for restart in self._restarts if id(restart[0]) in steps]
         return found[-1] if found else (self._start, self._record)
 
-    def _wrote(self, path: Path) -> None:
-        self._latest, start = read_record(path).saved, self._origin()[0]
+    def _save_start(self) -> None:
+        start = self._origin()[0]
         if start is not None and start is not self._saved_start:
             self._start_slot.watch().write(start, Record(), keep_history=False)
             self._saved_start = start

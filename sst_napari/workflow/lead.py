@@ -87,8 +87,8 @@ class Lead:
 
     def consensus(self, item: Item) -> Array | None:
         """The stored consensus, if there is one."""
-        path = self.study.consensus_slot(item).path
-        return self.study.as_truth(LabelFile(item, path).read()) if path else None
+        file = self.study.consensus_file(item)
+        return self.study.as_truth(file.read()) if file else None
 
     def edit_consensus(
         self, item: Item, trees: TreeProvider, progress: Progress = silent

@@ -8,7 +8,6 @@ from sst_napari.metrics.agreement import pair_agreement
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.segmentations import mostly_background
 from sst_napari.study.items import Item
-from sst_napari.study.label_files import LabelFile
 from sst_napari.study.study import Study
 
 
@@ -31,9 +30,9 @@ class Feedback:
 
 def compare_with_reference(study: Study, item: Item, truth: Array) -> Feedback:
     """Score labels, given as `Study.as_truth` gives them."""
-    if (path := study.consensus_slot(item).path) is None:
+    if (file := study.consensus_file(item)) is None:
         raise InputError(f"{item.id} has no reference; ask the lead to store its consensus.")
-    reference = study.as_truth(LabelFile(item, path).read())
+    reference = study.as_truth(file.read())
     objects = mostly_background([reference])
     scores = pair_agreement(truth, reference, objects)
     leading = "object_f1" if objects else "covering"
