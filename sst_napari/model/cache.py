@@ -1,12 +1,13 @@
 """Results on disk, by image content, weights and options, within a size limit."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,17 @@ from sst_napari.tree.tree import Tree, load_tree
 
 DEFAULT_LIMIT_MB = 2000
 Result = TypeVar("Result")
+_delegate: ContextVar[Callable[[], Any] | None] = ContextVar("delegate", default=None)
+
+
+@contextmanager
+def computed_by(delegate: Callable[[], Any]) -> Iterator[None]:
+    """Have a result that is not stored come from `delegate`, which may ask another process."""
+    token = _delegate.set(delegate)
+    try:
+        yield
+    finally:
+        _delegate.reset(token)
 
 
 def cached_tree(
@@ -46,7 +58,7 @@ def cached(
         result = load(path)
         path.touch()
         return result
-    result = compute()
+    result = (_delegate.get() or compute)()
     with suppress(OSError):  # A full disk costs the next run its time, not this run its result.
         save(result, path)
         _trim(path.parent, float(os.environ.get("SST_NAPARI_CACHE_MB", DEFAULT_LIMIT_MB)) * 1e6)
