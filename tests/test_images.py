@@ -11,8 +11,9 @@ from making import same_partition, save
 from PIL import Image
 
 import sst_napari as sst
-from sst_napari.io.images import list_images, open_image
+from sst_napari.io.images import open_image
 from sst_napari.io.labels import encode_labels
+from sst_napari.io.listing import list_images
 from sst_napari.io.planes import as_plane, to_colour
 
 

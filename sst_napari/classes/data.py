@@ -11,9 +11,9 @@ from sst_napari.arrays import Array
 from sst_napari.batch import run_all
 from sst_napari.classes.features import Features, Scene, describe
 from sst_napari.errors import InputError, reading
-from sst_napari.io.images import list_images
 from sst_napari.io.labels import check_same_size
 from sst_napari.io.layout import CLASS_MAPS
+from sst_napari.io.listing import list_images
 from sst_napari.metrics.classes import class_counts
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent

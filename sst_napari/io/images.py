@@ -1,182 +1,386 @@
-"""The one reader of image files."""
+"""The one image type, and the way to get it from any file. See docs/files.md."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
-import tifffile
-from PIL import Image, ImageOps
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_PIXELS, InputError, check_pixels, reading
-from sst_napari.io.planes import MAX_GUESSED_CHANNELS, as_plane
+from sst_napari.io import samples
+from sst_napari.io.axes import ChannelAxis, roles_of
+from sst_napari.io.calibration import Calibration
+from sst_napari.io.formats import read_headers
+from sst_napari.io.formats.stored import Stored
+from sst_napari.io.listing import list_images
+from sst_napari.io.orientation import Region, is_transposed, stored_region, upright
+from sst_napari.io.planes import patches, thinned
 
-TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm", *TIFF_SUFFIXES)
-NO_CHANNELS = "none"
-"""As a channel axis: every axis but the rows and columns counts planes."""
+__all__ = [
+    "ChannelAxis",
+    "LazyImage",
+    "Region",
+    "list_images",
+    "open_image",
+    "open_images",
+    "read_image",
+]
 
-ChannelAxis = int | str | None
+RGB = ("red", "green", "blue")
 
 
-@dataclass(frozen=True)
-class ImageFile:
-    """A file's planes, which are decoded one at a time."""
+@dataclass(frozen=True, eq=False, repr=False)
+class LazyImage:
+    """One scene of a file: its axes, calibration and channels, and pixels that are read on demand.
+
+    Pixels come upright, with the channels last and without alpha. A display table changes no
+    value, and a declared no-data value becomes NaN. Get one from `open_image` or `open_images`.
+    """
 
     path: Path
-    stack_shape: tuple[int, ...]
-    """Empty for a single plane."""
-    shape: tuple[int, int]
-    axes: str = ""
-    """For TIFF, a letter an axis: Y, X, C for channels, P for planes, 1 for length one."""
+    scene: int
+    """Its place among the file's images, from 0."""
+    stored: Stored
+    channel_axis: ChannelAxis = None
+    level: int = 0
+    """Of its pyramid; 0 is the finest."""
+    window: Region | None = None
+    """The part of that level that it covers; by default all."""
+    is_raw: bool = False
+
+    def __post_init__(self) -> None:
+        self._roles  # noqa: B018  # Axes that are unclear are refused on opening.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        place = {"level": self.level, "window": self.window, "is_raw": self.is_raw}
+        return _reopen, (self.path, self.channel_axis, self.scene, place)
+
+    def __repr__(self) -> str:
+        return f"<LazyImage {self.name(self.path.name)}: {self.describe()}>"
+
+    def name(self, stem: str) -> str:
+        """Name what is made from this scene, given the name of its file."""
+        return f"{stem}.scene-{self.scene}" if self.scene else stem
+
+    @property
+    def scene_name(self) -> str:
+        """What the file calls it, if anything."""
+        return self.stored.name
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that its pixels lie in, the first one first."""
+        return list(self.stored.files or [self.path])
+
+    @property
+    def axes(self) -> str:
+        """A letter for each axis of `stack_shape`, then "YX". Q is any axis but T and Z."""
+        return "".join(role for role in self._roles if role in "TZQ") + "YX"
+
+    @property
+    def stack_shape(self) -> tuple[int, ...]:
+        """Empty for a single plane."""
+        return self._lengths("TZQ", self.level)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """A plane's height and width."""
+        rows, columns = self._bounds(None)
+        return rows.stop - rows.start, columns.stop - columns.start
+
+    @property
+    def levels(self) -> list[tuple[int, int]]:
+        """The height and width of each level of its pyramid, finest first."""
+        sizes = [self._stored_size(level) for level in range(len(self.stored.shapes))]
+        return [(w, h) for h, w in sizes] if is_transposed(self.stored.orientation) else sizes
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of what `read` returns."""
+        return self.read((0,) * len(self.stack_shape), np.s_[:1, :1]).dtype
+
+    @property
+    def calibration(self) -> Calibration:
+        """The spacing and unit of each of `axes`, at this level."""
+        steps, shapes = dict(self.stored.steps), self.stored.shapes
+        for role, finest, length in zip(self._roles, shapes[0], shapes[self.level], strict=True):
+            if role in "ZYX":
+                size, unit = steps.get(role, (1.0, ""))
+                steps[role] = (size * finest / length if finest != length else size, unit)
+        if is_transposed(self.stored.orientation):
+            steps["Y"], steps["X"] = steps["X"], steps["Y"]
+        return Calibration.declared(self.axes, steps)
+
+    @property
+    def is_rgb(self) -> bool:
+        """Whether its three channels are the colours of a picture."""
+        is_colour = self.stored.palette is not None or self._colour_space not in ("", "inverted")
+        return is_colour and self._channel_count == 3
+
+    @cached_property
+    def channel_names(self) -> tuple[str, ...]:
+        """A distinct name for each channel. One that the file does not name has its number."""
+        count, given = self._channel_count, self.stored.channel_names
+        if len(given) != count:
+            given = RGB if self.is_rgb else [""] * count
+        names = [" ".join(str(name).split()) or str(k) for k, name in enumerate(given)]
+        uses = Counter(name.casefold() for name in names)
+        return tuple(f"{n} ({k})" if uses[n.casefold()] > 1 else n for k, n in enumerate(names))
+
+    @property
+    def channel_colours(self) -> tuple[str, ...]:
+        """The colour that the file shows each channel in, as "#rrggbb", or ""."""
+        given, count = self.stored.channel_colours, self._channel_count
+        return tuple(given) if len(given) == count else ("",) * count
+
+    def describe(self) -> str:
+        """Sum up its size, channels and calibration in a few words."""
+        size = "×".join(map(str, self.stack_shape + self.shape))
+        names = self.channel_names
+        channels = "RGB" if self.is_rgb else "grey" if names == ("0",) else ", ".join(names)
+        if (len(names) > 1 and names == tuple(map(str, range(len(names))))) or len(names) > 8:
+            channels = f"{len(names)} channels"
+        return f"{size} ({self.axes}), {channels}, {self.calibration}"
+
+    def at_level(self, level: int) -> "LazyImage":
+        """Return the same scene, or the same part of it, at another level of its pyramid."""
+        if not 0 <= level < len(self.levels):
+            choice = f"one from 0 to {len(self.levels) - 1}" if self.levels[1:] else "0"
+            raise InputError(f"{self.path} has no level {level}; choose {choice}.")
+        window = None
+        if self.window is not None:
+            zooms = np.divide(self.levels[level], self.levels[self.level])
+            rows, columns = (
+                slice(math.floor(span.start * zoom), math.ceil(span.stop * zoom))
+                for span, zoom in zip(self.window, zooms, strict=True)
+            )
+            window = rows, columns
+        return replace(self, level=level, window=window)
+
+    def cropped(self, region: Region) -> "LazyImage":
+        """Return the part of it in some rows and columns."""
+        return replace(self, window=self._bounds(region))
+
+    def as_stored(self) -> "LazyImage":
+        """Return it with the values to measure. They differ only where a TIFF says 0 is white."""
+        return replace(self, is_raw=True)
 
     def planes(self) -> list[tuple[int, ...]]:
-        """The index of every plane."""
+        """List the index of every plane."""
         return list(np.ndindex(self.stack_shape))
 
-    def read(self, plane: tuple[int, ...] = ()) -> Array:
-        """One plane, as (height, width, channels)."""
-        with reading(self.path, "an image"):
-            if not self.axes:
-                return np.ascontiguousarray(_read_picture(self.path))
-            with tifffile.TiffFile(self.path) as file:
-                page: Any = file.series[0].keyframe
-                meaning, alpha = page.photometric.name, {1, 2} & set(page.extrasamples)
-                colours = page.colormap if meaning == "PALETTE" and not file.is_imagej else None
-            if meaning == "SEPARATED" and not self.stack_shape:
-                return _read_picture(self.path)
-            data = self.read_stored(plane)
-            if colours is not None:
-                return np.asarray(colours.T[data[..., 0]])
-            if meaning == "MINISWHITE":
-                return -data if data.dtype.kind == "f" else ~data
-            # tifffile marks any fourth channel as alpha, so the tag alone cannot be trusted.
-            return as_plane(data, -1) if alpha or meaning == "RGB" else data
+    def read(self, plane: Sequence[int] = (), region: Region | None = None) -> Array:
+        """Read one plane.
 
-    def read_stored(self, plane: tuple[int, ...] = ()) -> Array:
-        """One plane of a TIFF, with the values as they are stored."""
-        if len(plane) != len(self.stack_shape):
+        Parameters
+        ----------
+        plane : an index for each axis of `stack_shape`
+        region : slices of the rows and columns; by default all
+
+        Returns
+        -------
+        (height, width, channels) array, in native byte order
+
+        Raises
+        ------
+        InputError
+            If the file is damaged, or more pixels are asked for than the limit allows.
+        """
+        return self._meant(self.read_samples(plane, region))
+
+    @property
+    def depth_axis(self) -> int | None:
+        """The axis of `stack_shape` that volumes run along: Z, or else the last unexplained one."""
+        at = self.axes.find("Z") if "Z" in self.axes else self.axes.rfind("Q")
+        return None if at < 0 else at
+
+    def volumes(self) -> list[tuple[int, ...]]:
+        """List every volume, by its index on the other axes of the stack. There may be none."""
+        if self.depth_axis is None:
+            return []
+        return list(np.ndindex(*np.delete(self.stack_shape, self.depth_axis)))
+
+    def read_volume(
+        self, index: Sequence[int] = (), region: Region | None = None, depths: slice = slice(None)
+    ) -> Array:
+        """Read one of `volumes`, or some of its planes, as (depth, height, width, channels)."""
+        at = self.depth_axis
+        if at is None or len(index) != len(self.stack_shape) - 1:
             raise InputError(
-                f"{self.path} has {int(np.prod(self.stack_shape))} planes; "
+                f"{self.path} has axes {self.axes} and {len(self.volumes())} volumes; "
+                "pass a z-stack, and one volume of it."
+            )
+        return self._meant(self.read_samples([*index[:at], depths, *index[at:]], region))
+
+    def sample(self, plane: Sequence[int] = ()) -> Array:
+        """Read enough of a plane for statistics: all of it, or patches from all over a huge one."""
+        rows = patches(self.shape)
+        return np.vstack([np.hstack([self.read(plane, region) for region in row]) for row in rows])
+
+    def check_size(self) -> None:
+        """Refuse a plane past the limit on pixels, and name the level that fits if there is one."""
+        if math.prod(self.shape) <= MAX_PIXELS:
+            return check_pixels(self.path, *self.shape)
+        coarser = map(self.at_level, range(self.level + 1, len(self.levels)))
+        fit = next((one for one in coarser if math.prod(one.shape) <= MAX_PIXELS), None)
+        offer = (
+            f"level {fit.level} ({fit.shape[0]}×{fit.shape[1]}) with --level, or " if fit else ""
+        )
+        raise InputError(
+            f"{self.path} has {self.shape[0]}×{self.shape[1]} pixels, past the limit of "
+            f"{MAX_PIXELS // 10**6} megapixels a plane; choose {offer}a region with --region."
+        )
+
+    @cached_property
+    def _roles(self) -> str:
+        return roles_of(self.path, self.stored, self.channel_axis)
+
+    def _lengths(self, roles: str, level: int = 0) -> tuple[int, ...]:
+        pairs = zip(self.stored.shapes[level], self._roles, strict=True)
+        return tuple(int(length) for length, role in pairs if role in roles)
+
+    def _stored_size(self, level: int) -> tuple[int, int]:
+        return self._lengths("Y", level)[0], self._lengths("X", level)[0]
+
+    def _bounds(self, region: Region | None) -> Region:
+        """Place a region of this image in its whole level, with no bound left open."""
+        spans = [range(length) for length in self.levels[self.level]]
+        for part in (self.window, region):
+            if part is not None:
+                spans = [span[cut] for span, cut in zip(spans, part, strict=True)]
+        if region is not None and not all(span and span.step == 1 for span in spans):
+            raise InputError(
+                f"{self.path} has {self.shape[0]}×{self.shape[1]} pixels, and the region holds "
+                "none of them or skips some; choose rows and columns inside it."
+            )
+        return slice(spans[0].start, spans[0].stop), slice(spans[1].start, spans[1].stop)
+
+    def read_samples(self, stack: Sequence[int | slice], region: Region | None = None) -> Array:
+        """Read as `read` does, but with alpha and a palette's indices, which label files need."""
+        if len(stack) != len(self.stack_shape):
+            raise InputError(
+                f"{self.path} has {math.prod(self.stack_shape)} planes; "
                 "pass one plane, or labels with the same planes as their image."
             )
-        positions = iter(plane)
-        key = tuple(
-            next(positions) if axis == "P" else 0 if axis == "1" else slice(None)
-            for axis in self.axes
+        bounds, orientation = self._bounds(region), self.stored.orientation
+        replace(self, window=bounds).check_size()
+        rows, columns = stored_region(bounds, orientation, *self._stored_size(self.level))
+        fixed: dict[str, int | slice] = {"Y": rows, "X": columns, "C": slice(None), "1": 0}
+        indices = iter(stack)
+        key = tuple(fixed[role] if role in fixed else next(indices) for role in self._roles)
+        with reading(self.path, "an image"):
+            data = self.stored.read(self.level, key)
+        if data.dtype.kind not in "buif":
+            raise InputError(f"{self.path} holds {data.dtype} values; save it as real numbers.")
+        kept = [r for r, index in zip(self._roles, key, strict=True) if isinstance(index, slice)]
+        data = data.transpose(sorted(range(len(kept)), key=lambda at: "YXC".find(kept[at])))
+        data = data.reshape(*data.shape[: len(kept) - kept.count("C")], -1)
+        data = upright(data, orientation, data.ndim - 3)
+        return data.astype(data.dtype.newbyteorder("="), copy=False)
+
+    def _meant(self, data: Array) -> Array:
+        stored = self.stored
+        if self._has_alpha:
+            data = data[..., :-1]
+        if stored.palette is not None:
+            data = stored.palette[data[..., 0].astype(np.intp)]
+        elif self._colour_space == "inverted":
+            data = data if self.is_raw else samples.inverted(data)
+        elif self._colour_space not in ("", "RGB"):
+            data = samples.to_rgb(data, self._colour_space)
+        if stored.no_data is not None:
+            data = samples.without_no_data(data, stored.no_data, is_rgb=self.is_rgb)
+        return np.require(data, requirements="CW")
+
+    @property
+    def _has_samples(self) -> bool:
+        """Whether the channels are a pixel's samples and nothing else."""
+        pairs = zip(self.stored.axes, self._roles, strict=True)
+        return [axis for axis, role in pairs if role == "C"] == ["S"]
+
+    @property
+    def _colour_space(self) -> str:
+        declared = self.stored.colour_space
+        return declared if declared == "inverted" or self._has_samples else ""
+
+    @cached_property
+    def _has_alpha(self) -> bool:
+        if not self._has_samples or self.stored.alpha is not None:
+            return self._has_samples and bool(self.stored.alpha)
+        whole = replace(self, level=len(self.levels) - 1, window=None)
+        first = (0,) * len(self.stack_shape)
+        parts = [whole.read_samples(first, one) for row in patches(whole.shape) for one in row]
+        return samples.looks_like_alpha(
+            np.concatenate([thinned(p)[..., -1].ravel() for p in parts])
         )
-        with tifffile.TiffFile(self.path) as file:
-            if plane:
-                import zarr
 
-                data = np.asarray(zarr.open_array(file.series[0].aszarr(level=0), mode="r")[key])
-            else:
-                data = file.series[0].asarray()[key]
-        kept = [axis for axis in self.axes if axis in "YXC"]
-        order = sorted(range(len(kept)), key=lambda at: "YXC".index(kept[at]))
-        return data.transpose(order).reshape(*self.shape, -1)
+    @property
+    def _channel_count(self) -> int:
+        if self.stored.palette is not None or self._colour_space in ("CMYK", "YCbCr", "Lab"):
+            return 3
+        return math.prod(self._lengths("C")) - self._has_alpha
 
 
-def open_image(path: str | Path, channel_axis: ChannelAxis = None) -> ImageFile:
-    """Read a file's header. `channel_axis` settles what a TIFF leaves unsaid."""
+def open_images(path: str | Path, channel_axis: ChannelAxis = None) -> list[LazyImage]:
+    """Open every scene of a file. Only headers are read.
+
+    Parameters
+    ----------
+    path : a file of any format in docs/files.md, or an OME-Zarr folder
+    channel_axis : the axis of a TIFF that holds channels, or "none" if all of them count planes.
+        It is needed only where the file does not say.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, its format or its reader is unknown, or its axes are unclear.
+    """
     path = Path(path)
-    with reading(path, "an image"):
-        if path.suffix.lower() in TIFF_SUFFIXES:
-            with tifffile.TiffFile(path) as file:
-                shape, axes = file.series[0].shape, file.series[0].axes
-            axes = _name_axes(path, shape, axes, channel_axis)
-            height, width = shape[axes.index("Y")], shape[axes.index("X")]
-            stack = tuple(length for length, axis in zip(shape, axes, strict=True) if axis == "P")
-        else:
-            with open_picture(path) as picture:
-                width, height = picture.size
-                if picture.format != "PNG" and picture.getexif().get(274, 1) > 4:
-                    width, height = height, width
-            axes, stack = "", ()
-    check_pixels(path, height, width)
-    return ImageFile(path, stack, (height, width), axes)
+    return [LazyImage(path, k, stored, channel_axis) for k, stored in enumerate(read_headers(path))]
 
 
-def read_image(path: str | Path, channel_axis: ChannelAxis = None) -> Array:
-    """A single-plane file as (height, width, channels): upright, and without alpha."""
-    return open_image(path, channel_axis).read()
-
-
-def list_images(folder: Path) -> list[Path]:
-    """The images in a folder, by name. Hidden files and other kinds are passed over."""
-    return sorted(
-        path
-        for path in (folder.iterdir() if folder.is_dir() else ())
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not path.name.startswith(".")
-        and path.is_file()
-    )
-
-
-def distinct_names(paths: list[Path]) -> list[str]:
-    """Each file's stem, or its whole name where stems collide, on any file system."""
-    stems = Counter(path.stem.casefold() for path in paths)
-    whole = {path.name.casefold() for path in paths if stems[path.stem.casefold()] > 1}
-    names = [
-        path.name if stems[path.stem.casefold()] > 1 or path.stem.casefold() in whole else path.stem
-        for path in paths
-    ]
-    seen: dict[str, Path] = {}
-    for name, path in zip(names, paths, strict=True):
-        if seen.setdefault(name.casefold(), path) != path:
-            raise InputError(f"{seen[name.casefold()]} and {path} share a name; rename one.")
-    return names
-
-
-def open_picture(path: Path) -> Image.Image:
-    """Open a file with Pillow, under this package's limit on pixels in place of Pillow's."""
-    if Image.MAX_IMAGE_PIXELS is not None:
-        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-    try:
-        picture = Image.open(path)
-    except Image.DecompressionBombError:
+def open_image(
+    path: str | Path, channel_axis: ChannelAxis = None, scene: int | None = None
+) -> LazyImage:
+    """Open one scene of a file, as `open_images` does. A file with several needs `scene`."""
+    path = Path(path)
+    found = read_headers(path)
+    if (scene is None and len(found) > 1) or not 0 <= (scene or 0) < len(found):
         raise InputError(
-            f"{path} is past the limit of {MAX_PIXELS // 10**6} megapixels; crop or downscale it."
-        ) from None
-    check_pixels(path, picture.height, picture.width)
-    return picture
+            f"{path} holds {len(found)} images; choose a scene from 0 to {len(found) - 1}."
+        )
+    return LazyImage(path, scene or 0, found[scene or 0], channel_axis)
 
 
-def _read_picture(path: Path) -> Array:
-    with open_picture(path) as picture:
-        if picture.format == "PNG":
-            # Pillow would cut 16-bit colour down to 8 bits.
-            data = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-            return data[..., : 1 if data.shape[-1] < 3 else 3]
-        upright = ImageOps.exif_transpose(picture)
-        grey = upright.mode in ("1", "L", "F") or upright.mode.startswith("I")
-        return np.atleast_3d(np.asarray(upright if grey else upright.convert("RGB")))
+def read_image(
+    path: str | Path,
+    channel_axis: ChannelAxis = None,
+    *,
+    scene: int | None = None,
+    level: int = 0,
+    region: Region | None = None,
+) -> Array:
+    """Read a single plane as (height, width, channels): upright, and without alpha.
+
+    Parameters
+    ----------
+    path, channel_axis : as for `open_images`
+    scene : which image, if the file holds several
+    level : of a pyramid; 0 is the finest
+    region : slices of that level's rows and columns, such as `np.s_[:1000, 500:1500]`
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or holds a stack, for which `open_image` serves.
+    """
+    return open_image(path, channel_axis, scene).at_level(level).read((), region)
 
 
-def _name_axes(path: Path, shape: tuple[int, ...], axes: str, channel_axis: ChannelAxis) -> str:
-    if axes.endswith("YX") and len(shape) == 3 and shape[-1] <= MAX_GUESSED_CHANNELS < shape[0]:
-        axes = "YXC"  # An array with channels last, saved without saying so.
-    named = [
-        axis if axis in "YX" else "1" if length == 1 else "C" if axis in "CS" else "P"
-        for length, axis in zip(shape, axes, strict=True)
-    ]
-    if channel_axis is not None and len(shape) > 2:
-        named = ["P" if axis == "C" else axis for axis in named]
-        if isinstance(channel_axis, int):
-            if not -len(shape) <= channel_axis < len(shape) or named[channel_axis] in "YX":
-                raise InputError(
-                    f"Axis {channel_axis} of {path}, of shape {shape}, cannot hold channels; "
-                    "choose another."
-                )
-            named[channel_axis] = "C"
-    elif "C" not in named:
-        for at, length in enumerate(shape):
-            if axes[at] in "QI" and 1 < length <= MAX_GUESSED_CHANNELS:
-                raise InputError(
-                    f"{path} has shape {shape} and does not say whether axis {at} holds channels "
-                    f"or planes; set the channel axis to {at} or to '{NO_CHANNELS}'."
-                )
-    return "".join(named)
+def _reopen(path: Path, channel_axis: ChannelAxis, scene: int, place: dict[str, Any]) -> LazyImage:
+    return replace(open_image(path, channel_axis, scene), **place)

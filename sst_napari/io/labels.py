@@ -11,11 +11,14 @@ from PIL import Image, PngImagePlugin
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
-from sst_napari.io.images import NO_CHANNELS, TIFF_SUFFIXES, open_image, open_picture
+from sst_napari.io.axes import NO_CHANNELS
+from sst_napari.io.formats.pictures import open_picture
+from sst_napari.io.images import open_image
+from sst_napari.io.listing import TIFF_SUFFIXES
+from sst_napari.io.writing import NOTE_KEY, read_tiff_note
 from sst_napari.numbering import renumber, renumber_from_background, whole_numbers
 from sst_napari.tree.regions import Regions, connected_pieces
 
-NOTE_KEY = "sst-napari"
 Note = dict[str, Any]
 """JSON that travels inside a label file, so that one write stores both."""
 
@@ -58,7 +61,7 @@ def read_note(path: Path) -> Note:
     with reading(path, "a label image"):
         if _is_tiff(path):
             with tifffile.TiffFile(path) as file:
-                return dict((file.shaped_metadata or [{}])[0].get(NOTE_KEY, {}))
+                return read_tiff_note(file)
         with open_picture(path) as picture:
             return dict(json.loads(picture.info.get(NOTE_KEY, "{}")))
 
@@ -99,7 +102,7 @@ def _read_tiff(path: Path, plane: tuple[int, ...]) -> Array:
             raise _refuse_lossy(path)
         coloured = page.samplesperpixel > 1
     image = open_image(path, None if coloured else NO_CHANNELS)
-    return image.read_stored(plane)[..., :3]
+    return image.read_samples(plane)[..., :3]
 
 
 def _read_picture(path: Path) -> Array:

@@ -11,9 +11,10 @@ import tifffile
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError, reading
 from sst_napari.files import replacing, write_whole
-from sst_napari.io.images import distinct_names, list_images
-from sst_napari.io.labels import NOTE_KEY, Note, encode_labels, read_note
+from sst_napari.io.labels import Note, encode_labels, read_note
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
+from sst_napari.io.listing import distinct_names, list_images
+from sst_napari.io.writing import NOTE_KEY
 
 SUFFIXES = (".png", ".tif")
 MARK = "result"

@@ -1,16 +1,22 @@
 """How an image is prepared for a model."""
 
+from collections.abc import Sequence
+from typing import Any, Literal
+
 from pydantic import (
     BaseModel,
     ConfigDict,
     NonNegativeInt,
     PositiveFloat,
+    SerializerFunctionWrapHandler,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
 from sst_napari.arrays import Array
-from sst_napari.io.planes import PERCENTILES, to_colour
+from sst_napari.io.channels import find_channels, typed_channels
+from sst_napari.io.planes import Scale, fit_scale
 
 
 class Imaging(BaseModel):
@@ -18,17 +24,23 @@ class Imaging(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    channels: tuple[NonNegativeInt, ...] | None = None
-    """The channels to use, in order; by default all."""
+    channels: tuple[NonNegativeInt | str, ...] | None = None
+    """The channels to use, in order, by number or name; by default all that show something."""
     percentiles: tuple[float, float] | None = None
-    """The intensities that become black and white; by default 0.1 and 99.9."""
+    """The intensities that become black and white; by default about 0.1 and 99.9."""
     object_size: PositiveFloat | None = None
     """The typical object's diameter in pixels. With one, an image is a field of small objects."""
+    scaling: Literal[1, 2] | None = None
+    """The rules that scale intensities; see `fit_scale`. A model that names none has the first."""
 
-    @field_validator("channels", "percentiles", mode="before")
+    @field_validator("channels", mode="before")
     @classmethod
-    def _typed(cls, value: object) -> object:
-        """A list may come as it is typed: "0, 2"."""
+    def _typed_channels(cls, value: object) -> object:
+        return typed_channels(value) if isinstance(value, str) else value
+
+    @field_validator("percentiles", mode="before")
+    @classmethod
+    def _typed_percentiles(cls, value: object) -> object:
         return value.replace(",", " ").split() or None if isinstance(value, str) else value
 
     @model_validator(mode="after")
@@ -37,10 +49,31 @@ class Imaging(BaseModel):
             raise ValueError("percentiles must be two rising numbers from 0 to 100")
         return self
 
-    def picture_of(self, plane: Array) -> Array:
-        """The 8-bit RGB picture that a model with these settings sees, at full size."""
-        return to_colour(plane, self.channels, self.percentiles or PERCENTILES)
+    @model_serializer(mode="wrap")
+    def _without_unset_scaling(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A version 1 model keeps its JSON, and so its fingerprint."""
+        return {k: v for k, v in write(self).items() if k != "scaling" or v is not None}
+
+    def resolved(self, names: Sequence[str]) -> "Imaging":
+        """Return these settings with their channels as numbers, for an image with these names."""
+        if self.channels is None:
+            return self
+        return self.model_copy(update={"channels": find_channels(self.channels, names)})
+
+    def scale_for(self, sample: Array, names: Sequence[str] = ()) -> Scale:
+        """Fit the scale of an image, from (..., height, width, channels) pixels of it."""
+        names = names or [str(number) for number in range(sample.shape[-1])]
+        channels = None if self.channels is None else find_channels(self.channels, names)
+        return fit_scale(sample, channels, self.percentiles, self.scaling or 1)
+
+    def picture_of(self, plane: Array, names: Sequence[str] = ()) -> Array:
+        """Make the 8-bit RGB picture that a model with these settings sees, at full size."""
+        return self.scale_for(plane, names).picture(plane)
 
     def over(self, other: "Imaging") -> "Imaging":
-        """These settings, with `other`'s where these have none."""
-        return other.model_copy(update=self.model_dump(exclude_none=True))
+        """Return these settings, with `other`'s where these have none.
+
+        New percentiles are taken to the letter, which the first rules of scaling do not do.
+        """
+        exact = {"scaling": 2} if self.percentiles not in (None, other.percentiles) else {}
+        return other.model_copy(update=exact | self.model_dump(exclude_none=True))

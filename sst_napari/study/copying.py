@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sst_napari.errors import InputError
 from sst_napari.files import replacing
-from sst_napari.io.images import list_images, open_image
+from sst_napari.io.images import open_image
+from sst_napari.io.listing import list_images
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.names import name_key
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sst_napari.arrays import Array
-from sst_napari.io.images import ChannelAxis, open_image
+from sst_napari.io.images import ChannelAxis, LazyImage, open_image
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,16 @@ class Example:
     """The files that the truths come from."""
     plane: tuple[int, ...] = ()
     channel_axis: ChannelAxis = None
+    scene: int = 0
 
     def labels(self) -> list[Array]:
         """The truths without their annotators' names."""
         return list(self.truths().values())
 
+    def open(self) -> LazyImage:
+        """Open its scene, which knows the calibration and the channels' names."""
+        return open_image(self.path, self.channel_axis, self.scene)
+
     def image(self) -> Array:
         """The plane, as (height, width, channels)."""
-        return open_image(self.path, self.channel_axis).read(self.plane)
+        return self.open().read(self.plane)

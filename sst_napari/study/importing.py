@@ -7,9 +7,10 @@ import numpy as np
 
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
-from sst_napari.io.images import list_images, open_image
+from sst_napari.io.images import open_image
 from sst_napari.io.labels import check_same_size, read_labels
 from sst_napari.io.layout import ANNOTATIONS
+from sst_napari.io.listing import list_images
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.bsds import bsds_examples
 from sst_napari.study.items import Item

@@ -6,7 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from sst_napari.io.images import ChannelAxis, distinct_names, list_images
+from sst_napari.io.images import ChannelAxis
+from sst_napari.io.listing import distinct_names, list_images
 from sst_napari.study.items import Item, items_of
 from sst_napari.study.names import name_key
 from sst_napari.study.slots import LABEL_SUFFIXES, newest

@@ -29,9 +29,8 @@ class LabelFile:
         item = self.item
         is_own = name_key(self.path.stem) == name_key(item.id)
         labels = read_labels(self.path, () if is_own else item.plane)
-        check_same_size(labels, self.path, item.shape(), item.path)
-        check_same_image(self.record(), self.path, item)
-        return labels
+        labels = check_same_image(labels, self.record(), self.path, item)
+        return check_same_size(labels, self.path, item.shape(), item.path)
 
 
 def match_classes(

@@ -11,8 +11,9 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_ANNOTATORS, InputError, validating
 from sst_napari.files import building
-from sst_napari.io.images import ChannelAxis, list_images
+from sst_napari.io.images import ChannelAxis
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES
+from sst_napari.io.listing import list_images
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.copying import copy_image
 from sst_napari.study.documents import Plan
@@ -266,7 +267,15 @@ class Study:
             if sources := tuple(file.path for file in (*files.values(), *maps.values())):
                 truths = partial(self._read_truths, files, maps)
                 examples.append(
-                    Example(item.id, item.path, truths, sources, item.plane, item.channel_axis)
+                    Example(
+                        item.id,
+                        item.path,
+                        truths,
+                        sources,
+                        item.plane,
+                        item.channel_axis,
+                        item.scene,
+                    )
                 )
         return examples
 

@@ -65,7 +65,7 @@ def model_not_trained_on(model: Model, plane: Array) -> Model | None:
     for name in model.config.ancestors:
         with suppress(InputError):
             if name in SHIPPED and not (ancestor := load_model(name)).has_trained_on(plane):
-                return ancestor.with_options(**model.config.imaging.model_dump())
+                return ancestor.with_options(**model.config.imaging.model_dump(exclude={"scaling"}))
     return None
 
 

@@ -55,7 +55,7 @@ class Work:
         )
         if stored and source.path:
             check_same_size(stored[0], source.path, plane.shape, item.path)
-            check_same_image(stored[1], source.path, item)
+            check_same_image(stored[0], stored[1], source.path, item)
             if fresh[1].classes:
                 names = stored[1].classes or fresh[1].classes
                 stored = match_classes(stored[0], source.path, names, fresh[1].classes), stored[1]

@@ -1,0 +1,112 @@
+"""PNG, JPEG and the other everyday formats, which can only be decoded whole."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import ExifTags, Image
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError, check_pixels
+from sst_napari.io.calibration import from_dots_per_inch
+from sst_napari.io.formats.stored import Key, Stored, from_frames
+from sst_napari.io.samples import is_display_table
+
+KINDS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF", "TIFF")
+ANIMATED = ("PNG", "GIF", "WEBP", "AVIF")
+"""Further frames of the others are previews and depth maps."""
+
+
+def open_picture(path: Path) -> Image.Image:
+    """Open a file with Pillow, under this package's limit on pixels in place of Pillow's.
+
+    `Image.open` applies Pillow's limit, which is one setting for the whole process, so this
+    calls the format's own class.
+    """
+    with path.open("rb") as file:
+        start = file.read(16)
+    for register in (Image.preinit, Image.init):
+        register()
+        for kind in ("TGA",) if path.suffix.lower() == ".tga" else KINDS:
+            make, accepts = Image.OPEN.get(kind, (None, None))
+            if make and (accepts is None or accepts(start) is True):
+                picture = make(str(path), None)
+                try:
+                    check_pixels(path, picture.height, picture.width)
+                except InputError:
+                    picture.close()
+                    raise
+                return picture
+    raise ValueError("it does not begin as an image does")
+
+
+def read_headers(path: Path) -> list[Stored]:
+    """Describe a picture. The frames of an animation are a time series."""
+    with open_picture(path) as picture:
+        count = getattr(picture, "n_frames", 1) if picture.format in ANIMATED else 1
+        has_table = picture.mode == "P" and is_display_table(_palette(picture))
+        is_grey = has_table or picture.mode in ("1", "L", "LA", "F") or picture.mode[0] == "I"
+        if picture.format == "PNG":
+            with path.open("rb") as file:
+                is_grey = is_grey or file.read(26)[25] == 4  # Pillow calls 16-bit LA "RGBA".
+        frame = (picture.height, picture.width, 1 if is_grey else 3)
+        steps = from_dots_per_inch(*map(float, picture.info.get("dpi", (0, 0))))
+        # Pillow would decode a whole PNG to look for EXIF behind its pixels, where none belongs.
+        exif = Image.Image.getexif(picture)
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    decode = partial(_decode, path, is_grey, count > 1)
+    remembered = lru_cache(maxsize=1)(decode)
+
+    def read(level: int, key: Key) -> Array:
+        if count > 1:
+            return from_frames(lambda index: remembered(index)[key[1:]], [count], key)
+        is_whole = np.broadcast_to(0, frame)[key].shape == frame
+        return decode(0) if is_whole else remembered(0)[key].copy()
+
+    axes, shape = ("TYXS", (count, *frame)) if count > 1 else ("YXS", frame)
+    return [
+        Stored(
+            axes,
+            (shape,),
+            read,
+            steps=steps,
+            colour_space="" if is_grey else "RGB",
+            orientation=orientation if orientation in range(1, 9) else 1,
+            is_joined=count > 1,
+        )
+    ]
+
+
+def _palette(picture: Image.Image) -> Array:
+    """Read the colours from the header; `getpalette` would decode the pixels."""
+    if picture.palette is None:
+        return np.zeros((0, 3), np.uint8)
+    mode, data = picture.palette.getdata()
+    return np.frombuffer(bytes(data), np.uint8).reshape(-1, 4 if mode[-1] in "AX" else 3)[:, :3]
+
+
+def _decode(path: Path, is_grey: bool, is_animated: bool, index: int) -> Array:
+    with open_picture(path) as picture:
+        if not is_animated and picture.mode != "P" and picture.format in ("PNG", "JPEG2000"):
+            # Pillow would cut 16-bit colour down to 8 bits.
+            codec = imagecodecs.png_decode if picture.format == "PNG" else imagecodecs.jpeg2k_decode
+            return np.atleast_3d(codec(path.read_bytes()))[..., : 1 if is_grey else 3]
+        if not is_grey:
+            picture.seek(index)
+            return np.asarray(picture.convert("RGBA" if picture.mode == "P" else "RGB"))[..., :3]
+        table = _palette(picture)
+        picture.seek(index)
+        if picture.mode in ("RGB", "RGBA"):  # Pillow gives a GIF's later frames in colour.
+            return _indices(np.asarray(picture)[..., :3], table)[..., None]
+        return np.atleast_3d(np.asarray(picture))[..., :1]
+
+
+def _indices(colours: Array, table: Array) -> Array:
+    """Look colours up in the display table that gave them."""
+    if not len(table):
+        return colours[..., 0]
+    weights = np.array([1 << 16, 1 << 8, 1])
+    codes, firsts = np.unique(table @ weights, return_index=True)
+    places = np.searchsorted(codes, colours @ weights).clip(max=len(codes) - 1)
+    return np.asarray(firsts[places], np.uint8)
