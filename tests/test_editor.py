@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import sst_napari as sst
 from sst_napari.metrics.overlap import Overlap
+from sst_napari.tree.evidence import Evidence
 
 
 def innermost(mask):
@@ -133,3 +134,146 @@ def test_one_click_adds_or_removes_an_object():
 def test_a_point_off_the_image_is_refused(tree):
     with pytest.raises(sst.InputError, match="row, column"):
         sst.Editor(tree).merge((0, 0), (-1, 5))
+
+
+def test_gestures_on_a_volume_are_obeyed_local_and_undone():
+    random = np.random.default_rng(0)
+    for shape in ((5, 9, 8), (30, 110, 120)):
+        flat = random_tree(1, shape, 14)
+        tree = sst.Tree(flat.superpixels, flat.children, flat.marginals, spacing=(3, 1, 1))
+        editor = sst.Editor(tree, np.ones(shape, int))
+        past = [editor.labels.copy()]
+        for kind in ["split"] * 6 + ["move", "merge"] * 3:
+            a, b = (tuple(random.integers(shape)) for _ in range(2))
+            before = editor.labels.copy()
+            if getattr(editor, kind)(a, b):
+                past.append(editor.labels.copy())
+            assert editor.labels[a] == before[a]
+            assert set(np.unique(before[editor.labels != before])) <= {before[b]}
+            assert (editor.labels[b] == before[a]) == (kind != "split")
+        assert np.ptp(np.nonzero(past[1] != 1)[0]) > 0
+        for labels in past[-2::-1]:
+            assert editor.undo() and np.array_equal(editor.labels, labels)
+        assert len(editor.next_doubt().point) == 3
+
+
+def test_a_volume_of_one_plane_repeated_is_edited_as_that_plane():
+    plane = random_tree(3, (20, 24), 12)
+    volume = sst.Tree(np.stack([plane.superpixels] * 4), plane.children, plane.marginals)
+    flat, deep = (
+        sst.Editor(tree, np.ones(tree.superpixels.shape, int)) for tree in (plane, volume)
+    )
+    for edit in ("finer", "finer", "coarser", "finer", "remove"):
+        getattr(flat, edit)((3, 20)), getattr(deep, edit)((2, 3, 20))
+        assert np.array_equal(deep.labels, np.stack([flat.labels] * 4))
+
+
+def blank_tree(shape, **evidence):
+    """One superpixel, so that a gesture has only the pixels to go by."""
+    return sst.Tree(np.zeros(shape, int), [], [], evidence=Evidence(**evidence))
+
+
+def iou(one, other):
+    return (one & other).sum() / (one | other).sum()
+
+
+def test_a_sweep_merges_what_it_crosses_but_not_the_background():
+    editor = sst.Editor(blank_tree((2, 7)), [[0, 4, 0, 5, 6, 7, 5], [8] * 7])
+    assert editor.sweep([(0, 0), (0, 4)]) and editor.gestures == 1
+    assert editor.labels.tolist() == [[0, 4, 0, 4, 4, 7, 4], [8] * 7]
+
+
+@pytest.mark.parametrize("depth", [(), (21,)])
+def test_a_short_and_shaky_line_cuts_along_the_border(depth):
+    shape = (*depth, 60, 90)
+    place = np.indices(shape) - np.reshape([10, 30, 45][-len(shape) :], (-1, *[1] * len(shape)))
+    blob = np.linalg.norm(place.T / [9, 25, 40][-len(shape) :], axis=-1).T < 1
+    boundary = (255 * np.exp(-((place[-1] + 5.5) ** 2) / 4)).astype(np.uint8)
+    editor = sst.Editor(blank_tree(shape, boundary=boundary), blob * 7)
+    assert editor.cut([(10, *point)[-len(shape) :] for point in [(12, 41), (30, 40), (48, 41)]])
+    assert np.array_equal(editor.labels > 0, blob)
+    assert iou(editor.labels == 8, blob & (place[-1] < -5)) > 0.95
+
+
+def test_with_no_border_the_cut_follows_the_line_and_spares_other_segments():
+    labels = np.ones((40, 60), int)
+    labels[30:] = 2
+    editor = sst.Editor(blank_tree(labels.shape), labels)
+    editor.cut([(0, 5), (33, 38)])
+    rows, columns = np.indices(labels.shape)
+    assert iou(editor.labels == 3, (rows < 30) & (columns < rows + 5)) > 0.93
+    assert np.all(editor.labels[30:] == 2)
+
+
+def test_a_box_takes_the_object_in_it(tree, truths):
+    pond = truths[0] == 5
+    rows, columns = np.nonzero(pond)
+    editor = sst.Editor(tree, np.ones(pond.shape, int))
+    assert editor.box((rows.min() - 2, columns.max() + 3), (rows.max() + 1, columns.min() - 3))
+    assert iou(editor.labels == 2, pond) > 0.9
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_trace_follows_a_winding_vessel_at_its_width(sign, random):
+    rows, columns = np.indices((120, 200))
+    middle = 60 + 25 * np.sin(columns / 25)
+    vessel = np.abs(rows - middle) / np.hypot(1, np.cos(columns / 25)) < 2.5
+    image = np.dstack([sign * 30 * vessel + columns / 4, 0 * rows]) + random.normal(
+        0, 6, (120, 200, 2)
+    )
+    editor = sst.Editor(blank_tree(vessel.shape), 0 * rows, image)
+    for start, stop in ((0, 90), (90, 199)):
+        editor.trace(*((round(middle[0, at]), at) for at in (start, stop)))
+    assert editor.labels.max() == 1 and iou(editor.labels > 0, vessel) > 0.8
+
+
+@pytest.mark.parametrize("gesture", ["add", "box"])
+def test_a_faint_speck_that_the_model_missed_is_taken_alone(gesture, random):
+    speck = np.hypot(*(np.indices((120, 120)).T - (50, 70)).T) < 5
+    tree = blank_tree(speck.shape, boundary=np.zeros((8, 8), np.uint8), object_area=300.0)
+    editor = sst.Editor(tree, 0 * speck, 30 * speck + random.normal(400, 6, speck.shape))
+    editor.add((51, 69)) if gesture == "add" else editor.box((43, 63), (57, 77))
+    assert iou(editor.labels > 0, speck) > 0.75
+    editor.add((100, 20))
+    assert 0 < np.sum(editor.labels == 2) < 300
+
+
+def test_strays_are_found_and_absorbed():
+    labels = np.ones((60, 60), int)
+    labels[:, 30:], labels[5, 5], labels[20:23, 8:12], labels[40:46, 8:14] = 2, 9, 2, 3
+    editor = sst.Editor(blank_tree(labels.shape), labels)
+    assert [labels[point] for point in editor.strays()] == [9, 2]
+    assert editor.tidy() and not editor.strays()
+    assert np.bincount(editor.labels.ravel()).tolist() == [0, 1800 - 36, 1800, 36]
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_an_outline_painted_in_two_planes_is_carried_between(axis):
+    planes, rows, columns = np.indices((13, 50, 50))
+    cone = np.hypot(rows - 12 - 2 * planes, columns - 25) < 5 + planes / 3
+    editor = sst.Editor(
+        blank_tree(np.moveaxis(cone, 0, axis).shape), np.moveaxis(0 * rows, 0, axis)
+    )
+    labels = np.moveaxis(editor.labels, axis, 0)
+    for index in (1, 11):
+        with pytest.raises(sst.InputError, match="two planes"):
+            editor.carry()
+        labels[index][cone[index]] = 4
+        editor.commit()
+    assert editor.carry()
+    assert iou(labels[1:12] == 4, cone[1:12]) > 0.9 and not labels[[0, 12]].any()
+
+
+def test_a_correction_is_carried_and_the_object_keeps_its_shape():
+    place = np.indices((21, 40, 40)).T - (10, 20, 20)
+    ball = np.linalg.norm(place, axis=-1).T < 10
+    spill = (
+        np.sqrt(np.maximum(100 - place.T[0] ** 2, 0)) + 3
+        > np.linalg.norm(place[..., 1:], axis=-1).T
+    )
+    editor = sst.Editor(blank_tree(ball.shape), spill * 5)
+    for index in (3, 17):
+        editor.labels[index][~ball[index]] = 0
+        editor.commit()
+    editor.carry()
+    assert iou(editor.labels[3:18] > 0, ball[3:18]) > 0.9

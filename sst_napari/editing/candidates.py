@@ -5,7 +5,7 @@ from scipy import sparse
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.editing.patch import Patch, Point
-from sst_napari.tree.regions import find_root
+from sst_napari.tree.regions import as_rows, find_root, row_place
 from sst_napari.tree.structure import common_ancestors
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.watershed import boundary_hierarchy
@@ -58,7 +58,7 @@ def find_candidates(
     """(K, cells) masks, each connected and holding the patch's point, and their (K, F) cues.
 
     `anchor` is the gesture's other point, `joined` the label that the piece would join, if that
-    is not a new one, and `pinned` the (N, 2) pixels that earlier gestures put in this segment.
+    is not a new one, and `pinned` the pixels that earlier gestures put in this segment.
     """
     tree, cells, leaves = patch.tree, patch.cells, patch.cell_leaves
     start, leaf = patch.cell_at(patch.point), int(tree.superpixels[patch.point])
@@ -92,8 +92,8 @@ def find_candidates(
     masks = masks[first]
 
     pins = np.zeros(cells.count)
-    for row, column in pinned.tolist():
-        pins[patch.cell_at((row, column))] = 1
+    for pixel in pinned.tolist():
+        pins[patch.cell_at(tuple(pixel))] = 1
     traits = np.column_stack(
         [to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]]
     )
@@ -124,7 +124,7 @@ def _nested(levels: Array, areas: Array) -> Array:
 
 def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) -> Array:
     cells, (one, other) = patch.cells, patch.cells.edges.T
-    sizes, whole = masks @ areas, patch.tree.superpixels.size / patch.step**2
+    sizes, whole = masks @ areas, patch.tree.superpixels.size / np.prod(patch.steps)
     rim = masks[:, one] != masks[:, other]
     inner = patch.in_source[one] & patch.in_source[other]
     touches = (patch.cell_labels[one] == joined) | (patch.cell_labels[other] == joined)
@@ -142,15 +142,16 @@ def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) ->
     perimeter, cut, cut_strength, contact, contact_strength, strength = (rim @ sums).T + 1e-3
     within = (masks[:, one] & masks[:, other]) @ np.c_[strengths, lengths] + 1e-3
 
-    here = np.array(patch.place(patch.point))
-    edge = min(*patch.point, *(np.array(patch.tree.superpixels.shape) - patch.point)) / patch.step
-    clearance = (
-        np.where(masks, edge, np.minimum(_nearest(cells.labels, cells.count, here), edge)).min(
-            axis=1
-        )
-        + 1
-    )
-    offset = np.hypot(*(masks @ (cells.centres * areas[:, None]) / sizes[:, None] - here).T)
+    # Lengths are in grid steps, and a border is measured against the side of a piece's cube.
+    here, scale = np.array(patch.place(patch.point)), cells.scale
+    width = sizes ** (1 / len(here))
+    side = sizes / width
+    margins = np.minimum(patch.point, np.array(patch.tree.superpixels.shape) - patch.point)
+    edge = np.min(margins / patch.steps * scale)
+    nearest = _nearest(*as_rows(cells.labels), cells.count, here, scale)
+    clearance = np.where(masks, edge, np.minimum(nearest, edge)).min(axis=1) + 1
+    centres = masks @ (cells.centres * areas[:, None]) / sizes[:, None]
+    offset = np.linalg.norm((centres - here) * scale, axis=1)
     shared = (masks * areas) @ masks.T
     agreement = shared / (sizes + sizes[:, None] - shared)
     return np.column_stack(
@@ -159,16 +160,16 @@ def _shape_cues(patch: Patch, masks: Array, areas: Array, joined: int | None) ->
             np.log(sizes / areas.sum()) / 2 + 1,
             np.log((areas.sum() - sizes + 1) / whole) / 3 + 1,
             cut / perimeter,
-            np.log(cut / np.sqrt(sizes) + 0.05),
-            np.log(perimeter / np.sqrt(sizes) + 0.05) - 1.5,
+            np.log(cut / side + 0.05),
+            np.log(perimeter / side * 2 / len(here) + 0.05) - 1.5,
             np.sqrt(np.c_[cut_strength / cut, strength / perimeter, within[:, 0] / within[:, 1]])
             * 3,
             contact / perimeter * 2,
             np.sqrt(contact_strength / contact) * 2,
-            np.log(clearance / np.sqrt(sizes)) + 1,
+            np.log(clearance / width) + 1,
             np.log(clearance / clearance.max()),
-            np.log(clearance * perimeter / sizes + 0.05),
-            offset / np.sqrt(sizes),
+            np.log(clearance * perimeter / sizes * 2 / len(here) + 0.05),
+            offset / width,
             agreement.mean(axis=1) * 3,
             np.log((agreement > 0.8).sum(axis=1)),
         ]
@@ -199,12 +200,15 @@ def _affinity_cues(
 
 
 @compiled
-def _nearest(cells: Array, count: int, point: Array) -> Array:
+def _nearest(cells: Array, lengths: Array, count: int, point: Array, scale: Array) -> Array:
     """Each cell's least distance to a grid point."""
     squares = np.full(count, np.inf)
     for row in range(cells.shape[0]):
+        to_row = 0.0
+        for axis in range(len(lengths)):
+            to_row += ((row_place(row, lengths, axis)[0] - point[axis]) * scale[axis]) ** 2
         for column in range(cells.shape[1]):
-            square = (row - point[0]) ** 2 + (column - point[1]) ** 2
+            square = to_row + ((column - point[-1]) * scale[-1]) ** 2
             squares[cells[row, column]] = min(squares[cells[row, column]], square)
     distances: Array = np.sqrt(squares)
     return distances

@@ -17,10 +17,16 @@ class Doubt:
 
     node: int
     pixels: Array
-    """(N, 2), along the border."""
+    """(N, dimensions), along the border."""
     is_drawn: bool
     """Whether the labels have a border there."""
     chance_wrong: float
+
+    @property
+    def point(self) -> tuple[int, ...]:
+        """The pixel of the border that is nearest to its centre."""
+        distances = np.square(self.pixels - self.pixels.mean(axis=0)).sum(axis=1)
+        return tuple(self.pixels[distances.argmin()].tolist())
 
 
 def most_doubtful(tree: Tree, labels: Array, seen: set[int]) -> Doubt | None:
@@ -35,5 +41,5 @@ def most_doubtful(tree: Tree, labels: Array, seen: set[int]) -> Doubt | None:
     if chances.max() < MIN_DOUBT:
         return None
     node = int(np.argmax(chances * np.sqrt(lengths) * (chances >= MIN_DOUBT)))
-    pixels = np.column_stack(np.divmod(regions.cracks[0][nodes == node], labels.shape[1]))
+    pixels = np.column_stack(np.unravel_index(regions.cracks[0][nodes == node], labels.shape))
     return Doubt(node, pixels, bool(drawn[nodes == node].mean() > 0.5), float(chances[node]))

@@ -3,17 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
+from scipy import ndimage
+from skimage.draw import line_nd
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.editing.candidates import Likeness, find_candidates
+from sst_napari.editing.carrying import carry_between
+from sst_napari.editing.contrast import with_channels
+from sst_napari.editing.cutting import cut_along
 from sst_napari.editing.doubt import Doubt, most_doubtful
 from sst_napari.editing.history import History
+from sst_napari.editing.objects import missed_objects, object_in_box, objectness
 from sst_napari.editing.patch import Patch, Piece, Point
 from sst_napari.editing.ranker import score_candidates
+from sst_napari.editing.strays import absorb_strays, find_strays
+from sst_napari.editing.tracing import trace_between
 from sst_napari.errors import InputError
 from sst_napari.numbering import whole_numbers
 from sst_napari.tree.regions import connected_pieces
@@ -40,7 +49,7 @@ class Proposal:
 class Editor:
     """Mends a segmentation with gestures of one or two points, which the tree turns into pieces.
 
-    A point is an index along every axis, such as (row, column). A gesture changes only the
+    A point is (row, column) or, in a volume, (plane, row, column). A gesture changes only the
     segments under its points, and returns whether anything changed. `labels` may also be painted
     on directly; `commit` then makes that a step of the same history.
 
@@ -50,6 +59,8 @@ class Editor:
         It supplies the pieces that a gesture can take.
     labels : array of int, shaped like `tree.superpixels`, optional
         What to start from, with 0 for background; by default `tree.segmentation()`. It is copied.
+    image : array, shaped like `tree.superpixels` with or without a last axis of channels, optional
+        The pixels, which `trace` follows, and by which `add` finds what the model did not see.
 
     Attributes
     ----------
@@ -78,7 +89,9 @@ class Editor:
     ranker = staticmethod(score_candidates)
     """From the candidates' cues to their scores."""
 
-    def __init__(self, tree: Tree, labels: ArrayLike | None = None) -> None:
+    def __init__(
+        self, tree: Tree, labels: ArrayLike | None = None, image: ArrayLike | None = None
+    ) -> None:
         start = tree.segmentation() if labels is None else whole_numbers(labels, "labels")
         if start.min() < 0 or start.max() >= 2**62:
             raise InputError("Labels must be 0 or more, and below 2**62; renumber them.")
@@ -88,8 +101,10 @@ class Editor:
         self.history = History(self.labels)
         self.gestures = self.strokes = 0
         self._highest = int(start.max())
-        self._pins: list[tuple[int, int, int]] = []
+        self._pins: list[tuple[Point, int]] = []
+        self._strokes: list[Array] = []
         self.use_tree(tree)
+        self.image = None if image is None else with_channels(np.asarray(image), start.shape)
 
     def use_tree(self, tree: Tree) -> None:
         """Take pieces from another tree of the same image. Labels and history stay."""
@@ -129,9 +144,8 @@ class Editor:
         patch = Patch(self.tree, self.labels, pixel)
         window = self.labels[patch.window]
         pieces = connected_pieces(window == patch.source)
-        window[
-            pieces == pieces[pixel[0] - patch.window[0].start, pixel[1] - patch.window[1].start]
-        ] = 0
+        here = tuple(at - part.start for at, part in zip(pixel, patch.window, strict=True))
+        window[pieces == pieces[here]] = 0
         return self._record(patch.window[0])
 
     def propose_move(self, a: Position, b: Position) -> Proposal | None:
@@ -149,16 +163,22 @@ class Editor:
     def propose_add(self, point: Position) -> Proposal | None:
         """List the pieces that `add` could take; None if the point is not background."""
         pixel = self._pixel(point)
-        return None if self.labels[pixel] else self._propose(pixel, None, None)
+        if self.labels[pixel]:
+            return None
+        if not self.tree.evidence.object_area:
+            return self._propose(pixel, None, None)
+        return Proposal(
+            *missed_objects(self.tree, self.labels, self._likeness, self.image, pixel), None
+        )
 
     def _propose(self, point: Point, anchor: Point | None, label: int | None) -> Proposal:
         patch = Patch(self.tree, self.labels, point, anchor)
-        pins = [pin[:2] for pin in self._pins if self.labels[pin[:2]] == pin[2] == patch.source]
+        pins = [pin for pin, given in self._pins if self.labels[pin] == given == patch.source]
         masks, cues = find_candidates(patch, self._likeness, anchor, label, np.array(pins))
         order = np.argsort(masks @ patch.cells.areas, kind="stable")
         pieces = [Piece(patch, mask) for mask in masks[order]]
         if patch.source == 0 and label is None and self.tree.evidence.object_area:
-            scores = np.array([_objectness(piece) for piece in pieces])
+            scores = np.array([objectness(piece) for piece in pieces])
         else:
             scores = self.ranker(cues[order])
         return Proposal(pieces, int(scores.argmax()), label, anchor, cues[order])
@@ -171,7 +191,7 @@ class Editor:
         piece = proposal.pieces[proposal.best if choice is None else choice]
         piece.assign(self.labels, self.new_label() if proposal.label is None else proposal.label)
         for point in filter(None, (piece.patch.point, proposal.anchor)):
-            self._pins.append((*point, int(self.labels[point])))
+            self._pins.append((point, int(self.labels[point])))
         return self._record(piece.patch.window[0])
 
     def revise(self, proposal: Proposal, choice: int) -> None:
@@ -213,6 +233,68 @@ class Editor:
         best = np.argmax(np.bincount(rows, readiness) / np.bincount(rows))
         return self._relabel(int(neighbours[best]), patch.source)
 
+    def sweep(self, path: Sequence[Position]) -> bool:
+        """Join every segment that a path crosses to the first. The background stays."""
+        crossed = self.labels[tuple(self._along(path).T)]
+        crossed = crossed[crossed > 0]
+        self.commit()
+        for label in np.unique(crossed):
+            _replace(self.labels, int(label), int(crossed[0]))
+        return self._record()
+
+    def cut(self, path: Sequence[Position]) -> bool:
+        """Part the segment that most of a line lies on, along the nearest border.
+
+        A line that stops short runs on straight. In a volume, draw it in one plane: the cut goes
+        through the whole object.
+        """
+        line = self._along(path)
+        self.commit()
+        cut_along(self.tree, self.labels, line, self.new_label())
+        return self._record()
+
+    def box(self, a: Position, b: Position) -> bool:
+        """Make one new segment of the object that fills the box with these opposite corners."""
+        corners = np.array([self._pixel(a), self._pixel(b)])
+        self.commit()
+        if found := object_in_box(self.tree, self._likeness, self.image, corners):
+            self.labels[found[0]][found[1]] = self.new_label()
+        return self._record()
+
+    def trace(self, a: Position, b: Position) -> bool:
+        """Label the thin structure, such as a vessel, that runs between two points on it.
+
+        It joins a segment that covers either end, unless that is its surroundings too.
+        """
+        ends = self._pixel(a), self._pixel(b)
+        if self.image is None:
+            raise InputError("Tracing follows the pixels; give the editor its image.")
+        self.commit()
+        window, mask = trace_between(self.image, ends, self.tree.regions.scale)
+        around = self.labels[window][ndimage.binary_dilation(mask, iterations=4) & ~mask]
+        joined = [int(self.labels[end]) for end in ends]
+        own = [label for label in joined if label and 2 * np.sum(around == label) < around.size]
+        self.labels[window][mask] = own[0] if own else self.new_label()
+        return self._record(window[0])
+
+    def carry(self) -> bool:
+        """In a volume, carry what was painted on the last object through the planes between."""
+        self.commit()
+        in_force = set(map(id, self.history.steps()))
+        strokes = [runs for runs in self._strokes if id(runs) in in_force]
+        carry_between(self.history, strokes, self.tree.regions.scale)
+        return self._record()
+
+    def strays(self) -> list[Point]:
+        """Find a pixel of each stray fragment: a speck, or a crumb apart from its segment."""
+        return find_strays(self.labels)
+
+    def tidy(self) -> bool:
+        """Give each stray fragment to what surrounds it."""
+        self.commit()
+        absorb_strays(self.labels)
+        return self._record()
+
     def next_doubt(self) -> Doubt | None:
         """Find the most doubtful border that has not yet been returned."""
         doubt = most_doubtful(self.tree, self.labels, self._seen)
@@ -226,9 +308,10 @@ class Editor:
 
     def commit(self) -> bool:
         """Make whatever was painted on `labels` one step of the history."""
-        painted = self._announce(self.history.commit())
-        self.strokes += painted
-        return painted
+        if (runs := self.history.commit()) is not None:
+            self.strokes += 1
+            self._strokes.append(runs)
+        return self._announce(runs)
 
     def replace(self, labels: Array) -> bool:
         """Take other labels whole, ids and all, as one step."""
@@ -251,9 +334,9 @@ class Editor:
     def _relabel(self, old: int, new: int) -> bool:
         self.commit()
         _replace(self.labels, old, new)
-        return self._record(slice(None))
+        return self._record()
 
-    def _record(self, rows: slice) -> bool:
+    def _record(self, rows: slice = slice(None)) -> bool:
         runs = self.history.commit(rows)
         self.gestures += runs is not None
         return self._announce(runs)
@@ -266,23 +349,19 @@ class Editor:
 
     def _pixel(self, position: Position) -> Point:
         place = np.round(np.asarray(position, float))
-        if place.shape != (2,) or not np.all((place >= 0) & (place < self.labels.shape)):
-            raise InputError(
-                f"{position} is not a (row, column) in an image of {self.labels.shape}."
-            )
-        return int(place[0]), int(place[1])
+        shape = self.labels.shape
+        if place.shape != (len(shape),) or not np.all((place >= 0) & (place < shape)):
+            kind = "(row, column)" if len(shape) == 2 else "(plane, row, column)"
+            raise InputError(f"{position} is not a {kind} in an image of {shape}.")
+        return tuple(place.astype(int).tolist())
 
-
-def _objectness(piece: Piece) -> float:
-    """High for a compact piece of an object's size that has a border all round."""
-    patch, cells = piece.patch, piece.patch.cells
-    rim = piece.cells[cells.edges[:, 0]] != piece.cells[cells.edges[:, 1]]
-    length = rim @ cells.edge_lengths + 1
-    strength = rim @ cells.edge_sums(patch.boundary) / length
-    size = np.log(piece.area / (patch.tree.evidence.object_area or 1))
-    return float(
-        np.log(strength + 0.01) - size**2 / 2 - np.log(length * patch.step / np.sqrt(piece.area))
-    )
+    def _along(self, path: Sequence[Position]) -> Array:
+        """Every pixel on a path of straight lines."""
+        corners = [self._pixel(position) for position in path]
+        if not corners:
+            raise InputError("The path is empty; pass at least one point.")
+        lines = pairwise([corners[0], *corners])
+        return np.hstack([line_nd(*ends, endpoint=True) for ends in lines]).T
 
 
 @compiled

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.tree.regions import as_rows
 
 
 class History:
     """Finds changes by comparing `labels` with a copy, so a brush needs no hooks.
 
-    A change is held as runs along rows: (row, start, stop, old label, new label).
+    A change is held as runs along rows: (row, start, stop, old label, new label). In a volume,
+    rows are counted on through the planes.
     """
 
     def __init__(self, labels: Array) -> None:
@@ -39,13 +41,15 @@ class History:
         return bool(self._undone)
 
     def commit(self, rows: slice = slice(None)) -> Array | None:
-        """Make what has changed in these rows one step. Returns its runs, if there are any."""
+        """Make what has changed in a span of the first axis one step, and return its runs."""
+        old, new = as_rows(self._committed)[0], as_rows(self.labels)[0]
         start, stop, _ = rows.indices(len(self.labels))
-        runs = _changed_runs(self._committed, self.labels, start, stop)
+        each = len(new) // len(self.labels)
+        runs = _changed_runs(old, new, start * each, stop * each)
         if not len(runs):
             return None
         with self._lock:
-            _fill(self._committed, runs, 4)
+            _fill(old, runs, 4)
         self._done.append(runs)
         self._undone.clear()
         return runs
@@ -56,13 +60,20 @@ class History:
     def redo(self) -> Array | None:
         return self._replay(self._undone, self._done, 4)
 
+    def before(self, steps: list[Array]) -> Array:
+        """A copy of the labels with these steps taken back."""
+        labels = self.snapshot()
+        for runs in reversed(steps):
+            _fill(as_rows(labels)[0], runs, 3)
+        return labels
+
     def _replay(self, source: list[Array], destination: list[Array], column: int) -> Array | None:
         if not source:
             return None
         destination.append(source.pop())
         with self._lock:
             for image in (self.labels, self._committed):
-                _fill(image, destination[-1], column)
+                _fill(as_rows(image)[0], destination[-1], column)
         return destination[-1]
 
 

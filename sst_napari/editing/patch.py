@@ -7,12 +7,13 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array, compiled
-from sst_napari.tree.regions import Regions, connected_pieces
+from sst_napari.tree.regions import Regions, as_rows, connected_pieces, row_place
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.watershed import drain
 
-Point = tuple[int, int]
+Point = tuple[int, ...]
 GRID_POINTS = 45_000
+"""In a plane. Each further dimension allows four times as many."""
 FIELD_REACH = 6
 """In a field of objects, a piece of background reaches this many object widths from its point."""
 
@@ -34,9 +35,10 @@ class Piece:
     @property
     def area(self) -> float:
         """About how many pixels it has."""
-        return float(self.cells @ self.patch.cells.areas) * self.patch.step**2
+        return float(self.cells @ self.patch.cells.areas) * float(np.prod(self.patch.steps))
 
     def holds(self, point: Point) -> bool:
+        """Whether a pixel is in the piece."""
         return bool(self.mask[self.patch.place(point)])
 
     def assign(self, labels: Array, label: int) -> None:
@@ -52,19 +54,17 @@ class Piece:
         # Off the segment the grid has no say, so it takes its neighbours' values there.
         inside = patch.in_source[patch.cells.labels]
         field = np.where(inside, self.mask, ndimage.maximum_filter(self.mask, 3)).astype(np.float32)
-        window = np.array([[part.start, part.stop] for part in patch.window])
-        points = np.array([patch.origin, patch.point, patch.avoid or (-(2**20), -(2**20))])
-        _assign(
-            labels,
-            patch.tree.superpixels,
+        window, corner = labels[patch.window], [part.start for part in patch.window]
+        far = np.full(labels.ndim, -(2**20))
+        taken = _taken(
+            *as_rows(np.ascontiguousarray(patch.tree.superpixels[patch.window])),
+            as_rows(window == patch.source)[0],
             verdicts,
-            field,
-            window,
-            points,
-            patch.step,
-            patch.source,
-            label,
+            *as_rows(field),
+            np.array([patch.origin, patch.point, patch.avoid or far]) - corner,
+            np.array(patch.steps),
         )
+        window[taken.reshape(window.shape)] = label
 
 
 class Patch:
@@ -77,59 +77,55 @@ class Patch:
         self.tree, self.point = tree, point
         self.source = int(labels[point])
         self.avoid = avoid if avoid is not None and labels[avoid] == self.source else None
-        box = _bounds(labels, self.source)
+        box, scale = bounds(labels, self.source), tree.regions.scale
         if self.source == 0 and tree.evidence.object_area:
-            reach = int(FIELD_REACH * np.sqrt(tree.evidence.object_area))
-            box = np.clip(box, np.array(point)[:, None] - reach, np.array(point)[:, None] + reach)
-        self.step = int(np.ceil(np.sqrt(np.diff(box).prod() / GRID_POINTS)))
-        box = np.clip(box + np.array([-self.step, self.step]), 0, np.array(labels.shape)[:, None])
-        self.window = slice(*box[0].tolist()), slice(*box[1].tolist())
-        starts = box[:, 0] + (point - box[:, 0]) % self.step
-        self.origin: Point = int(starts[0]), int(starts[1])
+            reach = (FIELD_REACH * tree.evidence.object_area ** (1 / labels.ndim) / scale).astype(
+                int
+            )
+            box = np.clip(box, (point - reach)[:, None], (point + reach + 1)[:, None])
+        steps = _grid_steps(np.diff(box).ravel(), scale)
+        self.steps: tuple[int, ...] = tuple(steps.tolist())
+        """The pixels from one grid point to the next, along each axis."""
+        box = np.clip(box + np.c_[-steps, steps], 0, np.array(labels.shape)[:, None])
+        self.window = tuple(slice(*span) for span in box.tolist())
+        starts = box[:, 0] + (point - box[:, 0]) % steps
+        self.origin: Point = tuple(starts.tolist())
         """The pixel of the grid's first point. The grid passes through `point`."""
-        self.grid = tuple(slice(starts[axis], box[axis, 1], self.step) for axis in (0, 1))
+        self.grid = tuple(map(slice, self.origin, box[:, 1].tolist(), self.steps))
         self.labels = labels[self.grid].copy()
         self.leaves = tree.superpixels[self.grid].copy()
-        self.boundary = self._boundary(labels.shape)
+        self.boundary = boundary_on(tree, self.grid)
+        self.zones: Array | None = None
+        """Further regions of the grid that no cell may straddle. Set it before `cells` is used."""
 
-    def _boundary(self, shape: tuple[int, ...]) -> Array:
-        """The model's boundary map on the grid, interpolated one axis at a time."""
-        known = self.tree.evidence.boundary
-        if known is None:
-            return np.zeros(self.labels.shape, np.float32)
-        for axis, part in enumerate(self.grid):
-            size = known.shape[axis]
-            places = (np.arange(part.start, part.stop, part.step) + 0.5) * size / shape[axis] - 0.5
-            places = np.clip(places, 0, size - 1)
-            lower, upper = (
-                known.take(end(places).astype(int), axis) for end in (np.floor, np.ceil)
-            )
-            share = np.expand_dims(places % 1, 1 - axis).astype(np.float32)
-            known = lower * (1 - share) + upper * share
-        return np.asarray(known / 255, np.float32)
+    @property
+    def step(self) -> int:
+        """The grid's step along the last axis."""
+        return self.steps[-1]
 
     def place(self, point: Point) -> Point:
         """The grid point nearest to a pixel."""
-        steps = np.round(np.subtract(point, self.origin) / self.step)
-        row, column = np.clip(steps, 0, np.array(self.labels.shape) - 1).astype(int).tolist()
-        return row, column
+        steps = np.round(np.subtract(point, self.origin) / self.steps)
+        return tuple(np.clip(steps, 0, np.array(self.labels.shape) - 1).astype(int).tolist())
 
     @cached_property
     def cells(self) -> Regions:
-        inside = self.labels == self.source
+        """The grid's smallest parts, which a piece takes whole."""
+        inside, spacing = self.labels == self.source, self.tree.regions.scale * self.steps
         # The map is stored in 8 bits; a little smoothing gives its plateaus a slope.
-        basins = drain(ndimage.uniform_filter(self.boundary, 3)).astype(np.int64) + 1
+        basins = drain(ndimage.uniform_filter(self.boundary, 3), spacing).astype(np.int64) + 1
         keys = np.where(
             inside, basins * self.tree.leaf_count + self.leaves, -1 - self.labels.astype(np.int64)
         )
         cells = connected_pieces(keys)
+        if self.zones is not None:
+            cells = connected_pieces(cells * (self.zones.max() + 1) + self.zones * inside)
         if self.avoid is not None:
             here, there = self.place(self.point), self.place(self.avoid)
             if cells[here] == cells[there] and here != there:
-                rows, columns = np.ogrid[: cells.shape[0], : cells.shape[1]]
-                own, other = ((rows - y) ** 2 + (columns - x) ** 2 for y, x in (here, there))
+                own, other = (distances(cells.shape, at, spacing) for at in (here, there))
                 cells = connected_pieces(cells * 2 + ((cells == cells[here]) & (other < own)))
-        return Regions(cells)
+        return Regions(cells, spacing)
 
     def per_cell(self, values: Array) -> Array:
         """A value of the grid at one point of each cell."""
@@ -150,54 +146,108 @@ class Patch:
         return np.asarray(self.cell_labels == self.source)
 
     def cell_at(self, point: Point) -> int:
+        """The cell nearest to a pixel."""
         return int(self.cells.labels[self.place(point)])
 
 
+def distances(shape: tuple[int, ...], point: Point, spacing: Array) -> Array:
+    """Each pixel's distance from one of them."""
+    axes = zip(np.indices(shape, sparse=True), point, spacing, strict=True)
+    return np.asarray(np.sqrt(sum(((index - at) * side) ** 2 for index, at, side in axes)))
+
+
+def boundary_on(tree: Tree, grid: tuple[slice, ...]) -> Array:
+    """The model's boundary map at some pixels of the image, interpolated one axis at a time."""
+    known, shape = tree.evidence.boundary, tree.superpixels.shape
+    pixels = [np.arange(*part.indices(size)) for part, size in zip(grid, shape, strict=True)]
+    if known is None:
+        return np.zeros(tuple(map(len, pixels)), np.float32)
+    places = [
+        np.clip((along + 0.5) * size / full - 0.5, 0, size - 1)
+        for along, size, full in zip(pixels, known.shape, shape, strict=True)
+    ]
+    known = known[tuple(slice(int(along[0]), int(along[-1]) + 2) for along in places)]
+    for axis, along in enumerate(places):
+        lower, upper = (
+            known.take(end(along).astype(int) - int(along[0]), axis) for end in (np.floor, np.ceil)
+        )
+        share = (along % 1).astype(np.float32).reshape(-1, *[1] * (len(shape) - axis - 1))
+        known = lower * (1 - share) + upper * share
+    return np.asarray(known / 255, np.float32)
+
+
+def bounds(labels: Array, label: int) -> Array:
+    """A label's first and exclusive last index along each axis, of shape (dimensions, 2)."""
+    rows, columns = _rows_and_columns(as_rows(labels)[0], label)
+    used = (*np.unravel_index(np.flatnonzero(rows), labels.shape[:-1]), np.flatnonzero(columns))
+    return np.array([[along.min(), along.max() + 1] for along in used])
+
+
+def _grid_steps(lengths: Array, scale: Array) -> Array:
+    """The finest steps within the limit on points, as equal in length as the spacing allows."""
+    limit, turn = GRID_POINTS * 4 ** (len(lengths) - 2), 1
+    while (
+        np.prod(lengths / (steps := np.maximum(np.floor(turn * scale.min() / scale + 1e-9), 1)))
+        > limit
+    ):
+        turn += 1
+    return np.asarray(steps, np.int64)
+
+
 @compiled
-def _bounds(labels: Array, label: int) -> Array:
-    """[[top, bottom], [left, right]] of a label, the ends exclusive."""
-    top, bottom = labels.shape[0], 0
-    columns = np.zeros(labels.shape[1], np.bool_)
+def _rows_and_columns(labels: Array, label: int) -> tuple[Array, Array]:
+    rows, columns = np.zeros(labels.shape[0], np.bool_), np.zeros(labels.shape[1], np.bool_)
     for row in range(labels.shape[0]):
         found = False
         for column in range(labels.shape[1]):
             match = labels[row, column] == label
             columns[column] |= match
             found |= match
-        if found:
-            top, bottom = min(top, row), row + 1
-    used = np.flatnonzero(columns)
-    return np.array([[top, bottom], [used[0], used[-1] + 1]])
+        rows[row] = found
+    return rows, columns
 
 
 @compiled
-def _assign(
-    labels: Array,
-    superpixels: Array,
+def _taken(
+    leaves: Array,
+    lengths: Array,
+    taken: Array,
     verdicts: Array,
     field: Array,
-    window: Array,
+    field_lengths: Array,
     points: Array,
-    step: int,
-    source: int,
-    label: int,
-) -> None:
-    """`verdicts` is 1 or 0 for a superpixel that goes or stays whole; at -1 `field` decides."""
+    steps: Array,
+) -> Array:
+    """Clear the pixels of `taken` that stay.
+
+    `verdicts` is 1 or 0 for a superpixel that goes or stays whole; at -1 `field` decides.
+    """
     origin, point, avoid = points[0], points[1], points[2]
-    for row in range(window[0, 0], window[0, 1]):
-        y = min(max((row - origin[0]) / step, 0), field.shape[0] - 1)
-        above, below, down = int(y), int(np.ceil(y)), y - int(y)
-        for column in range(window[1, 0], window[1, 1]):
-            verdict = verdicts[superpixels[row, column]] if labels[row, column] == source else 0
+    last, line = len(lengths), np.zeros(field.shape[1])
+    for row in range(leaves.shape[0]):
+        line[:] = 0
+        for corner in range(2**last):
+            index, weight = 0, 1.0
+            for axis in range(last):
+                at = (row_place(row, lengths, axis)[0] - origin[axis]) / steps[axis]
+                at = min(max(at, 0), field_lengths[axis] - 1)
+                is_upper = corner >> axis & 1
+                index = index * field_lengths[axis] + int(np.ceil(at) if is_upper else at)
+                weight *= at - int(at) if is_upper else 1 - (at - int(at))
+            for column in range(len(line) if weight else 0):
+                line[column] += weight * field[index, column]
+        to_avoid = to_point = 0
+        for axis in range(last):
+            to_avoid += (row_place(row, lengths, axis)[0] - avoid[axis]) ** 2
+            to_point += (row_place(row, lengths, axis)[0] - point[axis]) ** 2
+        for column in range(leaves.shape[1]):
+            verdict = verdicts[leaves[row, column]] if taken[row, column] else 0
             if verdict < 0:
-                x = min(max((column - origin[1]) / step, 0), field.shape[1] - 1)
-                left, right, across = int(x), int(np.ceil(x)), x - int(x)
-                upper = field[above, left] * (1 - across) + field[above, right] * across
-                lower = field[below, left] * (1 - across) + field[below, right] * across
-                verdict = upper * (1 - down) + lower * down >= 0.5
-            if verdict:
-                # The point to avoid lies between grid points, so its surroundings are kept too.
-                to_avoid = (row - avoid[0]) ** 2 + (column - avoid[1]) ** 2
-                to_point = (row - point[0]) ** 2 + (column - point[1]) ** 2
-                if to_avoid >= min(to_point, step**2):
-                    labels[row, column] = label
+                x = min(max((column - origin[last]) / steps[last], 0), len(line) - 1)
+                across = x - int(x)
+                verdict = line[int(x)] * (1 - across) + line[int(np.ceil(x))] * across >= 0.5
+            # The point to avoid lies between grid points, so its surroundings are kept too.
+            taken[row, column] = verdict and to_avoid + (column - avoid[last]) ** 2 >= min(
+                to_point + (column - point[last]) ** 2, steps[last] ** 2
+            )
+    return taken
