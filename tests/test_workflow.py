@@ -412,3 +412,27 @@ def test_pairs_that_cannot_inform_a_score_are_left_out_and_counted(tmp_path):
     assert "left out of the scores: 1." in page and "Stored consensus" in page
     study.configure(zero="unlabelled")
     assert (len(lead.review().pairs), lead.review().disjoint_pairs) == (1, 2)
+
+
+def test_tools_with_a_trail_act_on_release_and_finish_points_out_strays(study):
+    gestures, ana = Gestures(), window(study)
+    gestures.open(editor := ana.draft.editor)
+    editor.replace(np.ones((96, 144), int))
+
+    def draw(tool, *points):
+        if tool != gestures.tool:
+            gestures.run(tool)
+        gestures.press(points[0])
+        for point in points[1:]:
+            gestures.drag(point)
+        gestures.release()
+        return len(np.unique(editor.labels))
+
+    assert draw("cut", (5, 30), (40, 36), (90, 30)) == 2
+    assert draw("box", (1, 73), (30, 100), (46, 142)) == 3
+    assert draw("trace", (60, 60)) == 3 and gestures.path == [(60, 60)]
+    assert draw("trace", (80, 100)) == 4 and not gestures.path
+    assert draw("sweep", (2, 2), (60, 60), (80, 100), (20, 100)) == 1
+    editor.labels[3, 3] = 77
+    ana.finish()
+    assert "stray fragments (1)" in ana.take_notices()[0]

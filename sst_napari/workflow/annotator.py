@@ -179,6 +179,11 @@ class Annotator:
         draft = self.need_draft()
         draft.finish()
         feedback = None
+        if strays := len(draft.editor.strays()):
+            self._notices.append(
+                f"{draft.item.id} is finished, but has stray fragments ({strays}); "
+                "to remove them, go Back and press Tidy."
+            )
         if self.about.is_practice:
             try:
                 truth = self.study.as_truth(draft.editor.history.snapshot())

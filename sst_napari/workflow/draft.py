@@ -77,7 +77,7 @@ class Draft:
             fresh, record = self._load(file), file.record()
         self._record = record.model_copy(update=own)
         self._unlabelled = fresh < 0 if fresh.min() < 0 else None
-        self.editor = Editor(tree, fresh if self._unlabelled is None else np.maximum(fresh, 0))
+        self.editor = Editor(tree, np.maximum(fresh, 0), plane)
 
         self._saved_start: Array | None = None
         self._restarts: list[tuple[Array, Array, Record]] = []

@@ -12,6 +12,9 @@ from sst_napari.errors import InputError
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.tools import TOOLS
 
+CLICK_SLACK = 2
+"""A trace that moves no more pixels than this is the first of two clicks."""
+
 
 def compile_gestures() -> None:
     """Run each of the editor's compiled loops once, so that the first gesture does not wait."""
@@ -43,6 +46,8 @@ class Gestures:
         self.anchor: Point | None = None
         self.pointer: Point | None = None
         """Where the pointer last was. Set it on hovering, for Finer and Coarser."""
+        self.path: list[Point] = []
+        """The points so far, for a tool that has a `trail`."""
         self.proposal: Proposal | None = None
         self.choice = 0
         self.doubt: Doubt | None = None
@@ -92,6 +97,8 @@ class Gestures:
             "finer": lambda: self._regrain(Editor.finer),
             "coarser": lambda: self._regrain(Editor.coarser),
             "doubt": self.next_doubt,
+            "tidy": self._tidy,
+            "carry": lambda: self.need_editor().carry(),
             "undo": lambda: self.need_editor().undo(),
             "redo": lambda: self.need_editor().redo(),
         }
@@ -114,11 +121,13 @@ class Gestures:
     def cancel(self) -> None:
         """Give up the drag under way."""
         self.anchor = self.proposal = self.doubt = None
+        self.path = []
         self.changed.emit()
 
     def press(self, point: Point) -> None:
         """Begin a drag or a click."""
         self.anchor = point
+        self.path = self.path[:1] if self.tool == "trace" else []  # The first of two clicks.
         self.drag(point)
 
     def drag(self, point: Point) -> None:
@@ -130,7 +139,9 @@ class Gestures:
         if is_resized and self.piece and self.piece.holds(point):
             return  # The size that the user chose survives a shaky hand.
         self.pointer, self.doubt = point, None
-        if self.tool == "add":
+        if trail := TOOLS[self.tool].trail:
+            self.path = [*(self.path if trail == "path" else self.path[:1]), point]
+        elif self.tool == "add":
             self.proposal = editor.propose_add(point)
         elif self.tool == "split":
             self.proposal = editor.propose_split(anchor, point)
@@ -150,6 +161,9 @@ class Gestures:
         """Apply what is previewed."""
         editor, proposal, choice = self.need_editor(), self.proposal, self.choice
         anchor, pointer = self.anchor, self.pointer
+        if self.path:
+            self._follow_path(editor, self.path)
+            return
         if proposal and anchor and pointer:
             if self.tool == "merge":
                 editor.merge(anchor, pointer)
@@ -158,6 +172,25 @@ class Gestures:
             elif editor.apply(proposal, choice):
                 self._applied = proposal, choice
         self.cancel()
+
+    def _follow_path(self, editor: Editor, path: list[Point]) -> None:
+        if self.tool == "trace" and np.abs(np.subtract(path[-1], path[0])).max() <= CLICK_SLACK:
+            self.anchor, self.path = None, path[:1]
+            self.changed.emit()
+            return
+        self.cancel()
+        if self.tool == "sweep":
+            editor.sweep(path)
+        elif self.tool == "box":
+            editor.box(path[0], path[-1])
+        elif self.tool == "trace":
+            editor.trace(path[0], path[-1])
+        elif not editor.cut(path):
+            raise InputError("That line parts nothing; draw it across a segment.")
+
+    def _tidy(self) -> None:
+        if not self.need_editor().tidy():
+            raise InputError("There are no stray fragments.")
 
     def step(self, by: int) -> None:
         """Take a larger or smaller piece: for the drag under way, or else the gesture just made."""
@@ -186,5 +219,5 @@ class Gestures:
             raise InputError(
                 "Every doubtful border has been looked at; finish when you are content."
             )
-        self.pointer = tuple(self.doubt.pixels[len(self.doubt.pixels) // 2].tolist())
+        self.pointer = self.doubt.point
         self.doubt_found.emit()
