@@ -34,7 +34,10 @@ def trace_between(
     start, stop = (tuple(point.tolist()) for point in corners - low)
     strength = contrast(image[window], [start, stop], WIDTH, scale)
 
-    routes = MCP_Geometric((np.clip(strength, 0, 1.5) + 0.1) ** -2.0, sampling=tuple(sides))
+    # Against its own surroundings, a faint stretch is as good a way as a bright one beside it.
+    local = ndimage.gaussian_filter(np.square(strength), 0.7 * WIDTH / sides)
+    ease = strength / np.sqrt(4 * local + np.mean(local) + 1e-12)
+    routes = MCP_Geometric((np.clip(ease, 0, 1.5) + 0.1) ** -2.0, sampling=tuple(sides))
     routes.find_costs([start], [stop])
     path = tuple(np.transpose(routes.traceback(stop)))
     off_path, peak = np.ones(strength.shape, bool), np.zeros_like(strength)
