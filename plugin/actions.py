@@ -48,7 +48,7 @@ ACTIONS = {
         "Play",
         "Shift-N",
         "Draw samples in a loop.",
-        lambda b: b.session.configure(playing=not b.session.playing),
+        lambda b: b.session.configure(playing=not b.session.settings.playing),
     ),
     "keep": _tree(
         "Keep",

@@ -1,56 +1,55 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer
+from napari.layers import Layer
+from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
 
 from sst_napari.arrays import Array
-from sst_napari_plugin.metadata import EDITED, OWNED
-from sst_napari_plugin.state.jobs import Jobs
+from sst_napari.drawing import Drawing
+from sst_napari.pictures import PALETTE, heat
+from sst_napari_plugin.metadata import OWNED
+from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.timing import debounced
 
-PREVIEW_PIXELS = 400_000
-"""What changes with every mouse move is drawn at no more than this."""
-SPARE_MILLISECONDS = 1000
+OUTLINES = "outlines"
 CLICK_SLACK = 3
 """Screen pixels that the pointer may move in a click."""
-DEFAULT_STYLES: dict[str, dict[str, Any]] = {
-    "image": {"opacity": 1, "interpolation2d": "nearest"},
-    "labels": {"opacity": 0.7},
+FILL_OPACITY = 0.2
+SAME_GRID = np.eye(3)
+MAP_STYLE: dict[str, Any] = {
+    "colormap": Colormap(
+        np.c_[heat(np.linspace(0.25, 1, 9)) / 255, np.linspace(0, 1, 9) ** 0.5], name="sst heat"
+    ),
+    "contrast_limits": (0, 255),
+    "blending": "translucent_no_depth",
+    "opacity": 0.85,
 }
+"""For a map from 0 to 255, which grows more opaque as it rises."""
 
 
-def preview_step(shape: tuple[int, ...]) -> int:
-    return int(np.ceil(np.sqrt(shape[0] * shape[1] / PREVIEW_PIXELS)))
-
-
-def on_grid(placement: Array, origin: tuple[int, int] = (0, 0), step: int = 1) -> Array:
-    """The placement of an array that has every `step`-th pixel from `origin` on."""
-    return np.asarray(placement @ np.array([[step, 0, origin[0]], [0, step, origin[1]], [0, 0, 1]]))
+def label_colours(colours: Any = PALETTE) -> CyclicLabelColormap:
+    """Make the colour map in which label k has colour k - 1, cyclically, and 0 none."""
+    opaque = np.c_[colours, np.ones(len(colours))]
+    return CyclicLabelColormap(colors=np.r_[np.zeros((1, 4)), opaque].astype(np.float32))
 
 
 def transform(placement: Array) -> dict[str, Any]:
-    """A layer's arguments for a placement: scale and translate, where those can say it."""
-    if placement[0, 1] == placement[1, 0] == 0:
-        return {"scale": np.diag(placement)[:2], "translate": placement[:2, 2], "affine": np.eye(3)}
-    return {"scale": (1, 1), "translate": (0, 0), "affine": placement}
-
-
-def pixel_at(position: Any, placement: Array, shape: tuple[int, ...]) -> tuple[int, int] | None:
-    """The pixel under a point of the world, if there is one."""
-    row, column, _ = np.round(np.linalg.solve(placement, [*position[-2:], 1])).astype(int).tolist()
-    return (row, column) if 0 <= row < shape[0] and 0 <= column < shape[1] else None
+    """Turn a placement into a layer's arguments: scale and translate, where those can say it."""
+    linear, ndim = placement[:-1, :-1], len(placement) - 1
+    if np.count_nonzero(linear) == np.count_nonzero(linear.diagonal()):
+        shift = placement[:-1, -1]
+        return {"scale": linear.diagonal(), "translate": shift, "affine": np.eye(ndim + 1)}
+    return {"scale": np.ones(ndim), "translate": np.zeros(ndim), "affine": placement}
 
 
 def on_click(action: Callable[[Any], object]) -> Callable[[Any, Any], Iterator[None]]:
-    """A mouse callback that gives `action` the world position of a click, and ignores drags."""
+    """Make a mouse callback that gives `action` a click's world position, and ignores drags."""
 
     def follow(viewer: Any, event: Any) -> Iterator[None]:
         start = np.array(event.pos)
@@ -66,91 +65,92 @@ def on_click(action: Callable[[Any], object]) -> Callable[[Any, Any], Iterator[N
 class Canvas:
     """Finds its layers by identity, so users may rename, reorder and delete them.
 
-    Adding a layer is slow. So one that is not needed is emptied and hidden, and is removed only if
-    it has not served as another within a moment.
+    All lines are in one layer, which `painters` draw anew for the part of the image that is in
+    view whenever `redraw` is called or the camera moves.
     """
 
     deleted = Signal(str)
     """The user removed the layer with this key."""
 
-    def __init__(self, viewer: ViewerModel, jobs: Jobs) -> None:
-        self.viewer, self._jobs = viewer, jobs
+    def __init__(self, viewer: ViewerModel, session: Session) -> None:
+        self.viewer, self.session = viewer, session
         self.layers: dict[str, Any] = {}
-        self._spare: dict[Any, str] = {}
-        """Hidden layers, each with the pool that it belongs to."""
-        self._pools: dict[str, str] = {}
+        self.painters: list[Callable[[Drawing], bool]] = []
+        """Each tells whether it has a use for the layer now."""
+        self.redraw = debounced(self._draw)
+        self._hidden: set[str] = set()
         self._placements: dict[str, Array] = {}
-        self._tidy_soon = debounced(lambda: jobs.post(self._tidy), SPARE_MILLISECONDS)
-        jobs.changed.connect(self._put_off_tidying)
-        viewer.mouse_move_callbacks.append(self._put_off_tidying)
+        self._drawing: tuple[object, Drawing] | None = None
+        self._follow_camera = debounced(self._draw, 60)
+        camera = viewer.scene.camera.events
+        for event in (camera.zoom, camera.center, viewer.canvas.events.size):
+            event.connect(lambda *_: self._follow_camera())
+        session.source_changed.connect(self.redraw)
         viewer.layers.events.removed.connect(self._on_removed)
 
-    def show(
-        self, key: str, kind: str, data: Any, placement: Array, pool: str = "", **style: Any
-    ) -> Any:
-        """Add a layer, or give it new data. A layer that is showing keeps its style.
+    @property
+    def is_free(self) -> bool:
+        """Whether the mouse is not in use by one of the selected layer's tools."""
+        return getattr(self.viewer.layers.selection.active, "mode", "pan_zoom") == "pan_zoom"
 
-        A layer with hooks or axes of its own names a `pool`, and is only reused within it.
+    def placed(self, data: Array, grid: Array = SAME_GRID) -> tuple[Array, dict[str, Any]]:
+        """Return a view of a plane, and the layer arguments that lay it over the open image.
+
+        `grid` takes the plane's pixels to the image's. Where the view is rolled, the plane gets
+        one element on each axis that it does not span, at the slider's position.
         """
-        self._put_off_tidying()
-        self._pools[key] = pool = pool or kind
-        layer, settings = self.layers.get(key), {"name": key, **transform(placement), **style}
-        if layer is not None:
-            settings = (
-                {} if np.array_equal(placement, self._placements[key]) else transform(placement)
-            )
-        elif layer := next((x for x, own in self._spare.items() if own == pool), None):
-            del self._spare[layer]
-            settings = DEFAULT_STYLES[kind] | settings
-            layer.visible, layers = True, self.viewer.layers
-            self._keeping_selection(lambda: layers.move(layers.index(layer), len(layers)))
-        else:
-            is_slow = kind == "labels" and data.itemsize > 2 and data.size > PREVIEW_PIXELS
-            if is_slow:  # Adding a layer and converting its labels are a stall each.
-                whole, data = data, np.zeros((1, 1), data.dtype)
-                self._jobs.post(partial(self._fill, key, data, whole))
-            layer = Layer.create(data, settings | {"metadata": {OWNED: True}}, kind)
+        source, dims = self.session.source, self.viewer.dims
+        axes = source.axes if source else (-2, -1)
+        others = [axis for axis in range(axes[0], 0) if axis not in axes]
+        placement, spanned = np.eye(1 - axes[0]), [axis - 1 for axis in (*axes, 0)]
+        placement[np.ix_(spanned, spanned)] = self.session.placement @ grid
+        for axis in others:
+            placement[axis - 1, [axis - 1, -1]] = dims.range[axis].step, dims.point[axis]
+        settings = transform(placement)
+        if source and source.units:
+            units = dict(zip(axes, source.units, strict=True))
+            settings["units"] = [units.get(k) or dims.units[k] for k in range(axes[0], 0)]
+        return np.expand_dims(data, [axis - axes[0] for axis in others]), settings
+
+    def show(self, key: str, kind: str, data: Array, grid: Array = SAME_GRID, **style: Any) -> Any:
+        """Add a layer, or give new data to the one with this key, which keeps its style."""
+        data, settings = self.placed(data, grid)
+        placement = np.concatenate([np.ravel(settings[name]) for name in transform(grid)])
+        layer = self.layers.get(key)
+        if layer is None or layer.data.ndim != data.ndim:
+            self.remove(key)
+            layer = self.layers[key] = Layer.create(data, {"name": key} | settings | style, kind)
+            layer.metadata[OWNED], layer.editable = id(layer), False
             self.add(layer)
-            settings = {}
-        # The data come last, since each setting redraws the layer.
-        for name in [name for name in settings if name != "rgb"]:
-            setattr(layer, name, settings[name])
-        if layer.data is not data:
-            layer.data = data
-        layer.editable = layer.metadata.get(EDITED, False)
-        self.layers[key], self._placements[key] = layer, placement
+        else:
+            if not np.array_equal(placement, self._placements[key]):
+                for name, value in settings.items():
+                    setattr(layer, name, value)
+            editable, layer.data = layer.editable, data
+            layer.editable = editable
+        self._placements[key] = placement
+        self.reveal(key)
         return layer
 
-    def _fill(self, key: str, stand_in: Array, data: Array) -> None:
-        if (layer := self.layers.get(key)) is not None and layer.data is stand_in:
-            layer.data = data
-
     def hide(self, *keys: str) -> None:
+        """Turn layers off until they are shown or revealed."""
         for key in self.layers.keys() & keys:
-            layer = self.layers.pop(key)
-            self._spare[layer] = self._pools[key]
-            if isinstance(layer, Labels) and layer.selected_label != 1:
-                layer.selected_label = 1  # napari takes a hidden layer for 8-bit.
-            layer.data = np.zeros((1, 1, *layer.data.shape[2:]), layer.data.dtype)
-            if not layer.visible:
-                layer.visible = True  # Or it would keep its extent and its thumbnail.
-            layer.visible, layer.name = False, "unused"
-            self._tidy_soon()
+            if self.layers[key].visible:
+                self._hidden.add(key)
+                self.layers[key].visible = False
 
-    def is_spare(self, layer: Any) -> bool:
-        return layer in self._spare
+    def reveal(self, key: str) -> None:
+        """Turn a layer on again, unless it was the user who turned it off."""
+        if key in self._hidden and key in self.layers:
+            self.layers[key].visible = True
+        self._hidden.discard(key)
 
-    def _put_off_tidying(self, *_: object) -> None:
-        if self._spare:
-            self._tidy_soon()
-
-    def _tidy(self) -> None:
-        """Removing a layer is slow too, so it waits until the jobs and the mouse are at rest."""
-        if not self._jobs.idle or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
-            self._tidy_soon()
-        elif self._spare:
-            self.viewer.layers.remove(next(iter(self._spare)))
-            self._jobs.post(self._tidy)
+    def remove(self, *keys: str) -> None:
+        """Take layers out of the viewer."""
+        if gone := [self.layers.pop(key) for key in self.layers.keys() & keys]:
+            with self.viewer.layers.batched_update():
+                for layer in gone:
+                    self.viewer.layers.remove(layer)
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
@@ -160,21 +160,72 @@ class Canvas:
                 vars(layer).pop(name, None)
 
     def add(self, layer: Layer) -> None:
-        """Add a layer without selecting it."""
-        self._keeping_selection(lambda: self.viewer.layers.append(layer))
-
-    def _keeping_selection(self, change: Callable[[], object]) -> None:
-        """napari selects each new layer. Unheard, that resets no mode and swaps no controls."""
-        selection = self.viewer.layers.selection
+        """Add a layer under the outlines, and leave the selected one its mode and controls."""
+        layers, selection = self.viewer.layers, self.viewer.layers.selection
+        place = len(layers) - (bool(layers) and layers[-1] is self.layers.get(OUTLINES))
         if (active := selection.active) is None:
-            change()
+            layers.insert(place, layer)
             return
         with selection.events.blocker_all():
-            change()
+            layers.insert(place, layer)
             selection.active = active
 
+    def pixel_at(self, position: Any) -> tuple[int, int] | None:
+        """Return the open image's pixel under a point of the world, if there is one."""
+        source, shape = self.session.source, self.session.shape
+        world = [position[axis] for axis in (source.axes if source else (-2, -1))]
+        row, column = np.round(self._to_pixels([world])[0]).astype(int).tolist()
+        return (row, column) if shape and 0 <= row < shape[0] and 0 <= column < shape[1] else None
+
+    def look_at(self, points: Any, *, fit: bool = False) -> None:
+        """Centre the view on some of the image's (N, 2) points and, with `fit`, fill it."""
+        world = (np.c_[points, np.ones(len(points))] @ self.session.placement[:2].T)[:, self._order]
+        camera = self.viewer.scene.camera
+        camera.center = (0, *(world.min(axis=0) + world.max(axis=0)) / 2)
+        if fit:
+            camera.zoom = 0.96 * min(self.viewer.canvas.size / np.ptp(world, axis=0))
+
+    @property
+    def _order(self) -> Array:
+        """Takes the image's two axes to the screen's, and back."""
+        return np.argsort(self.viewer.dims.displayed[-2:])
+
+    def _to_pixels(self, world: Any) -> Array:
+        points = np.c_[world, np.ones(len(world))]
+        return np.asarray(np.linalg.solve(self.session.placement, points.T)[:2].T)
+
+    def _visible_part(self, shape: tuple[int, ...]) -> tuple[list[int], float]:
+        """Return the window of the image that is in view, and screen pixels for each of its own."""
+        camera, size = self.viewer.scene.camera, np.array(self.viewer.canvas.size)
+        corners = camera.center[-2:] + np.array([*product((-0.5, 0.5), repeat=2)]) * (
+            size / camera.zoom
+        )
+        pixels = self._to_pixels(corners[:, self._order]) + 0.5
+        start = np.clip(np.floor(pixels.min(axis=0)), 0, np.subtract(shape, 1))
+        stop = np.clip(np.ceil(pixels.max(axis=0)), start + 1, shape)
+        zoom = camera.zoom * np.sqrt(abs(np.linalg.det(self.session.placement)))
+        zoom = min(zoom, 1.5 * size.max() / (stop - start).max())
+        return np.r_[start, stop].astype(int).tolist(), float(zoom)
+
+    def _draw(self) -> None:
+        if not (self.session.shape or self.session.source):
+            self.remove(OUTLINES)
+            return
+        view, layer = self._visible_part(self.session.shape or (1, 1)), self.layers.get(OUTLINES)
+        key = view, self.session.source, layer
+        is_same = self._drawing is not None and self._drawing[0] == key
+        drawing = self._drawing[1] if self._drawing and is_same else Drawing(*view)
+        drawing.clear()
+        if not sum(paint(drawing) for paint in self.painters):
+            self.remove(OUTLINES)
+        elif is_same and layer is not None:
+            layer.refresh(thumbnail=False, extent=False, highlight=False)
+        elif layer is not None or drawing.pixels.any():
+            style = {"rgb": True, "blending": "translucent_no_depth"}
+            layer = self.show(OUTLINES, "image", drawing.pixels, drawing.grid, **style)
+            self._drawing = (view, self.session.source, layer), drawing
+
     def _on_removed(self, event: Any) -> None:
-        self._spare.pop(event.value, None)
         for key, layer in list(self.layers.items()):
             if layer is event.value:
                 del self.layers[key]

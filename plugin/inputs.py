@@ -8,7 +8,7 @@ from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari_plugin.metadata import MODEL, OWNED, TREE, TRUTH
+from sst_napari_plugin.metadata import MODEL, TREE, TRUTH, is_overlay
 from sst_napari_plugin.sources import Cut, cut_of, placement_of, read_labels_layer, read_plane
 from sst_napari_plugin.state.session import Source
 from sst_napari_plugin.state.workspace import Workspace
@@ -44,7 +44,7 @@ class Inputs:
 
     def layers(self, kind: type[Layer]) -> list[Any]:
         """The user's layers of a kind."""
-        return [x for x in self.viewer.layers if isinstance(x, kind) and not x.metadata.get(OWNED)]
+        return [x for x in self.viewer.layers if isinstance(x, kind) and not is_overlay(x)]
 
     def choose_image(self, layer: Any) -> None:
         self.workspace.annotating.stop_editing()
@@ -142,7 +142,7 @@ class Inputs:
         )
 
     def _on_inserted(self, layer: Any) -> None:
-        if layer.metadata.get(OWNED):
+        if is_overlay(layer):
             return
         layer.events.name.connect(lambda: self.changed.emit())
         for event in ("data", "scale", "translate", "rotate", "affine", "paint"):

@@ -9,8 +9,11 @@ TRUTH = "sst_truth"
 MODEL = "sst_model"
 """The name of the model that suits an image."""
 OWNED = "sst_overlay"
-"""True for a layer that the plugin draws and removes."""
-EDITED = "sst_edited"
-"""True for one of those that the user may paint on."""
+"""The `id` of a layer that the plugin draws and removes."""
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
+
+
+def is_overlay(layer: Any) -> bool:
+    """Tell whether the plugin draws a layer. A duplicate of such a layer is the user's."""
+    return bool(layer.metadata.get(OWNED) == id(layer))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels
+from napari.layers import Labels
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
@@ -56,13 +56,12 @@ class Opener:
         self.jobs.lane().start(work, lambda _: then(), "Opening")
 
     def _adder(self, data: Any, settings: dict[str, Any], kind: str) -> Callable[[], None]:
-        """What is left to do on the GUI thread. A single image's layer is made beforehand."""
+        """What is left to do on the GUI thread."""
         if kind == "labels":
             return lambda: self.canvas.add(Labels(data, **settings))
         if "channel_axis" in settings:
             return lambda: self._choose(*self.viewer.add_image(data, **settings))
-        image = Image(data, **settings)
-        return lambda: self._choose(self.viewer.add_layer(image))
+        return lambda: self._choose(self.viewer.add_image(data, **settings))
 
     def _choose(self, image: Any, *channels: Any) -> None:
         if self.inputs.image is not image:

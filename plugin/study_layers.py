@@ -1,65 +1,50 @@
 """A study's image in the viewer, with its annotations under review."""
 
-from functools import partial
-from typing import Any
+import numpy as np
 
-from sst_napari.arrays import Array
-from sst_napari_plugin.canvas import Canvas
+from sst_napari.workflow.maps import as_bytes
+from sst_napari_plugin.canvas import MAP_STYLE, Canvas, label_colours
+from sst_napari_plugin.metadata import is_overlay
 from sst_napari_plugin.state.workspace import Workspace
-from sst_napari_plugin.styles import STYLES, label_colours
+
+IMAGE = "study image"
 
 
 class StudyLayers:
     def __init__(self, canvas: Canvas, workspace: Workspace) -> None:
         self.canvas, self.workspace = canvas, workspace
-        self._reviewed: list[str] = []
+        self._reviewed: set[str] = set()
         self._shown: object = None
-        workspace.session.source_changed.connect(self._on_source)
+        workspace.session.source_changed.connect(self._show_image)
         for signal in (workspace.reviewing.changed, workspace.panel_changed):
             signal.connect(self._show_review)
 
-    def _on_source(self) -> None:
-        self.canvas.hide("colour image", "grey image")
-        self.workspace.jobs.post(self._show_image)
-
     def _show_image(self) -> None:
-        source, viewer = self.workspace.session.source, self.canvas.viewer
+        source, layers = self.workspace.session.source, self.canvas.viewer.layers
         if source is None or source.item is None:
+            self.canvas.remove(IMAGE)
             return
-        is_grey = source.picture.ndim == 2
-        for other in viewer.layers:
-            if other not in self.canvas.layers.values():
+        for other in layers:
+            if not is_overlay(other):
                 other.visible = False
-        key = "grey image" if is_grey else "colour image"
-        style: dict[str, Any] = {"name": source.name, "rgb": not is_grey}
-        layer = self.canvas.show(key, "image", source.picture, source.placement, key, **style)
-        if is_grey:
+        layer = self.canvas.show(IMAGE, "image", source.picture, rgb=source.picture.ndim == 3)
+        layer.name = source.name
+        if not layer.rgb:
             layer.reset_contrast_limits_range()
             layer.reset_contrast_limits()
-        if viewer.layers.index(layer):
-            viewer.layers.move(viewer.layers.index(layer), 0)
-        viewer.fit_to_view(layers=[layer])
+        if layers.index(layer):
+            layers.move(layers.index(layer), 0)
+        self.canvas.look_at(np.array([(0, 0), source.picture.shape[:2]]) - 0.5, fit=True)
 
     def _show_review(self) -> None:
-        reviewing, placement = self.workspace.reviewing, self.workspace.session.placement
+        reviewing, canvas = self.workspace.reviewing, self.canvas
         wanted = reviewing.disagreement if self.workspace.panel == "Review" else None
         if wanted is self._shown:
             return
-        self.canvas.hide(*self._reviewed)
-        self._shown, self._reviewed = wanted, []
-        if wanted is None:
-            return
-
-        def show(key: str, kind: str, data: Array, **style: Any) -> None:
-            if self._shown is wanted:
-                self._reviewed.append(key)
-                self.canvas.show(key, kind, data, placement, **style)
-
-        post, glow = self.workspace.jobs.post, STYLES["error"] | {"contrast_limits": (0, 1)}
-        for name, labels in reviewing.truths.items():
-            post(
-                partial(
-                    show, f"by {name}", "labels", labels, visible=False, colormap=label_colours()
-                )
-            )
-        post(partial(show, "disagreement", "image", wanted, **glow))
+        canvas.remove(*self._reviewed)
+        self._shown, self._reviewed = wanted, set()
+        if wanted is not None:
+            self._reviewed = {"disagreement", *(f"by {name}" for name in reviewing.truths)}
+            for name, labels in reviewing.truths.items():
+                canvas.show(f"by {name}", "labels", labels, visible=False, colormap=label_colours())
+            canvas.show("disagreement", "image", as_bytes(wanted), **MAP_STYLE)

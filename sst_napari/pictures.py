@@ -3,7 +3,7 @@
 from colorsys import hsv_to_rgb
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from sst_napari.arrays import Array
 
@@ -56,17 +56,6 @@ def heat(values: Array) -> Array:
     """Values from 0 to 1 as 8-bit RGB, from black through purple to pale yellow."""
     stops = np.linspace(0, 1, len(HEAT))
     return np.stack([np.interp(values, stops, channel) for channel in HEAT.T], -1).astype(np.uint8)
-
-
-def drawn_lines(lines: Array, strengths: Array, shape: tuple[int, int], width: int) -> Array:
-    """An 8-bit image of (N, 2, 2) lines from point to point, each with a dot on its end."""
-    image = Image.new("L", (2 * shape[1], 2 * shape[0]))
-    pen = ImageDraw.Draw(image)
-    for index in np.argsort(strengths):
-        start, stop = (2 * lines[index, :, ::-1] + 1).tolist()
-        pen.line([*start, *stop], int(255 * strengths[index]), 2 * width)
-        pen.circle(stop, 4 * width, int(255 * strengths[index]))
-    return np.asarray(image.reduce(2))
 
 
 def narrowed(labels: Array) -> Array:

@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -63,7 +61,6 @@ def user(make_napari_viewer_proxy):
     someone.workspace.refinement.rescue()
     someone.settle()
     vars(someone).clear()  # napari checks that nothing still holds its window.
-    gc.unfreeze()
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def send_mouse(widget, kind, point):
         PLAIN,
     )
     QApplication.sendEvent(widget, event)
-    QTest.qWait(25)
+    QTest.qWait(15)  # vispy drops a move that comes within 10 ms of the last.
 
 
 class User:
@@ -44,14 +44,13 @@ class User:
         self.canvas = self.window.findChild(QOpenGLWidget)
         self.settle()
 
-    def settle(self, seconds=240, quiet=0.26):
-        """Wait until no job has run for longer than any timer's delay."""
-        start = busy = time.monotonic()
-        while time.monotonic() - busy < quiet:
-            was_idle = self.bridge.idle
-            QTest.qWait(10)
-            busy = busy if was_idle and self.bridge.idle else time.monotonic()
-            assert time.monotonic() - start < seconds
+    def settle(self):
+        """Wait until every job is done and drawn."""
+        deadline, idle_turns = time.monotonic() + 240, 0
+        while idle_turns < 3:
+            QTest.qWait(1 if idle_turns else 10)
+            idle_turns = idle_turns + 1 if self.bridge.idle else 0
+            assert time.monotonic() < deadline
 
     def tab(self, name):
         tabs = self.bench.tabs
@@ -91,7 +90,7 @@ class User:
             self.mouse("move", pixel)
         if release:
             self.mouse("release", start if stop is None else stop)
-            self.settle()
+        self.settle()
 
     def wheel(self, pixel, notches):
         point, turn = self.on_screen(pixel), QPoint(0, 120 * notches)
@@ -106,7 +105,7 @@ class User:
             False,
         )
         QApplication.sendEvent(self.canvas, event)
-        QTest.qWait(25)
+        self.settle()
 
     def at_node(self, node, *kinds):
         view = self.bench.tree_view
@@ -117,6 +116,10 @@ class User:
 
     def layer(self, key):
         return self.bridge.canvas.layers.get(key)
+
+    def drawn(self, colour):
+        """Where the outlines have a colour."""
+        return (self.layer("outlines").data[..., :3] == colour).all(axis=-1)
 
     def segment(self):
         self.settle()

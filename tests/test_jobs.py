@@ -1,55 +1,50 @@
-"""Work off the GUI thread, and the queue that brings it back."""
+"""Work off the GUI thread."""
 
 from threading import Event
 
-import numpy as np
-from making import scene_study
+import pytest
+from superqt.utils import ensure_main_thread
 
-from sst_napari.workflow.queue import Queue
-from sst_napari.workflow.work import open_annotation
-from sst_napari_plugin import timing
+from sst_napari.errors import InputError
 from sst_napari_plugin.state.jobs import Jobs
+from sst_napari_plugin.state.workspace import Workspace
 
 
-def test_the_courier_keeps_order_and_runs_what_is_waiting_once(qtbot):
-    courier, ran = timing.Courier(), []
-    first, second = lambda: ran.append(1), lambda: ran.append(2)
-    for action in (first, second, first):
-        courier.post(action)
-    assert not ran
-    qtbot.waitUntil(lambda: courier.idle)
-    assert ran == [1, 2]
+@pytest.fixture
+def jobs(qtbot):
+    return Jobs(ensure_main_thread(lambda action: action()))
 
 
-def test_a_save_is_neither_cancelled_nor_silenced(qtbot):
-    jobs, release, written, errors = Jobs(timing.Courier().post), Event(), [], []
+def test_a_newer_job_drops_the_older_ones_result(jobs, qtbot):
+    lane, release, results = jobs.lane(), Event(), []
+    lane.start(lambda job: release.wait(30) and "older", results.append)
+    lane.start(lambda job: "newer", results.append)
+    release.set()
+    qtbot.waitUntil(lambda: jobs.idle, timeout=60_000)
+    assert results == ["newer"]
+
+
+def test_saves_land_in_order_and_a_failed_one_is_told(jobs, qtbot):
+    release, written, errors = Event(), [], []
     jobs.failed.connect(errors.append)
-    lane = jobs.lane()
 
     def fail():
         raise OSError("full")
 
-    lane.start(lambda job: release.wait(30), written.append)
-    lane.save(lambda: written.append("saved"), written.append)
-    lane.save(fail, written.append)
-    lane.cancel()
+    jobs.save(lambda: release.wait(30) and written.append(0))
+    jobs.save(fail)
+    for number in range(1, 20):
+        jobs.save(lambda number=number: written.append(number))
     release.set()
-    qtbot.waitUntil(lambda: bool(written and errors))
-    assert written == ["saved"] and str(errors[0]) == "full"
+    qtbot.waitUntil(lambda: jobs.idle, timeout=60_000)
+    assert written == list(range(20)) and str(errors[0]) == "full"
 
 
-def test_an_edit_made_while_finishing_is_kept_as_a_draft(tmp_path, offline, monkeypatch):
-    queue = Queue(scene_study(tmp_path, 1), "ana")
-    work = open_annotation(queue, queue.pending()[0], offline)
-    write = work.final.write
-
-    def write_slowly(labels, record):
-        work.editor.labels[:3] = 777
-        work.close()
-        return write(labels, record)
-
-    monkeypatch.setattr(work.final, "write", write_slowly)
-    work.finish()
-    work.close()
-    assert 777 not in work.final.read()[0]
-    assert np.all(work.draft.read()[0][:3] == 777)
+@pytest.mark.parametrize(
+    "wrong", [{"predict": 1}, {"model_nam": "photo"}, {"superpixels": -5}, {"overlays": {"x"}}]
+)
+def test_configure_refuses_a_wrong_name_or_value_and_sets_nothing(wrong):
+    session = Workspace().session
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        session.configure(model_name="offline", **wrong)
+    assert session.model_name != "offline" and callable(session.predict)

@@ -7,6 +7,7 @@ from making import field, same_partition, save, scene_study
 from qtpy.QtCore import Qt
 
 import sst_napari as sst
+from sst_napari.drawing import LIT_COLOURS
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.study.exporting import export
 from sst_napari_plugin.widgets.new_study import NewStudy
@@ -37,16 +38,14 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
 
     user.at_node(root := 398, "hover")
     assert session.lit == tuple(session.tree.children[-1])
-    assert (
-        np.bincount(user.layer("lit").data.ravel())[1:3].tolist()
-        == session.tree.areas[list(session.lit)].tolist()
-    )
+    assert all(user.drawn(colour).any() for colour in LIT_COLOURS)
     user.drag((20, 30))
     assert session.selected == session.tree.superpixels[20, 30]
     assert explore.nodes.cells.rows[-1][0] == str(root)
+    lines = user.layer("outlines").data.copy()
     for name in ("borders", "uncertainty"):
         user.press(explore.overlays[name])
-        assert user.layer(name).data.any()
+    assert user.layer("map").data.any() and np.any(user.layer("outlines").data != lines)
 
     user.viewer.open(str(tmp_path / "bsds" / "scene0.mat"), plugin="sst-napari")
     compare, first = user.tab("Compare"), session.tree
@@ -81,10 +80,10 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
         "Annotators",
     ]
     for title, key in {
-        "the error": "error",
-        "differences": "differences",
+        "the error": "map",
+        "differences": "map",
         "the sample's": "oracle",
-        "where": "pinned",
+        "where": "map",
     }.items():
         user.choose(compare.view, title)
         assert user.layer(key).data.shape == (160, 240)

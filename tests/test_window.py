@@ -18,6 +18,7 @@ from napari.utils.shortcuts import default_shortcuts
 from qtpy.QtCore import Qt
 
 import sst_napari as sst
+from sst_napari.drawing import PATH_COLOUR
 from sst_napari.errors import DownloadError
 from sst_napari.files import data_folder
 from sst_napari.model.model import Model
@@ -39,7 +40,7 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     open_in(user.viewer, None, "offline")
     user.settle()
     assert [layer.name for layer in user.viewer.layers][:2] == ["coffee", "sample"]
-    assert {"superpixels", "tree"} < set(user.bridge.canvas.layers)
+    assert user.layer("outlines").data.any()
     user.viewer.open_sample("sst-napari", "nuclei")
     assert user.session.source.name == "colon nuclei"
     user.segment()
@@ -50,13 +51,13 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     assert len(user.workspace.comparison.truths) == 4
 
 
-def test_layers_that_are_not_needed_leave_the_list(user, picture, qtbot):
+def test_layers_that_are_not_needed_leave_the_list(user, picture):
     user.viewer.add_image(picture, name="mine")
     user.segment()
     user.tab("Train")
-    qtbot.waitUntil(lambda: len(user.viewer.layers) == 1, timeout=30_000)
+    assert [layer.name for layer in user.viewer.layers] == ["mine"]
     user.tab("Explore")
-    assert {"sample", "superpixels", "tree"} == set(user.bridge.canvas.layers)
+    assert {"sample", "outlines"} == set(user.bridge.canvas.layers)
 
 
 def test_triton_is_not_imported_beside_mesa(user, tmp_path, monkeypatch):
@@ -134,8 +135,8 @@ def test_a_late_result_is_not_shown_on_the_next_image(user, picture, monkeypatch
     user.viewer.add_image(picture[::-1], name="second")
     assert user.session.source.name == "second"
     release.set()
-    with user.session.lane.running:
-        user.settle()
+    user.session.lane.executor.submit(int).result()
+    user.settle()
     assert user.session.tree is None and user.layer("sample") is None
 
 
@@ -196,7 +197,7 @@ def test_the_wheel_and_keys_step_through_pieces(user, tmp_path):
     best = editing.choice
     user.wheel((12, 130), turn := -1 if best else 1)
     assert editing.choice == best + turn
-    previewed = user.layer("piece").data.sum()
+    previewed = editing.proposal.pieces[editing.choice].mask.sum()
     assert np.array_equal(editing.editor.labels, before)
     user.mouse("release", (12, 130))
     assert np.sum(editing.editor.labels != before) == previewed
@@ -212,7 +213,7 @@ def test_the_wheel_and_keys_step_through_pieces(user, tmp_path):
     assert np.array_equal(editing.editor.labels, before)
     user.drag((3, 3), (90, 3))
     user.key(Qt.Key.Key_U)
-    assert len(user.layer("doubt").data)
+    assert user.drawn(PATH_COLOUR).any()
 
 
 def test_a_draft_outlives_a_new_tree_and_a_closed_panel(user, tmp_path):
@@ -260,17 +261,17 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
             self.reopen()
 
         def arrive(self):
-            user.settle(quiet=0.02)
+            user.settle()
             if state.work is None:
                 state.back()
-                user.settle(quiet=0.02)
+                user.settle()
             self.past, self.future = (
                 [self.known.get(state.work.item.id, state.work.editor.labels.copy())],
                 [],
             )
 
         def note(self):
-            user.settle(quiet=0.02)
+            user.settle()
             if not np.array_equal(labels := state.work.editor.labels.copy(), self.past[-1]):
                 self.past, self.future = [*self.past, labels], []
 
@@ -331,7 +332,7 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
         @rule()
         def reopen(self):
             state.open_study(self.folder)
-            user.settle(quiet=0.02)
+            user.settle()
             state.start("ana")
             self.arrive()
 

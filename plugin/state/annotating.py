@@ -19,12 +19,13 @@ from sst_napari.study.study import Study
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.autosave import Autosave
+from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.queue import Queue, study_progress
 from sst_napari.workflow.starts import Start, starting_labels, study_model_name
 from sst_napari.workflow.work import Work, open_annotation, open_consensus, prepare
 from sst_napari_plugin.state.editing import Editing, warm_editor
 from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs
-from sst_napari_plugin.state.session import Session, Source, warmed
+from sst_napari_plugin.state.session import Session, Source
 
 Opened = tuple[Work, Source]
 Counts = tuple[int, int, int, int]
@@ -126,7 +127,7 @@ class Annotating:
             else:
                 self._advance(work.item)
 
-        self.lane.save(work.finish, done)
+        self.jobs.save(work.finish, done)
 
     def skip(self) -> None:
         item = self._need_work().item
@@ -155,7 +156,7 @@ class Annotating:
     def go_to(self, item: Item | None) -> None:
         """Open an image, by default the next in the queue, once the drafts are on disk."""
         if behind := [autosave for autosave in self._autosaves if autosave.is_behind]:
-            self.lane.save(lambda: _attempt_all(behind), lambda _: self._open(item))
+            self.jobs.save(lambda: _attempt_all(behind), lambda _: self._open(item))
         else:
             self._open(item)
 
@@ -163,7 +164,7 @@ class Annotating:
         queue, masks, model = self.queue, self.masks, self.session.model()
         if queue is None:
             raise InputError("Nobody is annotating; enter your name and press Start.")
-        count = None if callable(self.session.superpixels) else self.session.superpixels
+        count = self.session.settings.superpixel_count
         self.stop_editing()
 
         def work(job: Job) -> tuple[Opened | None, list[Item], Counts]:
@@ -315,7 +316,7 @@ def _attempt_all(autosaves: list[Autosave]) -> None:
 
 
 def _ready(work: Work) -> Opened:
-    warmed(warm_editor(work.editor).tree)
+    warm_tree(warm_editor(work.editor).tree)
     source = Source(work.item.id, lambda: work.plane, item=work.item)
     _ = source.picture, source.thumbnail
     return work, source

@@ -23,10 +23,11 @@ from sst_napari.pictures import PALETTE
 from sst_napari.progress import tracked
 from sst_napari.study.settings import Settings
 from sst_napari.tree.regions import paint
+from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.work import Work, open_class_map
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.jobs import Job, Jobs, describe_batch
-from sst_napari_plugin.state.session import Source, warmed
+from sst_napari_plugin.state.session import Source
 
 
 class Classing:
@@ -34,7 +35,6 @@ class Classing:
 
     opened = Signal()
     changed = Signal()
-    marks_changed = Signal()
     told = Signal(str)
 
     def __init__(self, annotating: Annotating, jobs: Jobs) -> None:
@@ -145,7 +145,7 @@ class Classing:
         if self.work.editor.labels.max() > len(self.classes):
             raise InputError("Some pixels have a label that is no class; paint over or erase them.")
         self.work.editor.commit()
-        self.lane.save(self.work.finish, lambda path: self.told.emit(f"Saved {path}."))
+        self.jobs.save(self.work.finish, lambda path: self.told.emit(f"Saved {path}."))
 
     def need_classifier(self) -> Classifier:
         if self.classifier is None:
@@ -207,7 +207,7 @@ class Classing:
         key, scene, queue = fingerprint(source.plane), scene_of(source.plane), self.annotating.queue
         marked, identity = dict(self._marked), _identity(model)
         is_known = any(image.model == identity for image in marked.values())
-        warmed(scene.tree)
+        warm_tree(scene.tree)
         if queue is None or source.item is None:
             earlier = self._marked.get(key)
             marks = earlier.marks_in(self.classes) if earlier else 0 * scene.tree.superpixels
@@ -238,7 +238,7 @@ class Classing:
 
     def _on_marks(self) -> None:
         self._loaded = None
-        self.marks_changed.emit()
+        self.changed.emit()
         self._fit()
 
     def _remember(self) -> None:

@@ -153,4 +153,6 @@ class Editing:
             raise InputError(
                 "Every doubtful border has been looked at; finish when you are content."
             )
+        row, column = self.doubt.pixels[len(self.doubt.pixels) // 2].tolist()
+        self.pointer = row, column
         self.doubt_found.emit()

@@ -1,14 +1,12 @@
 """Work off the GUI thread. A newer job in a lane cancels the older, whose result is dropped."""
 
-import atexit
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from threading import RLock, Thread
 from typing import TypeAlias, TypeVar
-from weakref import WeakSet
 
 from psygnal import Signal
 
@@ -16,8 +14,8 @@ from sst_napari.errors import InputError
 from sst_napari.progress import Cancelled
 
 Result = TypeVar("Result")
-Post: TypeAlias = Callable[[Callable[[], object]], None]
-"""Runs a function on the GUI thread, later."""
+Post: TypeAlias = Callable[[Callable[[], object]], object]
+"""Runs a function on the GUI thread."""
 
 REPORT_SECONDS = 0.05
 EXPECTED = (InputError, OSError, MemoryError)
@@ -26,14 +24,13 @@ EXPECTED = (InputError, OSError, MemoryError)
 
 @dataclass(eq=False)
 class Job:
-    """What running work holds: call it to report progress."""
+    """The progress callback of running work. It raises `Cancelled` once the work is not wanted."""
 
     lane: "Lane"
     step: str = ""
     share: float = 0.0
-    began: float = 0.0
+    began: float = field(default_factory=time.monotonic)
     reported: float = 0.0
-    is_save: bool = False
 
     def __call__(self, step: str, share: float) -> None:
         if self.lane.job is not self:
@@ -50,94 +47,120 @@ class Job:
 
     @property
     def seconds_left(self) -> float | None:
-        """In this step, once there is enough to go by."""
+        """An estimate for this step, once there is enough to go by."""
         spent = time.monotonic() - self.began
         return spent * (1 - self.share) / self.share if self.share > 0.02 and spent > 2 else None
 
 
 class Lane:
-    """Runs one job at a time."""
+    """Runs one job at a time, on a thread of its own."""
 
     def __init__(self, jobs: "Jobs") -> None:
-        self.jobs, self.running = jobs, RLock()
+        self.jobs, self.executor = jobs, ThreadPoolExecutor(1, "sst-napari")
         self.job: Job | None = None
-        _LANES.add(self)
 
     @property
     def busy(self) -> bool:
         return self.job is not None
 
     def start(
-        self, work: Callable[[Job], Result], done: Callable[[Result], object], step: str = ""
+        self,
+        work: Callable[[Job], Result],
+        done: Callable[[Result], object] = lambda _: None,
+        step: str = "",
     ) -> None:
-        """A job with a `step` shows in the progress bar and can be cancelled there."""
-        self._launch(Job(self, step, began=time.monotonic()), work, done)
-
-    def save(self, write: Callable[[], Result], done: Callable[[Result], object]) -> None:
-        """Like `start`, but neither a newer job nor quitting stops it or hides its failure."""
-        self._launch(Job(self, is_save=True), lambda job: write(), done)
-
-    def _launch(
-        self, job: Job, work: Callable[[Job], Result], done: Callable[[Result], object]
-    ) -> None:
-        self.job = job
+        """Run `work`, then `done` on the GUI thread. With a `step` it shows in the progress bar."""
+        self.job = job = Job(self, step)
         self.jobs.changed.emit()
 
-        def end(then: Callable[[], object]) -> None:
-            self.job = None if self.job is job else self.job
-            try:
-                then()
-            except EXPECTED as error:
-                self.jobs.failed.emit(error)
-            finally:
-                self.jobs.changed.emit()
+        def end(future: Future[Result]) -> None:
+            if self.job is job:
+                self.job = None
+                self.jobs.deliver(future, done)
 
-        def run() -> None:
-            with self.running:
-                try:
-                    if self.job is job or job.is_save:
-                        result = work(job)
-                        job.send(lambda: end(lambda: done(result)))
-                except Cancelled:
-                    pass
-                except Exception as error:
-                    report = self.jobs.post if job.is_save else job.send
-                    report(partial(end, partial(_throw, error)))
+        def run() -> Result:
+            job(step, 0)
+            return work(job)
 
-        if self.jobs.threaded:
-            Thread(target=run, daemon=not job.is_save).start()
-        else:
-            run()
+        self.jobs.submit(self.executor, run, end)
 
     def cancel(self) -> None:
+        """Drop the job. Its work stops at its next report of progress."""
         if self.busy:
             self.job = None
             self.jobs.changed.emit()
 
 
 class Jobs:
-    """The lanes of one window. Without `post`, as in a script, work runs at once."""
+    """The lanes and the saves of one window. Without `post`, as in a script, work runs at once."""
 
     changed = Signal()
     failed = Signal(Exception)
 
     def __init__(self, post: Post | None = None) -> None:
-        self.threaded = post is not None
-        self.post: Post = post or _at_once
+        self._post, self._saver = post, ThreadPoolExecutor(1, "sst-napari saves")
+        self._saves, self._is_closed = 0, False
         self.lanes: list[Lane] = []
 
     def lane(self) -> Lane:
         self.lanes.append(Lane(self))
         return self.lanes[-1]
 
-    def cancel_all(self) -> None:
-        """For when the window is gone, so nobody is told."""
+    def save(
+        self, write: Callable[[], Result], done: Callable[[Result], object] = lambda _: None
+    ) -> None:
+        """Run `write` after all earlier saves. Nothing cancels it, and Python waits for it."""
+
+        def end(future: Future[Result]) -> None:
+            self._saves -= 1
+            self.deliver(future, done)
+
+        self._saves += 1
+        self.submit(self._saver, write, end)
+
+    def post(self, action: Callable[[], object]) -> None:
+        """Run `action` on the GUI thread, unless the window is gone by then."""
+        if self._post is None:
+            action()
+        elif not self._is_closed:
+            self._post(lambda: None if self._is_closed else action())
+
+    def submit(
+        self,
+        executor: ThreadPoolExecutor,
+        work: Callable[[], Result],
+        end: Callable[[Future[Result]], None],
+    ) -> None:
+        """Run `work`, and give its outcome to `end` on the GUI thread."""
+        if self._post is not None:
+            executor.submit(work).add_done_callback(lambda future: self.post(partial(end, future)))
+            return
+        outcome: Future[Result] = Future()
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+        end(outcome)
+
+    def deliver(self, future: Future[Result], done: Callable[[Result], object]) -> None:
+        """Hand a result to `done`, or announce the error that the user should hear of."""
+        try:
+            done(future.result())
+        except EXPECTED as error:
+            self.failed.emit(error)
+        finally:
+            self.changed.emit()
+
+    def close(self) -> None:
+        """Cancel every job, and wait for the saves."""
+        self._is_closed = True
         for lane in self.lanes:
             lane.job = None
+        self._saver.submit(lambda: None).result()
 
     @property
     def idle(self) -> bool:
-        return not any(lane.busy for lane in self.lanes)
+        return not self._saves and not any(lane.busy for lane in self.lanes)
 
     @property
     def shown(self) -> Job | None:
@@ -146,27 +169,7 @@ class Jobs:
 
 
 def describe_batch(results: list[bool | InputError], out: Path) -> str:
-    """How many images are done, and what went wrong with the first few others."""
+    """Say how many images are done, and what went wrong with the first few others."""
     errors = [str(result) for result in results if isinstance(result, InputError)]
     done = f"{len(results) - len(errors)} of {len(results)} images are labelled in {out}."
     return " ".join([done, *errors[:3]])
-
-
-def _at_once(action: Callable[[], object]) -> None:
-    action()
-
-
-def _throw(error: Exception) -> None:
-    raise error
-
-
-_LANES: WeakSet[Lane] = WeakSet()
-
-
-@atexit.register
-def _stop_all() -> None:
-    """A thread that is still inside torch when Python ends would abort the process."""
-    for lane in list(_LANES):
-        lane.job = None
-    for lane in list(_LANES):
-        lane.running.acquire(timeout=10)

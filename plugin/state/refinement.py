@@ -30,9 +30,8 @@ class Refinement:
     """Unsaved swaps were about to be dropped; says where they went."""
 
     def __init__(self, session: Session, comparison: Comparison, jobs: Jobs) -> None:
-        self.session, self.comparison = session, comparison
+        self.session, self.comparison, self.jobs = session, comparison, jobs
         self.lane, self._lister = jobs.lane(), jobs.lane()
-        self._saver, self._rescuer = jobs.lane(), jobs.lane()
         self.origin: Tree | None = None
         self.swaps: list[Swap[Tree]] = []
         self.position = 0
@@ -96,12 +95,12 @@ class Refinement:
                 self._mark(unsaved=False)
             self.changed.emit()
 
-        self._saver.save(partial(tree.save, path), done)
+        self.jobs.save(partial(tree.save, path), done)
 
     def rescue(self) -> None:
         """Put the last tree where the user can find it, if its swaps were not saved."""
         if self.unsaved:
-            self._rescuer.save(partial(_keep, list(self.swaps)), self.rescued.emit)
+            self.jobs.save(partial(_keep, list(self.swaps)), self.rescued.emit)
             self._mark(unsaved=False)
 
     def _mark(self, *, unsaved: bool) -> None:

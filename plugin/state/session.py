@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import Any, Literal
 
 import numpy as np
-from psygnal import Signal
+from psygnal import EventedModel, Signal
+from pydantic import ConfigDict, PositiveInt
 
 from sst_napari.arrays import Array
-from sst_napari.errors import InputError
+from sst_napari.errors import InputError, validating
 from sst_napari.io.planes import thinned, to_colour
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.loading import load_model
@@ -19,10 +21,10 @@ from sst_napari.study.items import Item
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.exploring import BIAS_RANGE, warm_tree
 from sst_napari.workflow.starts import unspoiled
 from sst_napari_plugin.state.jobs import Job, Jobs
 
-BIAS_RANGE = 8.0
 THUMBNAIL_SIDE = 160
 
 
@@ -33,9 +35,14 @@ class Source:
     name: str
     read: Callable[[], Array]
     placement: Array = field(default_factory=lambda: np.eye(3))
-    """From (row, column, 1) to the viewer's world."""
+    """From (row, column, 1) to the viewer's world, along `axes`."""
     item: Item | None = None
     """Set for an image of the open study."""
+    axes: tuple[int, int] = (-2, -1)
+    """The viewer's two axes that the plane spans, ascending, and counted from the end."""
+    units: tuple[Any, Any] | None = None
+    """The world's units along those."""
+    channel_names: tuple[str, ...] = ()
 
     @cached_property
     def plane(self) -> Array:
@@ -59,20 +66,32 @@ class Source:
         return resize_picture(picture, fitted(picture.shape, THUMBNAIL_SIDE))
 
 
-def warmed(tree: Tree) -> Tree:
-    """Do in a worker what the first drag of the slider would otherwise wait for."""
-    for bias in (-BIAS_RANGE, BIAS_RANGE):
-        tree.with_bias(bias)
-    tree.stable_labels(tree.sample_nodes(1, seed=0)[0])
-    for kind in (np.uint8, np.uint16, np.uint32, np.int32):
-        paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
-    dendrogram_layout(tree)
-    _ = tree.parents, tree.edge_nodes
-    return tree
+class Settings(EventedModel):
+    """How trees are predicted and shown. Each field has a signal in `events`."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True, protected_namespaces=())
+
+    model_name: str = "photo"
+    imaging: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it.)
+    """Options of `Model.with_options`."""
+    superpixels: PositiveInt | Callable[[], Any] | None = None
+    """A count, or a reader of the user's own."""
+    overlays: frozenset[Literal["sample", "superpixels", "tree", "borders", "uncertainty"]] = (
+        frozenset({"sample", "superpixels", "tree"})
+    )
+    playing: bool = False
+
+    @property
+    def superpixel_count(self) -> int | None:
+        return None if callable(self.superpixels) else self.superpixels
 
 
 class Session:
-    """`tree` is at the current bias, and `nodes` gives each leaf's segment in the sample."""
+    """`tree` is at the current bias.
+
+    For each of its leaves, `nodes` has the node of its segment in the sample, `leaves` its label
+    from 1, and `colours` a label that it keeps from one sample to the next.
+    """
 
     source_changed = Signal()
     tree_opened = Signal()
@@ -80,20 +99,17 @@ class Session:
     tree_changed = Signal()
     sample_changed = Signal()
     focus_changed = Signal()
-    settings_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
         self.lane = jobs.lane()
         self.source: Source | None = None
         self.tree: Tree | None = None
         self.tree_name, self.tree_is_own = "", False
-        self.nodes: Array = np.empty(0, np.int64)
-        self.model_name = "photo"
-        self.imaging: dict[str, Any] = {}
-        self.superpixels: int | Callable[[], Array] | None = None
-        """A count, or a reader of the user's own."""
-        self.bias, self.seed, self.shows_best, self.playing = 0.0, 0, False, False
-        self.overlays = {"sample", "superpixels", "tree"}
+        self.settings = Settings()
+        self.nodes = self.leaves = self.colours = np.empty(0, np.int64)
+        self.places: Array = np.empty((0, 2))
+        """Each node's (x, y) in the dendrogram."""
+        self.bias, self.seed, self.shows_best = 0.0, 0, False
         self.lit: tuple[int, ...] = ()
         """The nodes whose regions are lit: those pointed at, or else those that are held."""
         self.held: tuple[int, ...] = ()
@@ -104,17 +120,33 @@ class Session:
     def placement(self) -> Array:
         return np.eye(3) if self.source is None else self.source.placement
 
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The plane's rows and columns, once they are known without reading it."""
+        if self.tree is not None:
+            return tuple(self.tree.superpixels.shape)
+        return self.source.plane.shape[:2] if self.source and "plane" in vars(self.source) else None
+
+    @property
+    def model_name(self) -> str:
+        return self.settings.model_name
+
     def configure(self, **settings: Any) -> None:
-        """Set `model_name`, `imaging`, `superpixels`, `overlays` or `playing`."""
-        vars(self).update(settings)
-        self.settings_changed.emit()
+        """Set fields of `Settings`. A wrong name or value raises `InputError`, and sets none."""
+        if isinstance(name := settings.get("model_name"), PathLike):
+            settings["model_name"] = str(name)
+        with validating("The session"):
+            checked = Settings(**settings)
+        for name in settings:
+            setattr(self.settings, name, getattr(checked, name))
 
     def show_overlay(self, name: str, shown: bool) -> None:
-        self.configure(overlays=self.overlays | {name} if shown else self.overlays - {name})
+        overlays = self.settings.overlays
+        self.configure(overlays=overlays | {name} if shown else overlays - {name})
 
     def model(self) -> Model:
-        """Read afresh, so that a model that was trained again is never stale."""
-        return load_model(self.model_name).with_options(**self.imaging)
+        """Read the model afresh, so that one that was trained again is never stale."""
+        return load_model(self.model_name).with_options(**self.settings.imaging)
 
     def set_source(self, source: Source | None) -> None:
         self.lane.cancel()
@@ -123,14 +155,14 @@ class Session:
         self.source_changed.emit()
 
     def predict(self) -> None:
-        source, model, superpixels = self.source, self.model(), self.superpixels
+        source, model, superpixels = self.source, self.model(), self.settings.superpixels
         if source is None:
             raise InputError("There is no image; open one, or choose File > Open Sample.")
 
         def work(job: Job) -> tuple[Tree, str]:
             used = (unspoiled(model, source.plane) or model) if source.item else model
             own = superpixels() if callable(superpixels) else superpixels
-            tree = warmed(cached_tree(used, source.plane, own, job))
+            tree = warm_tree(cached_tree(used, source.plane, own, job))
             _ = source.thumbnail
             return tree, used.name
 
@@ -139,12 +171,14 @@ class Session:
     def adopt(self, tree: Tree, name: str) -> None:
         """Open a tree that was made elsewhere."""
         self.lane.start(
-            lambda job: warmed(tree), lambda ready: self.open_tree(ready, name, own=True), "Opening"
+            lambda job: warm_tree(tree),
+            lambda ready: self.open_tree(ready, name, own=True),
+            "Opening",
         )
 
     def open_tree(self, tree: Tree | None, name: str = "", *, own: bool = False) -> None:
-        self.tree_is_own = own
-        self.tree_name, self.playing = name, self.playing and tree is not None
+        self.tree_name, self.tree_is_own = name, own
+        self.settings.playing &= tree is not None
         self.bias = tree.bias if tree is not None and tree.bias else self.bias
         self._take(tree, ())
         self.tree_opened.emit()
@@ -157,6 +191,7 @@ class Session:
 
     def _take(self, tree: Tree | None, held: tuple[int, ...]) -> None:
         self.tree, self.selected, self.held, self.lit = tree, None, held, held
+        self.places = np.empty((0, 2)) if tree is None else dendrogram_layout(tree)
         self._draw()
 
     def _announce(self) -> None:
@@ -168,6 +203,10 @@ class Session:
             self.tree = tree = self.tree.with_bias(self.bias)
             self.nodes = (
                 tree.cut_nodes() if self.shows_best else tree.sample_nodes(1, seed=self.seed)[0]
+            )
+            self.leaves, self.colours = (
+                tree.label_leaves(self.nodes),
+                tree.stable_labels(self.nodes),
             )
 
     def set_bias(self, bias: float) -> None:
@@ -193,8 +232,7 @@ class Session:
 
     def labels(self) -> Array:
         """The current sample at full size, numbered from 1."""
-        tree = self.need_tree()
-        return paint(tree.superpixels, tree.label_leaves(self.nodes))
+        return paint(self.need_tree().superpixels, self.leaves)
 
     def need_tree(self) -> Tree:
         if self.tree is None:

@@ -57,6 +57,23 @@ class Workspace:
         self._note_help()
         self.panel_changed.emit()
 
+    @property
+    def overlays(self) -> frozenset[str]:
+        """What is drawn of the tree. A map of Compare's takes the place of most of it."""
+        overlays: frozenset[str] = self.session.settings.overlays
+        if self.panel == "Compare" and self.comparison.overlay:
+            return overlays & {"superpixels"} | {self.comparison.overlay}
+        return overlays
+
+    @property
+    def map_name(self) -> str:
+        """The one of `overlays` that is a map, if any is."""
+        return min(self.overlays - {"sample", "superpixels", "tree", "borders"}, default="")
+
+    def close(self) -> None:
+        """Stop all jobs and wait for the saves, for when the window goes."""
+        self.jobs.close()
+
     def attempt(self, action: Callable[[], object]) -> None:
         """Do what the user asked. Bad input becomes the message, never a traceback."""
         if self.error is not None and not self.annotating.save_error:
@@ -93,7 +110,7 @@ class Workspace:
     def segment_folder(self, folder: Path, out: Path) -> None:
         """As `sst-napari segment`, with the current model and bias."""
         session, model = self.session, self.session.model()
-        count = None if callable(session.superpixels) else session.superpixels
+        count = session.settings.superpixel_count
         options = SegmentOptions(
             bias=session.bias, superpixels=count, table=model.config.background
         )

@@ -14,7 +14,7 @@ from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, spin, te
 VIEWS = {
     "classes": "classes",
     "this class's probability": "probability",
-    "uncertainty over samples": "uncertainty",
+    "uncertainty over samples": "class uncertainty",
     "what context changed": "changed",
 }
 

@@ -12,8 +12,8 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import fitted, heat, resize_labels, resize_picture, tinted
+from sst_napari.workflow.exploring import Findings
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.state.comparison import Findings
 from sst_napari_plugin.state.reviewing import BLIND
 from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting

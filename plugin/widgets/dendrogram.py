@@ -8,12 +8,14 @@ from qtpy.QtCore import QRectF, QSize
 from qtpy.QtGui import QColor
 
 from sst_napari.arrays import Array
+from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR
 from sst_napari.pictures import PALETTE, heat
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.structure import leaf_spans, path_to_root
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.exploring import describe_node
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.styles import LIT_COLOURS
+from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import text
 
@@ -21,7 +23,6 @@ HEIGHT = 175
 REACH = 14
 """How near the pointer must come to a node, in screen pixels."""
 HEAT_STEPS = 12
-PATH_COLOUR = "#ff2d95"
 HINT = "Point at a node to light its children, or click the image. The wheel zooms."
 
 
@@ -92,6 +93,7 @@ class TreeView(Panel):
         self._laid_out: Tree | None = None
         self._pointed: int | None = None
         self._centred: tuple[int, ...] = ()
+        self._mark_later = debounced(self._mark_if_shown)
         self.session.focus_changed.connect(self._mark_soon)
         self.watch(self.session.sample_changed, self.workspace.comparison.changed)
 
@@ -102,7 +104,7 @@ class TreeView(Panel):
         self._point(None)
 
     def _mark_soon(self) -> None:
-        self.workspace.jobs.post(self._mark_if_shown)
+        self._mark_later()
 
     def _mark_if_shown(self) -> None:
         if self.is_shown:
@@ -176,7 +178,7 @@ class TreeView(Panel):
         spans = leaf_spans(tree.children)
         for node, colour in zip(session.lit, LIT_COLOURS, strict=False):
             under = (spans[:, 0] >= spans[node, 0]) & (spans[:, 1] <= spans[node, 1])
-            rows, pen = np.flatnonzero(under[tree.leaf_count :]), QColor.fromRgbF(*colour)
+            rows, pen = np.flatnonzero(under[tree.leaf_count :]), colour
             strokes += [
                 (_brackets(tree, self.places, rows), pen, 2 if len(rows) < 300 else 1),
                 (self._stems(tree, [node]), pen, 3),
@@ -234,9 +236,3 @@ class TreeView(Panel):
             self.workspace.refinement.pick(node)
         else:
             self.session.select(node)
-
-
-def describe_node(tree: Tree, node: int) -> list[str]:
-    """Its number, merge probability, reconciled and predicted marginals, and area."""
-    chances = (tree.merge_probabilities, tree.marginals, tree.predicted_marginals)
-    return [str(node), *(f"{values[node]:.3f}" for values in chances), f"{tree.areas[node]:,.0f}"]

@@ -10,11 +10,10 @@ from qtpy.QtWidgets import QSlider
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.pictures import fitted, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import path_to_root
+from sst_napari.workflow.exploring import BIAS_RANGE, describe_node
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.state.session import BIAS_RANGE
 from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets import dialogs, parts
-from sst_napari_plugin.widgets.dendrogram import describe_node
 from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, quietly, row, spin, text
@@ -120,7 +119,10 @@ class ExplorePanel(Panel):
         self.column.addStretch(1)
         self.watch(session.focus_changed)
         self.watch(
-            session.sample_changed, session.settings_changed, session.source_changed, inputs.changed
+            session.sample_changed,
+            session.settings.events.all,
+            session.source_changed,
+            inputs.changed,
         )
 
     def _more(self) -> Fold:
@@ -193,7 +195,7 @@ class ExplorePanel(Panel):
             {name: x for name, x in images.items() if x is not inputs.image}, inputs.channels
         )
         self.model.show_model(session.model_name)
-        quietly(self.count, session.superpixels if isinstance(session.superpixels, int) else 0)
+        quietly(self.count, session.settings.superpixel_count or 0)
         quietly(self.axis, -1 if inputs.channel_axis is None else inputs.channel_axis)
         quietly(self.visible_only, inputs.visible_only)
         waiting("Your own superpixels are in use." if inputs.superpixels else "", self.count)
@@ -216,10 +218,10 @@ class ExplorePanel(Panel):
         quietly(self.bias, round(session.bias * TICKS_PER_BIAS))
         self.reset.setText(f"{session.bias:+.2f}")
         quietly(self.seed, session.seed)
-        quietly(self.play, session.playing)
+        quietly(self.play, session.settings.playing)
         quietly(self.best, session.shows_best)
         for name, box in self.overlays.items():
-            quietly(box, name in session.overlays)
+            quietly(box, name in session.settings.overlays)
         self._gallery_row.setVisible(tree is not None)
         for place, button in enumerate(self.gallery):
             quietly(button, place == session.seed % GALLERY and not session.shows_best)

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
 
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.timing import debounced
 
 CURVE = "#3d8bf2"
 """A blue that reads in both themes."""
@@ -34,6 +35,7 @@ class Panel(QWidget):
         self.column.setContentsMargins(4, 4, 4, 4)
         self.column.setSpacing(5)
         self._plots: list[Any] = []
+        self._refresh_soon = debounced(self._refresh_if_shown)
         self.watch(bridge.theme_changed)
 
     @property
@@ -48,7 +50,7 @@ class Panel(QWidget):
             signal.connect(self.outdate)
 
     def outdate(self) -> None:
-        self.workspace.jobs.post(self._refresh_if_shown)
+        self._refresh_soon()
 
     def _refresh_if_shown(self) -> None:
         if self.is_shown:
@@ -89,6 +91,7 @@ class Panel(QWidget):
     def action(self, name: str, *, checkable: bool = False, show_key: bool = True) -> QPushButton:
         """A button for one of `ACTIONS`, with its key."""
         action = ACTIONS[name]
+        show_key &= self.bridge.bindings.holds(action.key)
         short = key_text(action.key).replace("Shift+", "⇧")
         title = f"{action.title} ({short})" if show_key else action.title
         tip = f"{action.help} ({key_text(action.key)})"

@@ -65,7 +65,7 @@ class TrainPanel(Panel):
             state.changed,
             annotating.study_changed,
             self.workspace.jobs.changed,
-            self.session.settings_changed,
+            self.session.settings.events.model_name,
         )
 
     def _choose_parent(self, name: str) -> None:

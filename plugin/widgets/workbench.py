@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
     QLabel,
@@ -67,11 +67,22 @@ class Workbench(Panel):
             self.workspace.message_changed,
             self.workspace.panel_changed,
         )
+        self.bridge.take_input()
         self.workspace.show_panel(type(self).__name__)
         QTimer.singleShot(0, self._settle_in)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)
+
+    def changeEvent(self, event: Any) -> None:
+        """Give back the keys and close the tree's dock, once napari has closed this one."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            window = self.bridge.viewer.window
+            if self.tree_view in window.dock_widgets.values():
+                window.remove_dock_widget(self.tree_view)
+            self.session.configure(playing=False)
+            self.bridge.bindings.release()
+        super().changeEvent(event)
 
     def panel(self, name: str) -> Any:
         """A tab's panel, built when it is first needed."""
@@ -91,8 +102,9 @@ class Workbench(Panel):
         if self not in window.dock_widgets.values():
             return
         for widget in list(window.dock_widgets.values()):
-            if isinstance(widget, Workbench | TreeView) and widget is not self:
+            if isinstance(widget, Workbench) and widget is not self:
                 window.remove_dock_widget(widget)
+        self.bridge.take_input()
         if isinstance(main := self.window(), QMainWindow):
             self.bridge.attach(main)
             # The tree goes under the canvas alone, so that the side panels keep their height.
