@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.drawing import Drawing
 from sst_napari.pictures import PALETTE, heat
-from sst_napari_plugin.metadata import OWNED
+from sst_napari_plugin.metadata import OWNED, is_overlay
 from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.timing import debounced
 
@@ -84,8 +84,8 @@ class Canvas:
         self._follow_camera = debounced(self._draw, 60)
         camera = viewer.scene.camera.events
         for event in (camera.zoom, camera.center, viewer.canvas.events.size):
-            event.connect(lambda *_: self._follow_camera())
-        session.source_changed.connect(self.redraw)
+            event.connect(self._follow_camera)
+        session.source_changed.connect(debounced(self._lift))
         viewer.layers.events.removed.connect(self._on_removed)
 
     @property
@@ -206,6 +206,16 @@ class Canvas:
         zoom = camera.zoom * np.sqrt(abs(np.linalg.det(self.session.placement)))
         zoom = min(zoom, 1.5 * size.max() / (stop - start).max())
         return np.r_[start, stop].astype(int).tolist(), float(zoom)
+
+    def _lift(self) -> None:
+        """Bring the overlays above an image that the user has added since."""
+        layers = self.viewer.layers
+        images = [k for k, x in enumerate(layers) if isinstance(x, Image) and not is_overlay(x)]
+        source = self.session.source
+        if images and not (source and source.item):
+            for layer in [x for x in layers[: images[-1]] if is_overlay(x)]:
+                layers.move(layers.index(layer), len(layers))
+        self._draw()
 
     def _draw(self) -> None:
         if not (self.session.shape or self.session.source):
