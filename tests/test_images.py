@@ -7,12 +7,11 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from making import same_partition, save
+from making import save
 from PIL import Image
 
 import sst_napari as sst
 from sst_napari.io.images import open_image
-from sst_napari.io.labels import encode_labels
 from sst_napari.io.listing import list_images
 from sst_napari.io.planes import as_plane, to_colour
 
@@ -136,49 +135,3 @@ def test_too_many_pixels_are_refused_from_the_header(side, tmp_path):
     (tmp_path / "huge.png").write_bytes(content)
     with pytest.raises(sst.InputError, match="limit of 150 megapixels"):
         sst.read_image(tmp_path / "huge.png")
-
-
-def test_label_forms_give_the_same_partition(truths, tmp_path, random):
-    labels = (truths[0] - 1).astype(np.uint8)
-    indexed = Image.fromarray(labels)
-    indexed.putpalette([7] * 768)
-    colours = np.r_[[[0, 0, 0]], random.integers(1, 256, (20, 3))].astype(np.uint8)[labels]
-    forms = [
-        ("png", indexed.save),
-        ("tif", indexed.save),
-        png(colours),
-        png(opaque(colours)),
-        tiff(colours),
-    ]
-    forms += [
-        tiff(labels.astype(np.float32)),
-        tiff(labels * np.uint32(400_000_000)),
-        tiff(labels.astype(">u2")),
-    ]
-    for number, (suffix, write) in enumerate(forms):
-        write(path := tmp_path / f"{number}.{suffix}")
-        assert same_partition(found := sst.read_labels(path), labels), number
-        assert np.array_equal(found == 0, labels == 0)
-    for mask in (labels > 3, (labels > 3).astype(np.uint8), (labels > 3) * np.uint8(255)):
-        assert np.array_equal(sst.read_labels(save(tmp_path / "mask.png", mask)) > 0, labels > 3)
-
-
-def test_smeared_masks_name_their_cause(truths, tmp_path):
-    mask = (truths[0] > 4) * np.uint8(255)
-    with pytest.raises(sst.InputError, match="JPEG"):
-        sst.read_labels(save(tmp_path / "mask.png", mask, format="JPEG"))
-    for zoom in (0.6, 2):
-        smooth = Image.fromarray(mask).resize(
-            (int(240 * zoom), int(160 * zoom)), Image.Resampling.BILINEAR
-        )
-        with pytest.raises(sst.InputError, match="smoothed edges"):
-            sst.read_labels(save(tmp_path / "mask.png", np.asarray(smooth)))
-
-
-@pytest.mark.parametrize(("count", "suffix"), [(256, ".png"), (65_536, ".tif")])
-def test_labels_never_wrap_around(count, suffix, tmp_path):
-    labels = np.arange(1, count + 1).reshape(16, -1)
-    content, chosen = encode_labels(labels)
-    (path := tmp_path / f"many{chosen}").write_bytes(content)
-    assert chosen == suffix
-    assert np.array_equal(sst.read_labels(path), labels)

@@ -7,6 +7,7 @@ from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.io.summary import Summary
 from sst_napari.metrics.agreement import disagreement_map
 from sst_napari.pictures import narrowed
 from sst_napari.study.agreement import Review
@@ -113,14 +114,17 @@ class Reviewing:
         study = self._study()
         self._exporter.start(
             lambda job: export(study, folder, form, job),
-            lambda count: self.told.emit(f"Exported {count} label images to {folder}."),
+            lambda summary: self.told.emit(str(summary)),
             "Exporting",
         )
 
     def import_masks(self, folder: Path, annotator: str) -> None:
         study = self._study()
+
+        def done(summary: Summary) -> None:
+            self.told.emit(str(summary))
+            self.refresh()
+
         self._importer.start(
-            lambda job: import_masks(study, folder, annotator, job),
-            lambda _: self.refresh(),
-            "Importing",
+            lambda job: import_masks(study, folder, annotator, job), done, "Importing"
         )

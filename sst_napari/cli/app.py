@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sst_napari.cli import classify, evaluate, report, segment, train, transfer
+from sst_napari.cli import classify, evaluate, measure, report, segment, train, transfer
 from sst_napari.cli.console import Axis, channel_axis_of, say
 from sst_napari.errors import InputError
 
@@ -34,7 +34,14 @@ def view(
     import_module("sst_napari_plugin.launch").launch(path, model, channel_axis_of(channel_axis))
 
 
-for command in (segment.segment, train.train, evaluate.evaluate, report.report, transfer.export):
+for command in (
+    segment.segment,
+    measure.measure,
+    train.train,
+    evaluate.evaluate,
+    report.report,
+    transfer.export,
+):
     app.command()(command)
 app.add_typer(transfer.import_app, name="import")
 app.add_typer(classify.app, name="classify")

@@ -1,22 +1,29 @@
 """`import` and `export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from sst_napari.cli import console
-from sst_napari.cli.console import progress_bar, say
+from sst_napari.cli import masks as mask
+from sst_napari.cli.console import progress_bar
+from sst_napari.cli.masks import finish, mask_options
 
 import_app = typer.Typer(help="Bring finished segmentations into a study.", no_args_is_help=True)
+NewStudy = Annotated[Path, typer.Argument(help="The study to create.")]
 
 
 def export(
     study: console.StudyFolder,
     out: console.OutFolder,
     form: Annotated[
-        Literal["png", "tiff", "mat", "coco", "geojson"],
-        typer.Option("--format", help="mat is BSDS500's; geojson is for QuPath."),
+        Literal["png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois"],
+        typer.Option(
+            "--format",
+            help="tiff is calibrated; mat is BSDS500's; coco has run lengths, and coco-polygons "
+            "suits Label Studio and Detectron2; geojson is for QuPath; rois are ImageJ's zips.",
+        ),
     ] = "png",
 ) -> None:
     """Write a study's annotations, class maps and consensus for other tools."""
@@ -24,34 +31,88 @@ def export(
     from sst_napari.study.study import Study
 
     with progress_bar() as progress:
-        count = exporting.export(Study(study), out, form, progress)
-    say(f"Exported {count} label images to {out}.")
+        summary = exporting.export(Study(study), out, form, progress)
+    finish(summary)
 
 
 @import_app.command()
 def masks(
-    folder: Annotated[Path, typer.Argument(help="Masks that are named after the study's images.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            help="Label images, ImageJ ROI zips, QuPath's GeoJSON or Labelme's JSON, named after "
+            "the study's images."
+        ),
+    ],
     study: console.StudyFolder,
     annotator: Annotated[str, typer.Option(help="The person who made them.")],
+    background: mask.Background = None,
+    unlabelled: mask.Unlabelled = None,
+    threshold: mask.Threshold = None,
+    ending: mask.Ending = "",
 ) -> None:
-    """Add a person's masks. A machine's masks belong in the Annotate panel, as a starting point."""
+    """Add a person's masks, ROI zips or GeoJSON to a study.
+
+    A machine's masks belong in the Annotate panel, as a starting point.
+    """
     from sst_napari.study.importing import import_masks
     from sst_napari.study.study import Study
 
+    options = mask_options(background, unlabelled, threshold)
     with progress_bar() as progress:
-        count = import_masks(Study(study), folder, annotator, progress)
-    say(f"Imported {count} masks.")
+        summary = import_masks(
+            Study(study), folder, annotator, progress, options=options, ending=ending
+        )
+    finish(summary)
+
+
+@import_app.command("folder")
+def whole_folder(
+    folder: Annotated[
+        Path, typer.Argument(help="Images with their masks beside them, or images/ and masks/.")
+    ],
+    study: NewStudy,
+    annotator: Annotated[str, typer.Option(help="The person who made the masks.")] = "imported",
+    model: Annotated[str | None, typer.Option(help="The model that suggests.")] = None,
+    background: mask.Background = None,
+    unlabelled: mask.Unlabelled = None,
+    threshold: mask.Threshold = None,
+    ending: mask.Ending = "",
+    foreground: mask.Foreground = False,
+    channel_axis: console.Axis = None,
+) -> None:
+    """Make a study of images and their masks, as Cellpose and StarDist lay them out."""
+    from sst_napari.study.study import Study
+
+    settings: dict[str, Any] = {
+        "model": str(Path(model).resolve()) if model and Path(model).is_dir() else model,
+        "binary": "foreground" if foreground else None,
+        "channel_axis": console.channel_axis_of(channel_axis),
+    }
+    summaries: list[Any] = []
+    with progress_bar() as progress:
+        Study.create(
+            study,
+            folder,
+            progress,
+            annotator=annotator,
+            mask_options=mask_options(background, unlabelled, threshold),
+            ending=ending,
+            report=summaries.append,
+            **{name: value for name, value in settings.items() if value is not None},
+        )
+    finish(summaries[0])
 
 
 @import_app.command()
 def bsds(
     folder: Annotated[Path, typer.Argument(help="A BSDS500 folder.")],
-    study: Annotated[Path, typer.Argument(help="The study to create.")],
+    study: NewStudy,
     split: console.Split = "train",
 ) -> None:
     """Make a study of one split of BSDS500."""
-    from sst_napari.study.importing import import_bsds
+    from sst_napari.study.bsds import import_bsds
 
     with progress_bar() as progress:
-        count = len(import_bsds(folder, split, study, progress).items)
-    say(f"Imported {count} images to {study}.")
+        summary = import_bsds(folder, split, study, progress)
+    finish(summary)

@@ -1,22 +1,40 @@
 """CSV that spreadsheets open safely."""
 
+import codecs
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from sst_napari.files import replacing
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+Row = Mapping[str, object]
 
 
-def to_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> str:
+def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     """All the rows' columns. Text that a spreadsheet would run as a formula gets a leading '."""
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
-    buffer = io.StringIO()
-    lines: list[Sequence[object]] = [
-        names,
-        *([row.get(name, "") for name in names] for row in rows),
-    ]
-    csv.writer(buffer, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+    _write(buffer := io.StringIO(), rows, names)
     return buffer.getvalue()
+
+
+def write_csv(path: Path, rows: Callable[[], Iterable[Row]], columns: Sequence[str]) -> None:
+    """Write as `to_csv` does, row by row. Text beyond ASCII is marked as UTF-8, for Excel."""
+    cells = (cell for row in rows() for cell in row.values() if isinstance(cell, str))
+    with replacing(path) as file:
+        if not (all(map(str.isascii, columns)) and all(map(str.isascii, cells))):
+            file.write(codecs.BOM_UTF8)
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        _write(text, rows(), columns)
+        text.detach()
+
+
+def _write(file: TextIO, rows: Iterable[Row], names: Sequence[str]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(row.get(name, "")) for name in names] for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from sst_napari.arrays import Array
+from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.numbering import renumber
 from sst_napari.tree.regions import Spacing, pixel_sides
@@ -18,14 +19,6 @@ BOUNDARY_TOLERANCE = 2
 def mostly_background(truths: Sequence[Array]) -> bool:
     """Whether pair scores would flatter: a blank mask gets most pairs right."""
     return bool(sum(np.sum(t == 0) for t in truths) > sum(np.sum(t >= 0) for t in truths) / 2)
-
-
-def as_objects(labels: Array) -> Array:
-    """Return the labels or, for a binary mask, its pieces, which connect by corners too."""
-    inside = labels > 0
-    if not inside.any() or labels[inside].min() != labels.max():
-        return labels
-    return np.where(labels < 0, -1, ndimage.label(inside, np.ones((3,) * labels.ndim))[0])
 
 
 def boundary_f(found: Array, true: Array, spacing: Spacing = None) -> float:

@@ -85,7 +85,7 @@ def evaluate(
 
 
 def _score(model: Model, example: Example) -> ImageScores:
-    plane, truths = example.image(), example.labels()
+    plane, truths = example.image(), list(example.scored_truths().values())
 
     def compute() -> ImageScores:
         sparse = mostly_background(truths)

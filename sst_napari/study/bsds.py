@@ -1,6 +1,8 @@
 """The Berkeley Segmentation Dataset's layout and MATLAB files."""
 
+from collections.abc import Sequence
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,15 @@ from scipy import io
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
-from sst_napari.io.images import list_images
+from sst_napari.io.layout import ANNOTATIONS
+from sst_napari.io.listing import list_images
+from sst_napari.io.summary import Summary, counted
+from sst_napari.numbering import renumber_from_background
+from sst_napari.progress import Progress, silent, tracked
+from sst_napari.study.creating import building_study
 from sst_napari.study.examples import Example
+from sst_napari.study.slots import Record
+from sst_napari.study.study import Study
 
 SPLITS = ("train", "val", "test")
 
@@ -34,6 +43,24 @@ def bsds_examples(folder: Path, split: str) -> list[Example]:
     ]
 
 
+def import_bsds(source: Path, split: str, folder: Path, progress: Progress = silent) -> Summary:
+    """Make a study of one split. An image whose ground truth cannot be read is named."""
+    examples, summary = bsds_examples(source, split), Summary()
+    with building_study(folder) as unfinished:
+        study = Study.create(unfinished, examples[0].path.parent, progress, name=f"BSDS500 {split}")
+        for example in tracked(examples, "Importing segmentations", progress):
+            try:
+                for name, labels in example.truths().items():
+                    slot = study.slot(ANNOTATIONS, name, study.item(example.name))
+                    slot.write(labels, Record(annotator=name))
+                    summary.count += 1
+            except InputError as error:
+                summary.fail(error)
+    read = f"{counted(len(examples), 'image')} with {counted(summary.count, 'segmentation')}"
+    summary.headline = f"Imported {read} to {folder}."
+    return summary
+
+
 def mat_variables(path: Path) -> list[str]:
     """The names in a MATLAB file."""
     with reading(path, "a MATLAB file"):
@@ -43,11 +70,40 @@ def mat_variables(path: Path) -> list[str]:
 def read_truths(path: Path) -> dict[str, Array]:
     """The segmentations in a `groundTruth` file. They are numbered: the set names nobody."""
     with reading(path, "BSDS500 ground truth"):
-        entries = io.loadmat(path)["groundTruth"].ravel()
-        return {
+        content = io.loadmat(path)
+        truths = {
             f"bsds-{number}": np.ascontiguousarray(entry["Segmentation"][0, 0], np.int32)
-            for number, entry in enumerate(entries, 1)
+            for number, entry in enumerate(content["groundTruth"].ravel(), 1)
         }
+    if "unlabelled" in content:
+        return {name: np.where(labels == 0, -1, labels) for name, labels in truths.items()}
+    return truths
+
+
+def encode_truths(truths: Sequence[Array]) -> bytes:
+    """A `groundTruth` file. Segments count from 1, the background too, and 0 is unlabelled."""
+    cells = np.empty((1, len(truths)), object)
+    for index, labels in enumerate(truths):
+        ranks = renumber_from_background(np.maximum(labels, -1) + 1)[1]
+        cells[0, index] = {
+            "Segmentation": ranks.astype(np.uint16 if ranks.max() < 2**16 else np.uint32),
+            "Boundaries": _boundaries(ranks).astype(np.uint8),
+        }
+    marker = {"unlabelled": 0} if any(labels.min() < 0 for labels in truths) else {}
+    buffer = BytesIO()
+    io.savemat(buffer, {"groundTruth": cells, **marker}, do_compression=True)
+    return buffer.getvalue()
+
+
+def _boundaries(ranks: Array) -> Array:
+    """BSDS500's own: pixels unlike the next to the right, below or both, thinned to one pixel."""
+    from skimage.morphology import thin
+
+    padded = np.pad(ranks, (0, 1), "edge")
+    borders = np.zeros(ranks.shape, bool)
+    for other in (padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]):
+        borders |= (ranks != other) & (ranks > 0) & (other > 0)
+    return np.asarray(thin(borders))
 
 
 def read_ucm(path: Path) -> Array:

@@ -10,8 +10,8 @@ from sst_napari.errors import InputError
 from sst_napari.files import replacing
 from sst_napari.io.images import open_image
 from sst_napari.io.listing import list_images
+from sst_napari.io.pairing import name_key
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.names import name_key
 
 
 def copy_image(source: Path, destination: Path) -> None:

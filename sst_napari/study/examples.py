@@ -21,10 +21,16 @@ class Example:
     plane: tuple[int, ...] = ()
     channel_axis: ChannelAxis = None
     scene: int = 0
+    whole_masks: Callable[[], dict[str, Array]] | None = None
+    """Reads the truths with each binary mask in one piece, if the study is scored that way."""
 
     def labels(self) -> list[Array]:
         """The truths without their annotators' names."""
         return list(self.truths().values())
+
+    def scored_truths(self) -> dict[str, Array]:
+        """The truths to score against, by which a study keeps the scores of version 1."""
+        return (self.whole_masks or self.truths)()
 
     def open(self) -> LazyImage:
         """Open its scene, which knows the calibration and the channels' names."""

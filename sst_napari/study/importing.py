@@ -1,76 +1,109 @@
-"""Bringing labels from elsewhere into a study."""
+"""Storing masks from elsewhere as a person's annotations."""
 
-import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
-from sst_napari.io.images import open_image
-from sst_napari.io.labels import check_same_size, read_labels
-from sst_napari.io.layout import ANNOTATIONS
-from sst_napari.io.listing import list_images
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS
+from sst_napari.io.masks import MaskOptions
+from sst_napari.io.summary import Summary, counted
+from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.bsds import bsds_examples
 from sst_napari.study.items import Item
+from sst_napari.study.label_files import LabelFile
+from sst_napari.study.names import clean_name
 from sst_napari.study.slots import Record
-from sst_napari.study.study import Study
+from sst_napari.study.supplied import Mask, find_masks, read_supplied
 
-MASK_ENDING = re.compile(r"[_\-. ](cp_masks|masks?|labels?|seg|gt)$", re.IGNORECASE)
-
-
-def find_masks(folder: Path, items: list[Item]) -> dict[Item, Path]:
-    """Each item's mask: the file with its name and an ending like `_cp_masks`, or with none."""
-    paths = list_images(folder)
-    marked = {
-        MASK_ENDING.sub("", path.stem): path for path in paths if MASK_ENDING.search(path.stem)
-    }
-    # Where some files are marked as masks, the unmarked ones beside them are the images.
-    by_name = (
-        marked if marked.keys() & {item.image_id for item in items} else {p.stem: p for p in paths}
-    )
-    found = {item: by_name.get(item.id) or by_name.get(item.image_id) for item in items}
-    masks = {item: path for item, path in found.items() if path and not path.samefile(item.path)}
-    if not masks:
-        raise InputError(
-            f"No mask in {folder} is named after an image; name them as the images are, "
-            "with or without an ending such as _cp_masks or _mask."
-        )
-    return masks
+if TYPE_CHECKING:
+    from sst_napari.study.study import Study
 
 
-def read_mask(path: Path, item: Item) -> Array:
-    """An item's plane of a mask file."""
-    whole_stack = item.id not in (path.stem, MASK_ENDING.sub("", path.stem))
-    labels = read_labels(path, item.plane if whole_stack else ())
-    return check_same_size(labels, path, open_image(item.path, item.channel_axis).shape, item.path)
+def import_masks(
+    study: "Study",
+    folder: str | Path,
+    annotator: str,
+    progress: Progress = silent,
+    *,
+    options: MaskOptions | None = None,
+    ending: str = "",
+) -> Summary:
+    """Store a person's finished masks as their annotations.
 
+    No annotation is replaced. A mask that cannot be used is named in the summary, and the others
+    are stored, so the same call again finishes what is left.
 
-def import_masks(study: Study, folder: Path, annotator: str, progress: Progress = silent) -> int:
-    """Store a person's finished masks as their annotations. Returns how many.
+    Parameters
+    ----------
+    folder : label images, ImageJ's ROIs, or QuPath's or Labelme's JSON, named after the images
+    options : what the masks' values mean; by default as `study.toml` says
+    ending : that of the masks' names, if it is an unusual one or there are several
 
-    Nothing is written unless every mask can be read and none would replace an annotation.
+    Raises
+    ------
+    InputError
+        If no file is named after an image.
     """
-    masks = find_masks(folder, study.items)
-    files = study.label_files()
-    for item, path in tracked(list(masks.items()), "Checking masks", progress):
-        labels, existing = read_mask(path, item), files[item].get(annotator)
-        if existing and not np.array_equal(existing.read(), labels):
-            raise InputError(f"{existing.path} exists; import under another annotator's name.")
+    summary = Summary()
+    masks = find_masks(Path(folder).expanduser(), study.items, summary, ending)
+    summary.headline = store_masks(study, masks, annotator, options, summary, progress)
+    return summary
+
+
+def read_mask(path: Path, item: Item, options: MaskOptions | None = None) -> Array:
+    """An item's labels from a mask, to start editing from: what is unlabelled there is 0."""
+    return np.maximum(read_supplied(path, item, options).labels, 0)
+
+
+def store_masks(
+    study: "Study",
+    masks: Mapping[Item, Path],
+    annotator: str,
+    options: MaskOptions | None,
+    summary: Summary,
+    progress: Progress,
+) -> str:
+    """Store masks that have been found, and say how many."""
+    annotator, own = clean_name(annotator), study.mask_options()
+    given = {name: value for name, value in vars(options or own).items() if value is not None}
+    options = replace(own, **given | {"pieces": own.pieces})
+    study.own_folder(ANNOTATIONS, annotator)  # A full study refuses a newcomer once.
+    objects = present = 0
     for item, path in tracked(list(masks.items()), "Importing masks", progress):
-        if annotator not in files[item]:
-            record = Record(annotator=annotator, image=fingerprint(item.read()))
-            study.slot(ANNOTATIONS, annotator, item).write(read_mask(path, item), record)
-    return len(masks)
+        try:
+            mask = read_supplied(path, item, options)
+            is_new = _store(study, item, annotator, mask, path)
+        except InputError as error:
+            summary.fail(error)
+            continue
+        summary.remarks += [text for text in mask.remarks if text not in summary.remarks]
+        summary.count, present = summary.count + is_new, present + (not is_new)
+        objects += is_new * int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
+    already = f"; {present:,} there already" if present else ""
+    stored = f"{counted(summary.count, 'mask')} with {counted(objects, 'object')}"
+    return f"Imported {stored} as the annotations of '{annotator}'{already}."
 
 
-def import_bsds(source: Path, split: str, folder: Path, progress: Progress = silent) -> Study:
-    """One split of BSDS500 as a new study."""
-    examples = bsds_examples(source, split)
-    study = Study.create(folder, examples[0].path.parent, progress, name=f"BSDS500 {split}")
-    items = {item.id: item for item in study.items}
-    for example in tracked(examples, "Importing segmentations", progress):
-        for name, labels in example.truths().items():
-            study.slot(ANNOTATIONS, name, items[example.name]).write(labels, Record(annotator=name))
-    return study
+def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -> bool:
+    """Store a mask and its classes. False if they are there already."""
+    slot = study.slot(ANNOTATIONS, annotator, item).watch()
+    if stored := slot.path:
+        if np.array_equal(LabelFile(item, stored, slot.options).read(), mask.labels):
+            return False
+        raise InputError(f"{stored} exists and is not {path}; import under another annotator.")
+    record = Record(annotator=annotator, image=fingerprint(item.read()))
+    class_slot = study.slot(CLASS_MAPS, annotator, item).watch()
+    if mask.classes and not class_slot.path:
+        new = tuple(name.strip() for name in mask.classes.values())
+        study.change(lambda now: {"classes": tuple(dict.fromkeys(now.classes + new))})
+        classes, (values, ranks) = study.settings.classes, renumber(mask.labels)
+        numbers = dict(zip(mask.classes, (classes.index(name) + 1 for name in new), strict=True))
+        class_map = np.array([numbers.get(value, 0) for value in values.tolist()])[ranks]
+        class_slot.write(class_map, record.model_copy(update={"classes": classes}))
+    slot.write(mask.labels, record)
+    return True

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sst_napari.io.images import ChannelAxis
 from sst_napari.io.listing import distinct_names, list_images
-from sst_napari.study.items import Item, items_of
-from sst_napari.study.names import name_key
+from sst_napari.io.pairing import name_key, without_masks
+from sst_napari.study.items import Item, items_of, label_files_named
 from sst_napari.study.slots import LABEL_SUFFIXES, newest
 
 SETTLED_NANOSECONDS = 3 * 10**9
@@ -63,7 +63,10 @@ class ImageIndex:
         if known and known[0] is names and known[1] == channel_axis:
             return known[2]
         paths, files = list_images(self._listing.folder), {}
+        masks = without_masks(paths)[1]
         for name, path in zip(distinct_names(paths), paths, strict=True):
+            if path in masks and not label_files_named(path, name):
+                continue
             key: tuple[object, ...] = name, path.name, path.stat().st_size, channel_axis
             files[key] = self._files.get(key) or items_of(name, path, channel_axis)
         items = [item for planes in files.values() for item in planes]

@@ -61,8 +61,8 @@ def _planes(image: LazyImage, name: str) -> list[Item]:
     """Version 1 saw less of some files and more of others. Its labels keep their items."""
     items = [Item(name, image.path, at, image.channel_axis, image.scene) for at in image.planes()]
     if image.files[0] != image.path:
-        return items if any(_label_files(image.path, item.id) for item in items) else []
-    if image.stored.is_joined and any(map(_is_flat, _label_files(image.path, name))):
+        return items if any(label_files_named(image.path, item.id) for item in items) else []
+    if image.stored.is_joined and any(map(_is_flat, label_files_named(image.path, name))):
         names = [name, *(item.id for item in items[1:])]
         return [
             replace(x, image_id=n, stands_alone=True) for x, n in zip(items, names, strict=True)
@@ -70,7 +70,8 @@ def _planes(image: LazyImage, name: str) -> list[Item]:
     return items
 
 
-def _label_files(image: Path, stem: str) -> list[Path]:
+def label_files_named(image: Path, stem: str) -> list[Path]:
+    """List anyone's label files with this stem, in the study that holds an image."""
     study = image.parent.parent
     return [p for suffix in LABEL_SUFFIXES for p in study.glob(f"*/*/{glob.escape(stem)}{suffix}")]
 

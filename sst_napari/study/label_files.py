@@ -1,15 +1,16 @@
 """Stored labels, checked against their image and the study's classes as they are now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
-from sst_napari.io.labels import check_same_size, read_labels
+from sst_napari.io.labels import check_same_planes, check_same_size, open_labels
+from sst_napari.io.masks import MaskOptions
+from sst_napari.io.pairing import name_key
 from sst_napari.study.items import Item, check_same_image
-from sst_napari.study.names import name_key
 from sst_napari.study.slots import Record, read_record
 
 
@@ -19,6 +20,8 @@ class LabelFile:
 
     item: Item
     path: Path
+    options: MaskOptions = field(default_factory=MaskOptions)
+    """How to read it, if it is another program's."""
 
     def record(self) -> Record:
         """Read where the labels came from."""
@@ -27,8 +30,10 @@ class LabelFile:
     def read(self) -> Array:
         """Read the labels. Raises if their size or their record shows another image."""
         item = self.item
-        is_own = name_key(self.path.stem) == name_key(item.id)
-        labels = read_labels(self.path, () if is_own else item.plane)
+        plane = () if name_key(self.path.stem) == name_key(item.id) else item.plane
+        file = open_labels(self.path, self.options, len(plane))
+        check_same_planes(file, item.open().stack_shape if plane else (), item.path)
+        labels = file.read(plane)
         labels = check_same_image(labels, self.record(), self.path, item)
         return check_same_size(labels, self.path, item.shape(), item.path)
 

@@ -42,10 +42,5 @@ def name_of(folder: str) -> str:
     return untagged if folder.endswith(_tag(untagged)) else unquote(folder)
 
 
-def name_key(stem: str) -> str:
-    """A name as it is compared: file systems differ in case and in how they spell accents."""
-    return unicodedata.normalize("NFC", stem).casefold()
-
-
 def _tag(name: str) -> str:
     return "~" + fingerprint(name)[:6]

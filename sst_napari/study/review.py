@@ -9,9 +9,10 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.layout import CLASS_MAPS
+from sst_napari.io.masks import as_objects
 from sst_napari.metrics.agreement import pair_agreement
 from sst_napari.metrics.classes import confusion
-from sst_napari.metrics.segmentations import as_objects, mostly_background
+from sst_napari.metrics.segmentations import mostly_background
 from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import MIXED, UNKNOWN, Annotation, PairScores, Review
@@ -38,7 +39,7 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
     for example in tracked(examples, "Comparing annotators", progress):
         try:
             records = {name: file.record() for name, file in files.get(example.name, {}).items()}
-            _add_image(result, example.name, truths := example.truths(), records)
+            _add_image(result, example.name, truths := example.scored_truths(), records)
             if study and example.name in agreed:
                 _add_consensus(result, study, study.item(example.name), truths)
         except InputError as error:

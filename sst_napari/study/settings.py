@@ -32,6 +32,11 @@ class Settings(BaseModel):
     instructions: str = ""
     annotators_per_image: Annotated[int, Field(ge=1, le=MAX_ANNOTATORS)] = 3
     zero: Literal["background", "unlabelled", "segment"] = "background"
+    binary: Literal["objects", "foreground"] | None = None
+    """What a supplied binary mask marks. Unset is "objects", but keeps version 1's scores."""
+    mask_background: int | None = None
+    mask_unlabelled: int | Literal["none"] | None = None
+    mask_threshold: float | None = None
     blind: bool = True
     model: str = "photo"
     start: Literal["sample", "best", "superpixels"] = "sample"

@@ -11,7 +11,8 @@ from sst_napari.arrays import Array
 from sst_napari.errors import ConflictError, InputError, check_version, validating
 from sst_napari.files import locked, write_whole
 from sst_napari.io.labels import encode_labels, read_note
-from sst_napari.study.names import name_key
+from sst_napari.io.masks import MaskOptions
+from sst_napari.io.pairing import name_key
 
 VERSION = 1
 LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
@@ -90,6 +91,8 @@ class Slot:
     """The file that the index found: its name in another case, or the TIFF of a whole stack."""
     latest: datetime = field(default=NEVER, init=False)
     """The date of the latest version that is known here. What is written is dated after it."""
+    options: MaskOptions = field(default_factory=MaskOptions)
+    """How to read the file, if it is another program's."""
     _seen: str | None = field(default=None, init=False)
     _aside: Path | None = field(default=None, init=False)
 

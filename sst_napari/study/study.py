@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_ANNOTATORS, InputError, validating
-from sst_napari.files import building
+from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.io.images import ChannelAxis
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES
-from sst_napari.io.listing import list_images
-from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.copying import copy_image
+from sst_napari.io.masks import MaskOptions
+from sst_napari.io.summary import Summary
+from sst_napari.progress import Progress, silent
+from sst_napari.study.creating import fill_study, warn_of_failures
 from sst_napari.study.documents import Plan
 from sst_napari.study.examples import Example
 from sst_napari.study.index import ImageIndex, Images, LabelIndex
 from sst_napari.study.items import Item
 from sst_napari.study.label_files import LabelFile, grouped_classes, match_classes
 from sst_napari.study.names import folder_for, name_of
-from sst_napari.study.settings import Settings, change_settings, read_settings, update_settings
+from sst_napari.study.settings import Settings, change_settings, read_settings
 from sst_napari.study.slots import Slot
 
 PLAN_FILE = "plan.json"
@@ -63,25 +64,37 @@ class Study:
 
     @classmethod
     def create(
-        cls, folder: str | Path, images: str | Path, progress: Progress = silent, **settings: Any
+        cls,
+        folder: str | Path,
+        images: str | Path,
+        progress: Progress = silent,
+        *,
+        annotator: str | None = "imported",
+        mask_options: MaskOptions | None = None,
+        ending: str = "",
+        report: Callable[[Summary], object] = warn_of_failures,
+        **settings: Any,
     ) -> "Study":
-        """Make a study with a copy of a folder's images, and these settings of `study.toml`.
+        """Make a study with a copy of a folder's images, and import any masks that come with them.
 
         A run that is cancelled or killed leaves nothing that opens as a study.
+
+        Parameters
+        ----------
+        images : a folder of images. Masks may lie beside them, as Cellpose has it; or it holds
+            `images/` and `masks/`, as StarDist has it.
+        annotator : whose annotations the masks become; None leaves them out
+        mask_options, ending : as `options` and `ending` for `import_masks`
+        report : receives what was read, what was passed over, and which masks could not be used
+        settings : those of `study.toml`
+
+        Raises
+        ------
+        InputError
+            If there are no images, a setting is faulty, or the folder is a study already.
         """
-        folder, sources = Path(folder).expanduser(), list_images(Path(images).expanduser())
-        if not sources:
-            raise InputError(f"{images} has no images; choose a folder of PNG, JPEG or TIFF files.")
-        if (folder / IMAGES).is_dir() and any((folder / IMAGES).iterdir()):
-            raise InputError(f"{folder} is a study already; open it, or choose a new folder.")
-        with validating("The settings"):
-            Settings.model_validate(settings)
-        is_new = not folder.exists()
-        with building(folder if is_new else folder / IMAGES) as unfinished:
-            copies = unfinished / IMAGES if is_new else unfinished
-            for source in tracked(sources, "Copying images", progress):
-                copy_image(source, copies / source.name)
-            update_settings(unfinished if is_new else folder, **settings)
+        folder, source = Path(folder).expanduser(), Path(images).expanduser()
+        report(fill_study(cls, folder, source, settings, annotator, mask_options, ending, progress))
         return cls(folder)
 
     @property
@@ -188,10 +201,22 @@ class Study:
         """An item's stored consensus, if it has one."""
         self._index(self.folder / CONSENSUS).refresh()
         path = self.consensus_slot(item).path
-        return LabelFile(item, path) if path else None
+        return LabelFile(item, path, self.mask_options()) if path else None
 
     def _slot(self, folder: Path, item: Item) -> Slot:
-        return Slot(self.folder, folder / item.id, self._index(self.folder / folder).find(item))
+        found = self._index(self.folder / folder).find(item)
+        return Slot(self.folder, folder / item.id, found, self.mask_options(folder.parts[0]))
+
+    def mask_options(self, kind: str = ANNOTATIONS) -> MaskOptions:
+        """How other programs' files of this kind are read, by the settings."""
+        now = self.settings
+        if kind == CLASS_MAPS:
+            return MaskOptions(0, now.mask_unlabelled)
+        # Where 0 is a segment like any other, there is no background and so no binary mask.
+        has_background = now.zero != "segment"
+        background = now.mask_background if has_background else 0
+        pieces = has_background and now.binary != "foreground"
+        return MaskOptions(background, now.mask_unlabelled, now.mask_threshold, pieces)
 
     def labelled(self, kind: str = ANNOTATIONS) -> dict[str, frozenset[str]]:
         """For each annotator, the ids of the items that they have labels of this kind for."""
@@ -217,11 +242,12 @@ class Study:
     def _files(self, items: list[Item], kind: str) -> dict[Item, dict[str, LabelFile]]:
         found: dict[Item, dict[str, LabelFile]] = {item: {} for item in items}
         images, by_id = self.images, {item.id: item for item in items}
+        options = self.mask_options(kind)
         for folder in self.folders(kind):
             index, name = self._index(folder), name_of(folder.name)
             for item_id in by_id.keys() & index.item_ids(images):
                 if path := index.find(item := by_id[item_id]):
-                    found[item][name] = LabelFile(item, path)
+                    found[item][name] = LabelFile(item, path, options)
         return found
 
     def orphans(self) -> list[Path]:
@@ -259,6 +285,7 @@ class Study:
                 f"{self.folder} has no annotator '{min(unknown)}'; choose from {known}."
             )
         wanted, examples = set(annotators or known), []
+        keeps_scores = self.settings.binary is None
         for item in annotated:
             files, maps = (
                 {name: file for name, file in table.get(item, {}).items() if name in wanted}
@@ -275,13 +302,17 @@ class Study:
                         item.plane,
                         item.channel_axis,
                         item.scene,
+                        partial(truths, whole=True) if keeps_scores else None,
                     )
                 )
         return examples
 
     def _read_truths(
-        self, files: dict[str, LabelFile], maps: dict[str, LabelFile]
+        self, files: dict[str, LabelFile], maps: dict[str, LabelFile], whole: bool = False
     ) -> dict[str, Array]:
+        if whole:
+            options = replace(self.mask_options(), pieces=False)
+            files = {name: replace(file, options=options) for name, file in files.items()}
         truths = {name: self.as_truth(file.read()) for name, file in files.items()}
         settings = self.settings
         for name, file in maps.items():

@@ -10,12 +10,13 @@ from sst_napari.errors import DownloadError, InputError
 from sst_napari.files import locked
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, DRAFTS, FLAGS, PRACTICE
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.study.importing import find_masks, read_mask
+from sst_napari.study.importing import read_mask
 from sst_napari.study.items import Item
 from sst_napari.study.label_files import LabelFile
 from sst_napari.study.settings import read_settings
 from sst_napari.study.slots import Record
 from sst_napari.study.study import Study
+from sst_napari.study.supplied import find_masks
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.workflow.classes import ClassDraft
 from sst_napari.workflow.comments import comment_path, read_comments, returned_to, write_comment
@@ -108,7 +109,7 @@ class Annotator:
             start = "superpixels"
         seed = self._seed(item)
         if start == "masks":
-            labels = read_mask(self.masks[item], item)
+            labels = read_mask(self.masks[item], item, study.mask_options())
         else:
             labels = starting_labels(suggestion.tree, start, seed)
         record = Record(

@@ -73,7 +73,7 @@ class Draft:
         self._start: Array | None = fresh
         own = {"image": fingerprint(plane), "annotator": record.annotator}
         if path := self.slot.path or self.final.path:
-            file, self._start = LabelFile(item, path), None
+            file, self._start = LabelFile(item, path, self.final.options), None
             fresh, record = self._load(file), file.record()
         self._record = record.model_copy(update=own)
         self._unlabelled = fresh < 0 if fresh.min() < 0 else None

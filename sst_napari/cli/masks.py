@@ -1,0 +1,47 @@
+"""What the commands that read masks share: their options, and how they end."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sst_napari.cli.console import fail_on, say
+
+if TYPE_CHECKING:
+    from sst_napari.io.masks import MaskOptions
+    from sst_napari.io.summary import Summary
+
+
+def _option(text: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Masks")
+
+
+Background = Annotated[
+    int | None, _option("The background's value: 255 for dark objects on white.", "VALUE")
+]
+Unlabelled = Annotated[
+    str | None, _option("The value of void pixels, such as 255; or 'none'.", "VALUE")
+]
+Threshold = Annotated[
+    float | None, _option("Make a smoothed mask binary: white from this value up.", "VALUE")
+]
+Ending = Annotated[str, _option("The ending of the masks' names, such as _1stHO.", "TEXT")]
+Foreground = Annotated[
+    bool,
+    _option("A binary mask is one foreground, as vessels are: not its pieces.", "", "--foreground"),
+]
+
+
+def mask_options(
+    background: int | None, unlabelled: str | None, threshold: float | None, pieces: bool = True
+) -> "MaskOptions":
+    """The options as the engine takes them."""
+    from sst_napari.io.masks import MaskOptions, unlabelled_value
+
+    return MaskOptions(background, unlabelled_value(unlabelled), threshold, pieces)
+
+
+def finish(summary: "Summary") -> None:
+    """Say what was done and passed over, name each failure, and exit with 1 if there is one."""
+    for line in summary.lines():
+        say(line)
+    fail_on(summary.failed)

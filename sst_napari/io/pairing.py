@@ -1,0 +1,198 @@
+"""Which mask belongs to which image, by the names that other programs give them."""
+
+import filecmp
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sst_napari.io.formats import SUFFIXES, is_zarr, suffix_of
+from sst_napari.io.listing import stem_of
+
+OUTLINE_SUFFIXES = (".zip", ".roi", ".geojson", ".json")
+LOSSY_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".webp")
+MASK_WORDS = (
+    r"cp_masks|masks?|labels?|labell?ing|lbl|seg|segmented|gt|ground[ _-]?truth|annotations?|rois?"
+    r"|roiset|instances?|(simple|multicut)[ _]segmentation|segmentation|json|binary([ _]image)?"
+    r"|object[ _](identities|predictions)|(count )?masks? of"
+)
+IMAGE_WORDS = "img|image|raw"
+BY_PRODUCT = re.compile(
+    r"[_\-. ](flows|dp|cellprob|cp_output|(cp_)?outlines|probabilities|uncertainty|label_viz)$"
+)
+"""What Cellpose, ilastik and Labelme write beside a mask."""
+MARK = re.compile(f"{MASK_WORDS}|{BY_PRODUCT.pattern[:-1]}", re.IGNORECASE)
+SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+SEG_NPY = (
+    "is a Python pickle, which is never opened because it can run code; in Cellpose, use "
+    "File > Save masks as PNG/tif, or --save_tif"
+)
+
+
+@dataclass
+class Pairing:
+    """The masks in a folder, with an account of every other file there."""
+
+    masks: dict[str, Path] = field(default_factory=dict)
+    """By the name of their image or plane."""
+    passed_over: dict[Path, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """A sentence for each image whose mask is there and cannot be used."""
+
+
+def name_key(stem: str) -> str:
+    """A name as it is compared: file systems differ in case and in how they spell accents."""
+    return unicodedata.normalize("NFC", stem).casefold()
+
+
+def mask_files(folder: Path) -> list[Path]:
+    """What a folder holds that could be a mask, Labelme's `<image>/label.png` included."""
+    paths = sorted(folder.iterdir()) if folder.is_dir() and not is_zarr(folder) else [folder]
+    shown = [p for p in paths if not p.name.startswith(".") and p.name.lower() not in SYSTEM_FILES]
+    return [path / "label.png" if (path / "label.png").is_file() else path for path in shown]
+
+
+def mask_name(path: Path) -> str:
+    """The part of a mask's path that names its image."""
+    is_labelme = path.name == "label.png" and path.with_name("img.png").exists()
+    return name_key(path.parent.name if is_labelme else _stem(path))
+
+
+def pair_masks(images: Mapping[str, Path], files: Sequence[Path], ending: str = "") -> Pairing:
+    """Find each image's mask among some files.
+
+    `images` has the file of every name that a mask may be for: an image's, or one plane's. With an
+    `ending`, such as `_1stHO` or `_masks.tif`, only the files that have it are masks.
+    """
+    pairing, lookup = Pairing(), _Names(images)
+    candidates: dict[str, list[tuple[int, Path]]] = defaultdict(list)
+    for path in files:
+        if (name := _without_ending(path, ending)) is None:
+            pairing.passed_over[path] = f"its name does not end in {ending}"
+            continue
+        owners, is_marked = lookup.find(name)
+        if reason := _not_a_mask(path, name, owners, images):
+            pairing.passed_over[path] = reason
+        elif len(owners) > 1:
+            choices = " and ".join(sorted(images[owner].name for owner in owners))
+            pairing.problems.append(f"{path} could be the mask of {choices}; rename them.")
+        else:
+            candidates[owners[0]].append((_rank(path, is_marked), path))
+    for owner, found in candidates.items():
+        best = [path for rank, path in found if rank == min(found)[0]]
+        if best[0].name.lower().endswith("_seg.npy"):
+            pairing.problems.append(f"{best[0]} {SEG_NPY}.")
+        elif len(best) > 1:
+            pairing.problems.append(
+                f"{' and '.join(map(str, best))} could each be the mask of {images[owner].name}; "
+                "remove all but one, or name the ending of those you want with --ending."
+            )
+        else:
+            pairing.masks[owner] = best[0]
+        for _, path in found:
+            if path not in best:
+                pairing.passed_over[path] = f"{best[0].name} is the mask of {images[owner].name}"
+    return pairing
+
+
+def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], dict[Path, str]]:
+    """The images among the image files of a folder, and for each of the rest what it is.
+
+    A file is a mask if it is named after another with a mask's ending. Once that is so of some,
+    every file with the same ending is one; otherwise `face_mask.jpg` is an image like any other.
+    """
+    doubtful = [path for path in paths if ending or MARK.search(path.name)]
+    lookup = _Names({str(path): path for path in paths} if doubtful else {})
+    rest: dict[Path, str] = {}
+    endings = set()
+    for path in doubtful:
+        name = mask_name(path)
+        bare = _without_ending(path, ending) if ending else None
+        for shorter in [bare] if bare else [BY_PRODUCT.sub("", name), *_unmarked(name)]:
+            owners = lookup.find(shorter, besides=str(path))[0] if shorter != name else []
+            if owners:
+                kind = "a by-product of segmenting" if BY_PRODUCT.search(name) else "the mask of"
+                rest[path] = f"it is {kind} {Path(owners[0]).name}"
+                endings.add((path.parent, name.removeprefix(shorter)))
+                break
+    for path in doubtful:
+        name = mask_name(path)
+        if path not in rest and any(path.parent == at and name.endswith(e) for at, e in endings):
+            rest[path] = "it is named as a mask, and its image is missing"
+    return [path for path in paths if path not in rest], rest
+
+
+class _Names:
+    """Finds images by their names, from the most exact spelling to the loosest."""
+
+    def __init__(self, images: Mapping[str, Path]) -> None:
+        self._tiers: list[dict[str, list[str]]] = [defaultdict(list) for _ in range(3)]
+        files: dict[Path, str] = {}
+        for name, path in images.items():
+            self._tiers[0][name_key(name)].append(name)
+            files.setdefault(path, name)  # A file's first name is that of its first image.
+        for path, name in files.items():
+            spellings = {name_key(text) for text in (path.name, stem_of(path), _stem(path))}
+            for spelling in spellings:
+                self._tiers[1][spelling].append(name)
+            for core in _stripped(name_key(_stem(path)), IMAGE_WORDS):
+                self._tiers[2][core].append(name)
+
+    def find(self, name: str, besides: str = "") -> tuple[list[str], bool]:
+        """The images that a mask's name may stand for, and whether it is marked as a mask."""
+        for spelling in (name, *_unmarked(name)):
+            for tier in self._tiers:
+                if owners := [owner for owner in tier.get(spelling, ()) if owner != besides]:
+                    return owners, spelling != name
+        return [], False
+
+
+def _stem(path: Path) -> str:
+    return re.sub(r"\.ome$", "", stem_of(path), flags=re.IGNORECASE)
+
+
+def _stripped(name: str, words: str) -> Iterator[str]:
+    """The name without one of the words, at its end or at its start."""
+    for gap in re.finditer(rf"(?<=.)[_\-. ](?=[_\-. ]*({words})$)", name):
+        yield name[: gap.start()]
+    if found := re.match(rf"({words})([_\-. ]+|(?=\d))(?!of )", name):
+        yield name[found.end() :]
+
+
+def _unmarked(name: str) -> list[str]:
+    """What is left of a name as the words that mark a mask are taken off, the longest first."""
+    once = list(_stripped(name, MASK_WORDS))
+    twice = [rest for shorter in once for rest in _stripped(shorter, MASK_WORDS)]
+    return sorted({*once, *twice}, key=lambda rest: (-len(rest), rest))
+
+
+def _without_ending(path: Path, ending: str) -> str | None:
+    spellings = (mask_name(path), name_key(path.name))
+    ending = name_key(ending)
+    return next((name.removesuffix(ending) for name in spellings if name.endswith(ending)), None)
+
+
+def _not_a_mask(path: Path, name: str, owners: list[str], images: Mapping[str, Path]) -> str:
+    """Why the file is nobody's mask; empty if it may be."""
+    if suffix_of(path) not in (*SUFFIXES, *OUTLINE_SUFFIXES, ".npy", ".h5", ".hdf5"):
+        return "it is a folder" if path.is_dir() else "it is no kind of mask that can be read"
+    if not owners:
+        is_extra = BY_PRODUCT.search(name)
+        return "it is a by-product of segmenting" if is_extra else "no image has its name"
+    for image in (images[owner] for owner in owners):
+        is_twin = name_key(path.name) == name_key(image.name)
+        if is_twin and (path.samefile(image) or filecmp.cmp(path, image, shallow=False)):
+            return "it is the image itself"
+    return ""
+
+
+def _rank(path: Path, is_marked: bool) -> int:
+    """The lowest of an image's files is its mask: marked as one, and pixels before outlines."""
+    suffix = path.suffix.lower()
+    if path.name.lower().endswith("_seg.npy") or suffix in (".h5", ".hdf5"):
+        return 5
+    if suffix in LOSSY_SUFFIXES:
+        return 4
+    return (0 if is_marked else 2) + (suffix in OUTLINE_SUFFIXES)

@@ -1,0 +1,105 @@
+"""The measurements of many images' objects as one table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.io.calibration import Calibration
+from sst_napari.io.images import LazyImage
+from sst_napari.io.tables import write_csv
+from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
+
+LEADING = ("file", "scene", "plane", "annotator", "label", "class")
+
+
+class ObjectTable:
+    """Collects a row for each object. All lengths are in the unit of the first image with one.
+
+    Parameters
+    ----------
+    numbered_channels : also give a named channel's mean under its number, as `mean_channel_0`
+    pixel_size : in micrometres, for images that declare none
+    """
+
+    def __init__(self, *, numbered_channels: bool = False, pixel_size: float | None = None) -> None:
+        self._numbered, self._pixel_size, self._unit = numbered_channels, pixel_size, ""
+        self._parts: list[tuple[dict[str, object], Columns]] = []
+        self.in_pixels: dict[Path, None] = {}
+        """The files that were measured without a pixel size."""
+
+    def __len__(self) -> int:
+        return sum(len(columns["label"]) for _, columns in self._parts)
+
+    def add(
+        self,
+        image: LazyImage,
+        index: Sequence[int],
+        labels: Array,
+        *,
+        annotator: str = "",
+        classes: Mapping[int, str] | None = None,
+        lowest: int = 1,
+    ) -> Columns:
+        """Measure the labels of one of an image's `planes`, or of one of its `volumes`.
+
+        Objects have the labels from `lowest` on. Returns their columns, to which more may be added.
+        """
+        stored, depth = image.as_stored(), image.depth_axis if labels.ndim == 3 else None
+        pixels = stored.read(index) if depth is None else stored.read_volume(index)
+        calibration = self._calibration(image)
+        space = calibration.of("YX" if depth is None else image.axes[depth] + "YX")
+        unit = space.unit if all(space.units) else ""
+        if not unit:
+            self.in_pixels[image.path] = None
+        columns = measure_objects(
+            labels if lowest == 1 else labels.astype(np.int64) + (1 - lowest),
+            pixels,
+            spacing=space.spacing if unit else None,
+            unit=unit,
+            channels=image.channel_names,
+        )
+        columns["label"] += lowest - 1
+        named = [(classes or {}).get(label, "") for label in columns["label"].tolist()]
+        columns["class"] = np.array(named, object)
+        if self._numbered:
+            means = [column for name, column in columns.items() if name.startswith("mean_")]
+            columns |= {f"mean_channel_{number}": mean for number, mean in enumerate(means)}
+        axes = [axis for at, axis in enumerate(image.axes[:-2]) if at != depth]
+        leading = _place(image, dict(zip(axes, index, strict=True)), calibration)
+        leading |= {"plane": "-".join(map(str, index)), "annotator": annotator}
+        self._parts.append((leading, columns))
+        return columns
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        """A row for each object, in the order in which they were added."""
+        for leading, columns in self._parts:
+            yield from rows_of(columns, leading)
+
+    def write(self, path: Path, first: Sequence[str] = LEADING) -> None:
+        """Write a CSV file, with some columns first."""
+        names = [name for part in self._parts for table in part for name in table]
+        write_csv(path, self.rows, list(dict.fromkeys([*first, *names])))
+
+    def _calibration(self, image: LazyImage) -> Calibration:
+        own = image.calibration
+        if not own.unit and self._pixel_size:
+            steps = {axis: own.step(axis) for axis in own.axes}
+            given = dict.fromkeys("YX", (self._pixel_size, "µm"))
+            own = Calibration.declared(own.axes, steps | given)
+        self._unit = self._unit or own.unit
+        return own.in_unit(self._unit) if own.unit else own
+
+
+def _place(image: LazyImage, index: dict[str, int], calibration: Calibration) -> dict[str, object]:
+    """The cells that say where a plane is. A spreadsheet takes a `plane` like 1-2 for a date."""
+    cells: dict[str, object] = {"file": image.path.name, "scene": image.scene}
+    if image.scene_name:
+        cells["scene_name"] = image.scene_name
+    for axis in (axis for axis in "TZ" if axis in index):
+        step, unit = calibration.step(axis)
+        cells[f"{axis.lower()}_index"] = index[axis]
+        if unit:
+            cells[f"{axis.lower()}_{unit.replace('µ', 'u')}"] = index[axis] * step
+    return cells

@@ -1,0 +1,173 @@
+"""Masks and outlines from other programs, matched to the planes that they are for."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.errors import InputError, reading
+from sst_napari.io.labels import LabelImage, check_same_planes, check_same_size, open_labels
+from sst_napari.io.masks import MaskOptions
+from sst_napari.io.outlines import Drawing, Outline, draw, z_and_t
+from sst_napari.io.pairing import OUTLINE_SUFFIXES, mask_files, mask_name, name_key, pair_masks
+from sst_napari.io.summary import Summary, counted, some_of
+from sst_napari.study.items import Item
+
+LABEL_IN_NAME = re.compile(r"([1-9]\d{0,17})( in plane \d+)?")
+
+
+@dataclass(frozen=True)
+class Mask:
+    """One plane of a supplied file."""
+
+    labels: Array
+    classes: dict[int, str] = field(default_factory=dict)
+    """The class of each label that has one."""
+    remarks: tuple[str, ...] = ()
+
+
+def find_masks(
+    folder: Path, items: Sequence[Item], summary: Summary | None = None, ending: str = ""
+) -> dict[Item, Path]:
+    """Each item's mask in a folder. What becomes of every other file goes into the summary.
+
+    Raises
+    ------
+    InputError
+        If there is no mask for any of them.
+    """
+    summary = summary or Summary()
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist; check the path.")
+    masks = match_masks(mask_files(folder), items, summary, ending)
+    if not masks:
+        files = some_of([path.name for path in summary.passed_over], 3) or "nothing"
+        raise InputError(
+            " ".join(summary.failed[:3])
+            or f"No mask in {folder} is named after an image (it holds {files}); name them as the "
+            "images are, with or without an ending such as _mask, or give theirs with --ending."
+        )
+    return masks
+
+
+def match_masks(
+    files: Sequence[Path], items: Sequence[Item], summary: Summary, ending: str = ""
+) -> dict[Item, Path]:
+    """`find_masks` among some files, of which none need be a mask."""
+    names = {name: item.path for item in items for name in (item.image_id, item.id)}
+    pairing = pair_masks(names, files, ending)
+    summary.passed_over |= pairing.passed_over
+    summary.failed += pairing.problems
+    found = {item: pairing.masks.get(item.id, pairing.masks.get(item.image_id)) for item in items}
+    masks = {item: path for item, path in found.items() if path}
+    if masks and (missing := [item.id for item in items if item not in masks]):
+        summary.remarks.append(f"No mask for {some_of(missing)}.")
+    return masks
+
+
+def read_supplied(path: Path, item: Item, options: MaskOptions | None = None) -> Mask:
+    """An item's plane of a label image, of ImageJ's ROIs, or of QuPath's or Labelme's JSON."""
+    if path.suffix.lower() in OUTLINE_SUFFIXES:
+        return _drawn(path, item)
+    file = open_mask(path, item, options)
+    labels = file.read(item.plane if file.stack_shape else ())
+    return Mask(check_same_size(labels, path, item.shape(), item.path))
+
+
+def open_mask(path: Path, item: Item, options: MaskOptions | None = None) -> LabelImage:
+    """Open a label image that has the planes of the item's image, or is named for this one."""
+    is_own = not item.plane or (_is_for_one_plane(path, item) and not item.stands_alone)
+    labels = open_labels(path, options, 0 if is_own else len(item.plane))
+    if labels.stack_shape or not item.stands_alone:
+        check_same_planes(labels, () if is_own else item.open().stack_shape, item.path)
+    return labels
+
+
+def _is_for_one_plane(path: Path, item: Item) -> bool:
+    return not item.plane or name_key(item.id.removeprefix(item.image_id)) in mask_name(path)
+
+
+@lru_cache(maxsize=1)
+def _read_drawing(path: Path, changed: int) -> Drawing:
+    from sst_napari.io.geojson import read_json_outlines
+    from sst_napari.io.rois import read_rois
+
+    return (read_rois if path.suffix.lower() in (".zip", ".roi") else read_json_outlines)(path)
+
+
+def _drawn(path: Path, item: Item) -> Mask:
+    with reading(path, "outlines"):
+        drawing = _read_drawing(path.absolute(), path.stat().st_ctime_ns)
+    shape, remarks = item.shape(), []
+    if drawing.shape:
+        check_same_size(np.broadcast_to(0, drawing.shape), path, shape, item.path)
+    if drawing.left_out:
+        kinds = " and ".join(counted(n, kind) for kind, n in Counter(drawing.left_out).items())
+        if not drawing.outlines:
+            raise InputError(f"{path} holds {kinds} and no area; draw closed outlines.")
+        remarks.append(f"Left out {kinds} in {path}: only an object's own area is a segment.")
+    chosen = np.flatnonzero(_on_plane(drawing.outlines, path, item)).tolist()
+    outlines = [drawing.outlines[index] for index in chosen]
+    for outline in outlines:
+        points = np.concatenate(outline.rings)
+        if not (np.all(points.min(axis=0) < shape[::-1]) and np.all(points.max(axis=0) > 0)):
+            raise InputError(
+                f"{path} has an outline at x={points[0, 0]:.0f}, y={points[0, 1]:.0f}, outside "
+                f"{item.path} of {shape[0]}×{shape[1]}; outlines are never moved or resized, so "
+                "export them in this image's pixels."
+            )
+    numbers = _numbers_in_names(outlines) or [index + 1 for index in chosen]
+    labels, overlap = draw(outlines, numbers, shape)
+    if overlap:
+        pixels = counted(overlap, "pixel")
+        remarks.append(f"Outlines overlap in {pixels} of {item.id}; the smaller object has each.")
+    if lost := len(np.setdiff1d(numbers, labels[labels > 0])):
+        remarks.append(f"No pixel is left for {counted(lost, 'outline')} of {item.id}.")
+    classes = {n: o.category for n, o in zip(numbers, outlines, strict=True) if o.category}
+    return Mask(labels, classes, tuple(remarks))
+
+
+def _numbers_in_names(outlines: list[Outline]) -> list[int]:
+    """The labels that the outlines were exported from; none if their names are not all such."""
+    found = [LABEL_IN_NAME.fullmatch(outline.name) for outline in outlines]
+    numbers = [int(match[1]) for match in found if match]
+    are_apart = len(set(numbers)) == len(numbers) or all(outline.joins for outline in outlines)
+    return numbers if all(found) and are_apart else []
+
+
+def _on_plane(outlines: list[Outline], path: Path, item: Item) -> list[bool]:
+    """Which outlines lie on the item's plane. All must lie on some plane of its image."""
+    image = item.open()
+    channels = 1 if image.is_rgb else len(image.channel_names)
+    places = [z_and_t(image.axes, image.stack_shape, plane) for plane in image.planes()]
+    numbers = {place: number for number, place in enumerate(places)}
+
+    def number_of(outline: Outline) -> int | None:
+        if outline.z is None and outline.t is None:
+            return None if outline.position is None else outline.position // channels
+        z, t = outline.z or 0, outline.t or 0
+        if len(image.stack_shape) < 2:  # Programs differ on what to call a stack's only axis.
+            return z + t if not (z and t) else len(places) + z
+        return numbers.get((z, t), len(places))
+
+    found = [number_of(outline) for outline in outlines]
+    if _is_for_one_plane(path, item):
+        if len(set(found) - {None}) < 2:
+            return [True] * len(outlines)
+    elif None in found:
+        raise InputError(
+            f"{path} does not say on which plane of {item.path} its outlines lie; save them with "
+            "their positions, or name a single plane's file as <image>.plane-0."
+        )
+    elif all(number in range(len(places)) for number in found):
+        own = numbers[z_and_t(image.axes, image.stack_shape, item.plane)]
+        return [number == own for number in found]
+    raise InputError(
+        f"{path} has outlines on planes that {item.id} does not have; pair it with the stack that "
+        "they were drawn on."
+    )
