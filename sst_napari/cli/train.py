@@ -17,6 +17,13 @@ def train(
         str | None, typer.Option("--from", help="The model to fine-tune; by default none.")
     ] = None,
     annotators: console.Annotators = None,
+    kind: Annotated[
+        Literal["scenes", "objects", "thin"] | None,
+        typer.Option(help="What the data is; by default told from the annotations."),
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Only some objects are marked: 0 is not background.")
+    ] = False,
     backbone: Annotated[
         Literal["pretrained", "compact"] | None, typer.Option(help="compact needs no download.")
     ] = None,
@@ -41,6 +48,8 @@ def train(
         options = Options.model_validate(
             {
                 "seed": seed,
+                "kind": kind,
+                "partial": partial,
                 "backbone": backbone,
                 "network": network,
                 "imaging": {

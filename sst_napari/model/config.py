@@ -11,8 +11,29 @@ from pydantic import (
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.imaging import Imaging
 
-VERSION = 1
+VERSION = 2
+FIELD_WIDTHS = (32, 64, 96, 128)
 Share = Annotated[float, Field(ge=0, le=1)]
+Kind = Literal["scenes", "objects", "thin"]
+"""What a model takes its data for."""
+
+
+class FieldSettings(BaseModel):
+    """The U-Net of a model for fields, and how its maps become a tree."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    folds: Annotated[tuple[Literal[1, 2], ...], Field(min_length=2, max_length=3)] = (2, 2)
+    widths: Annotated[
+        tuple[Annotated[int, Field(ge=1, le=512)], ...], Field(min_length=1, max_length=6)
+    ] = FIELD_WIDTHS
+    level: Share = 0.5
+    """A pixel is in an object if its chance of that is higher than this."""
+    merging: float = 0.0
+    presence: float = 0.0
+    """Added to the log-odds that two pieces are one object, and that an object is there."""
+    mirrored: bool = False
+    """Whether the maps are a mean over the picture's mirror images, which takes longer."""
 
 
 class ModelConfig(BaseModel):
@@ -21,6 +42,10 @@ class ModelConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     version: int = VERSION
+    # Left out where version 1 had none, which keeps those models' fingerprints.
+    kind: Annotated[Kind | None, Field(exclude_if=lambda value: value is None)] = None
+    field: Annotated[FieldSettings | None, Field(exclude_if=lambda value: value is None)] = None
+    """With these, the model is a U-Net, and the settings of pair networks do not apply."""
     backbone: Literal["pretrained", "compact"] = "pretrained"
     network: Literal["pairs", "paper"] = "pairs"
     members: Annotated[int, Field(ge=1, le=16)] = 1
@@ -46,4 +71,4 @@ class ModelConfig(BaseModel):
     @property
     def is_for_fields(self) -> bool:
         """Whether an image is a field of small objects, as opposed to one scene."""
-        return self.imaging.object_size is not None
+        return self.field is not None or self.imaging.object_size is not None

@@ -19,6 +19,7 @@ from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 
 if TYPE_CHECKING:
+    from sst_napari.model.field.unet import UNet
     from sst_napari.model.networks import Networks
 
 CONFIG_FILE = "model.json"
@@ -34,7 +35,7 @@ class Model:
     def __init__(self, name: str, config: ModelConfig, weights: bytes) -> None:
         self.name, self.weights = name, weights
         self.config = config.model_copy(update={"weights": weights_fingerprint(weights)})
-        self._networks: Networks | None = None
+        self._networks: Networks | UNet | None = None
 
     def __reduce__(self) -> tuple[type["Model"], tuple[str, ModelConfig, bytes]]:
         return Model, (self.name, self.config, self.weights)
@@ -62,22 +63,22 @@ class Model:
 
     def download(self, progress: Progress = silent) -> None:
         """Fetch the backbones if the model has any and they are not here yet."""
-        if self.config.backbone == "pretrained":
+        if self.config.field is None and self.config.backbone == "pretrained":
             from sst_napari.model.download import DINO, SAM, folder_of
 
             for source in (SAM, DINO):
                 folder_of(source, progress)
 
-    def networks(self, progress: Progress = silent) -> "Networks":
+    def networks(self, progress: Progress = silent) -> "Networks | UNet":
         """The torch modules, built on first use."""
         if self._networks is None:
             self.download(progress)
             progress("Loading the model", 0)
             with _BUILDING:
                 preload_torch()
-                from sst_napari.model.networks import build_networks
+                from sst_napari.model.networks import ready_networks
 
-                self._networks = build_networks(self.config, self.weights)
+                self._networks = ready_networks(self.config, self.weights)
         return self._networks
 
     def predict(
@@ -99,9 +100,15 @@ class Model:
         """
         plane = as_plane(image, channel_axis)
         networks = self.networks(progress)
-        from sst_napari.model.pipeline import predict_tree
+        from sst_napari.model.field.predicting import predict_field
+        from sst_napari.model.field.unet import UNet
+        from sst_napari.model.pipeline import check_superpixels, predict_tree
 
-        return predict_tree(networks, self.config, plane, superpixels, progress)
+        wanted = check_superpixels(superpixels, plane.shape[:2])
+        picture = self.config.imaging.picture_of(plane)
+        if isinstance(networks, UNet):
+            return predict_field(networks, self.config, picture, wanted, progress)
+        return predict_tree(networks, self.config, picture, wanted, progress)
 
     def has_trained_on(self, plane: Array) -> bool:
         """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""

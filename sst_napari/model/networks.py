@@ -1,5 +1,8 @@
 """A model's torch modules, and their weights as safetensors."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
@@ -7,11 +10,14 @@ from torch import Tensor, nn
 
 from sst_napari.errors import InputError
 from sst_napari.model.backbones import GROUPS, Compact, pretrained
-from sst_napari.model.config import ModelConfig
+from sst_napari.model.config import FieldSettings, ModelConfig
 from sst_napari.model.decoder import Decoder
+from sst_napari.model.field.unet import UNet
 from sst_napari.model.hardware import best_device
 from sst_napari.model.node_network import NodeNetwork
 from sst_napari.model.pair_network import PairNetwork
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 class Networks(nn.Module):
@@ -39,27 +45,44 @@ class Networks(nn.Module):
         maps: list[Tensor] = (pretrained() if self.frozen else self.dense["backbone"])(pixels)
         return maps
 
-    def to_bytes(self) -> bytes:
-        """The weights in half precision, except batch statistics, which can overflow it."""
-        state = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
-        return save(state | {name: state[name].half() for name, _ in self.named_parameters()})
+
+def to_bytes(network: nn.Module) -> bytes:
+    """The weights in half precision, except batch statistics, which can overflow it."""
+    state = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    return save(state | {name: state[name].half() for name, _ in network.named_parameters()})
+
+
+def ready_networks(config: ModelConfig, weights: bytes) -> Networks | UNet:
+    """The networks of either family, ready to predict."""
+    if config.field is None:
+        return build_networks(config, weights)
+    return build_unet(config.field, weights).for_prediction().to(best_device())
+
+
+def build_unet(settings: FieldSettings, weights: bytes) -> UNet:
+    """A field model's network with its weights, as training takes it."""
+    return _filled(lambda: UNet(settings.folds, settings.widths), weights)
 
 
 def build_networks(config: ModelConfig, weights: bytes) -> Networks:
     """The networks with their weights, ready to predict."""
-    # Building draws random numbers, which must not disturb a training run in another thread.
-    with torch.device("meta"):
-        networks = Networks(config)
-    try:
-        state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
-        # A model that is tuned from an ensemble may keep only its first members.
-        state = {name: state[name] for name in networks.state_dict()}
-        networks.load_state_dict(state, assign=True)
-    except (SafetensorError, RuntimeError, KeyError):
-        raise InputError("The model's weights do not fit its settings; copy it again.") from None
+    networks = _filled(lambda: Networks(config), weights)
     if networks.frozen:
         pretrained()
     return place(networks)
+
+
+def _filled(build: Callable[[], Network], weights: bytes) -> Network:
+    # Building draws random numbers, which must not disturb a training run in another thread.
+    with torch.device("meta"):
+        network = build()
+    try:
+        state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
+        # A model that is tuned from an ensemble may keep only its first members.
+        network.load_state_dict({name: state[name] for name in network.state_dict()}, assign=True)
+    except (SafetensorError, RuntimeError, KeyError):
+        raise InputError("The model's weights do not fit its settings; copy it again.") from None
+    return network
 
 
 def place(networks: Networks) -> Networks:

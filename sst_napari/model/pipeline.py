@@ -41,15 +41,13 @@ def working_maps(
 def predict_tree(
     networks: Networks,
     config: ModelConfig,
-    plane: Array,
-    superpixels: int | ArrayLike | None = None,
+    picture: Array,
+    superpixels: int | Regions | None = None,
     progress: Progress = silent,
 ) -> Tree:
     """See `Model.predict`."""
-    wanted = _check_superpixels(superpixels, plane.shape[:2])
-    picture = config.imaging.picture_of(plane)
     maps = working_maps(networks, config, picture, progress)
-    return tree_from_maps(networks, config, maps, picture, wanted, progress)
+    return tree_from_maps(networks, config, maps, picture, superpixels, progress)
 
 
 def tree_from_maps(
@@ -142,9 +140,10 @@ def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
     return present, Regions(labels)
 
 
-def _check_superpixels(
+def check_superpixels(
     given: int | ArrayLike | None, shape: tuple[int, ...]
 ) -> int | Regions | None:
+    """A count, or the user's own labels as connected regions."""
     if given is None:
         return None
     labels = whole_numbers(given, "superpixels")

@@ -42,21 +42,24 @@ class Fitting:
         rest = [p for p in network.parameters() if p.ndim == 1 or p is network.head.weight]
         self.optimizers = Muon(inner), torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)
 
-    def step(self, index: int) -> float:
-        """Take the step with this number, and return its loss."""
-        recipe = self.recipe
-        rng = np.random.default_rng([recipe.seed, index])
+    def loss(self, rng: np.random.Generator, draw: Draw | None = None) -> Tensor:
+        """The cross-entropy of the maps, on a batch of the run's own lessons or of others."""
         pictures, targets, weights = (
-            part.to(best_device()) for part in make_batch(self.draw, recipe, rng)
+            part.to(best_device()) for part in make_batch(draw or self.draw, self.recipe, rng)
         )
         with fast_precision():
-            logits = self.network.train()(pictures)
+            logits = self.network(pictures)
         losses = functional.binary_cross_entropy_with_logits(
             logits.float(), targets, weights, reduction="none"
         )
         by_map = losses.flatten(2).mean((0, 2))
-        loss = by_map @ by_map.new_tensor(recipe.map_weights)
-        self.network.zero_grad()
+        return by_map @ by_map.new_tensor(self.recipe.map_weights)
+
+    def step(self, index: int) -> float:
+        """Take the step with this number, and return its loss."""
+        recipe = self.recipe
+        self.network.train().zero_grad()
+        loss = self.loss(np.random.default_rng([recipe.seed, index]))
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         warm_up = min(100, recipe.steps / 20)

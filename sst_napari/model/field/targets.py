@@ -6,6 +6,8 @@ import numpy as np
 
 from sst_napari.arrays import Array, compiled
 
+MAPS = INSIDE, BOUNDARY, DEPTH = range(3)
+"""A pixel's chance of being in an object and on its border, and how deep in it the pixel lies."""
 DEEPEST = 64.0
 """Distances to a border are measured up to this many pixels."""
 

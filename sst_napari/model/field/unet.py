@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-WIDTHS = (32, 64, 96, 128)
-MAPS = INSIDE, BOUNDARY, DEPTH = range(3)
-"""A pixel's chance of being in an object and on its border, and how deep in it the pixel lies."""
+from sst_napari.model.config import FIELD_WIDTHS
+from sst_napari.model.field.targets import MAPS
 
 
 class UNet(nn.Module):
@@ -25,7 +24,7 @@ class UNet(nn.Module):
     widths : the channels of each level; each has half the resolution of the one before
     """
 
-    def __init__(self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = WIDTHS) -> None:
+    def __init__(self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = FIELD_WIDTHS) -> None:
         super().__init__()
         self.folds = tuple(folds)
         self.strides = tuple(fold * 2 ** (len(widths) - 1) for fold in folds)

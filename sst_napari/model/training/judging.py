@@ -1,5 +1,6 @@
 """The end of a run: the threshold, before and after on held-out images, and where to save."""
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.segmentations import mean_scores, score_segmentation
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
+from sst_napari.model.training.kinds import described
+from sst_napari.model.training.notes import annotation_notes
 from sst_napari.model.training.plan import MIN_IMAGES_TO_VALIDATE, Plan
 from sst_napari.progress import Progress, tracked
 
@@ -31,22 +34,25 @@ class Outcome:
     after: dict[str, float]
     worse: bool
     """Whether it lost to its parent, or to the model that it was to replace."""
+    notes: tuple[str, ...] = ()
+    """What else the user should know of the run, each in a sentence or two."""
 
     def summary(self) -> str:
+        """The run in a few sentences."""
+        took = f"Trained on {self.trained_on} images, taken for {described(self.model.config)}"
         if not self.after:
-            return (
-                f"Trained on {self.trained_on} images, with none to validate on, so the model is "
-                f"untested; that takes {MIN_IMAGES_TO_VALIDATE} images, some new to the parent."
+            result = (
+                f"{took}, with none to validate on, so the model is untested; that takes "
+                f"{MIN_IMAGES_TO_VALIDATE} images, some new to the parent."
             )
-        name = next(iter(self.after))
-        change = " → ".join(
-            SCORES[name].show(row[name]) for row in (self.before, self.after) if row
-        )
-        verdict = " It got worse, so it does not replace the model in use." if self.worse else ""
-        return (
-            f"Trained on {self.trained_on} images. {SCORES[name].title} on {self.held_out} "
-            f"held-out images: {change}.{verdict}"
-        )
+        else:
+            name = next(iter(self.after))
+            change = " → ".join(
+                SCORES[name].show(row.get(name)) for row in (self.before, self.after) if row
+            )
+            result = f"{took}. {SCORES[name].title} on {self.held_out} held-out images: {change}."
+        verdict = ["It got worse, so it does not replace the model in use."] if self.worse else []
+        return " ".join([result, *verdict, *self.notes])
 
 
 def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: Progress) -> Outcome:
@@ -55,7 +61,7 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
     after: dict[str, float] = {}
     worse = False
     if plan.held_out:
-        if len(plan.held_out) >= MIN_IMAGES_FOR_THRESHOLD:
+        if len(plan.held_out) >= MIN_IMAGES_FOR_THRESHOLD and not model.config.field:
             model = _updated(model, threshold=_best_threshold(model, plan, progress))
         after = _score(model, plan, progress)
         model = _updated(model, validation={name: round(value, 5) for name, value in after.items()})
@@ -67,12 +73,22 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
         channels = plan.config.imaging.channels
         scores = [_score(rival.with_options(channels=channels), plan, progress) for rival in rivals]
         before = scores[0] if parent else {}
-        worse = any(_merit(score) > _merit(after) for score in scores)
-    path = out.with_name(f"{out.resolve().name}-worse") if worse and _model_at(out) else out
+        worse = any(_merit(score, after) > _merit(after, after) for score in scores)
+    notes, path = annotation_notes(model, parent, plan, progress), out
+    if _model_at(out) and (worse or not after):
+        path = _beside(out, "worse" if worse else "untested")
+        if not worse:
+            notes.append(f"The model that was at {out} is kept.")
     model.save(path)
-    return Outcome(
-        load_model(path), path, len(plan.training), len(plan.held_out), before, after, worse
-    )
+    counts = len(plan.training), len(plan.held_out)
+    return Outcome(load_model(path), path, *counts, before, after, worse, tuple(notes))
+
+
+def _beside(folder: Path, reason: str) -> Path:
+    """A folder that holds no model yet: an earlier one beside it may have come into use."""
+    name = f"{folder.resolve().name}-{reason}"
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(path for path in map(folder.resolve().with_name, names) if not path.exists())
 
 
 def _model_at(folder: Path) -> Model | None:
@@ -86,12 +102,15 @@ def _updated(model: Model, **settings: object) -> Model:
     return Model(model.name, model.config.model_copy(update=settings), model.weights)
 
 
-def _merit(scores: dict[str, float]) -> float:
-    return scores["object_f1"] if "object_f1" in scores else -scores["hellinger"]
+def _merit(scores: dict[str, float], judged: dict[str, float]) -> float:
+    """By the score that leads in `judged`; higher is better."""
+    name = next(iter(judged), "")
+    return scores.get(name, 0) * (1 if name in ("dice", "object_f1") else -1)
 
 
 def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
-    objects = plan.config.background
+    """Mean scores on the held-out images. The one that suits the kind of data comes first."""
+    objects = plan.config.background or plan.config.field is not None
     scores = mean_scores(
         [
             score_tree(
@@ -100,7 +119,8 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
             for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
         ]
     )
-    return {"object_f1": scores["object_f1"]} | scores if objects else scores
+    leading = ("dice" if plan.config.kind == "thin" else "object_f1") if objects else "hellinger"
+    return {name: scores[name] for name in (leading, *scores) if name in scores}
 
 
 def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
@@ -113,8 +133,9 @@ def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
         )
         for index, threshold in enumerate(THRESHOLDS):
             score = score_segmentation(tree.segmentation(threshold), truths, plan.config.background)
-            merits[index] += score.get(
-                "object_f1", score["covering"] + score["pri"] - score["voi"] / 10
-            )
+            if score:
+                regions = score["covering"] + score["pri"] - score["voi"] / 10
+                name = "dice" if plan.config.kind == "thin" else "object_f1"
+                merits[index] += score.get(name, regions)
     fine = np.linspace(THRESHOLDS[0], THRESHOLDS[-1], 61)
     return round(float(fine[np.polyval(np.polyfit(THRESHOLDS, merits, 2), fine).argmax()]), 2)

@@ -1,9 +1,9 @@
-"""The optimisation loop that every network here is trained by: Adam, early stopping, resuming."""
+"""The optimisation loop that every network here is trained by: rounds, early stopping, resuming."""
 
 import copy
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 from sst_napari.files import replacing
 from sst_napari.progress import Progress, silent
@@ -46,12 +47,10 @@ class Phase:
         on_round: Callable[["Phase"], None] = lambda phase: None,
     ) -> None:
         """Train, and leave the network with the weights that validated best."""
-        optimiser = torch.optim.AdamW(
-            self.network.parameters(), self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True
-        )
+        optimisers = self.optimisers()
         best = copy.deepcopy(self.network.state_dict())
         if checkpoint and checkpoint.exists():
-            best = self._resume(checkpoint, optimiser)
+            best = self._resume(checkpoint, optimisers)
             on_round(self)
         each = max(1, self.steps // ROUNDS)
         # The rate is still high in the first half, so a plateau there means little.
@@ -65,24 +64,36 @@ class Phase:
             for step in range(len(self.curve) * each, (len(self.curve) + 1) * each):
                 share = (step + 0.5) / (each * ROUNDS)
                 progress(self.name, share)
-                warm_cosine = min(share / 0.03, 1) * (1 + math.cos(math.pi * share)) / 2
-                optimiser.param_groups[0]["lr"] = self.rate * warm_cosine
-                loss = self.loss(random)
-                optimiser.zero_grad()
-                torch.autograd.backward(loss)
-                nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-                optimiser.step()
-                total += loss.item()
+                total += self.take_step(optimisers, step, share, random)
             self.network.eval()
             with torch.no_grad():
                 self.curve.append((total / each, self.validate() if self.validate else None))
             if self._best() == len(self.curve):
                 best = copy.deepcopy(self.network.state_dict())
             if checkpoint:
-                self._save(checkpoint, optimiser, best)
+                self._save(checkpoint, optimisers, best)
             on_round(self)
         self.network.load_state_dict(best)
         self.network.eval()
+
+    def optimisers(self) -> Sequence[Optimizer]:
+        """What changes the weights; a checkpoint holds their state."""
+        weights = self.network.parameters()
+        return [AdamW(weights, self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True)]
+
+    def take_step(
+        self, optimisers: Sequence[Optimizer], step: int, share: float, random: np.random.Generator
+    ) -> float:
+        """Learn from one batch, `share` of the way through the run, and return its loss."""
+        (optimiser,) = optimisers
+        warm_cosine = min(share / 0.03, 1) * (1 + math.cos(math.pi * share)) / 2
+        optimiser.param_groups[0]["lr"] = self.rate * warm_cosine
+        loss = self.loss(random)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        optimiser.step()
+        return loss.item()
 
     def _best(self) -> int:
         """The last round, counted from 1, that validated about as well as any.
@@ -96,8 +107,12 @@ class Phase:
         good = [n for n, score in enumerate(scores, 1) if score <= limit]
         return max(good, default=0)
 
-    def _save(self, path: Path, optimiser: torch.optim.AdamW, best: dict[str, Tensor]) -> None:
-        parts = {"now": self.network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    def _save(self, path: Path, optimisers: Sequence[Optimizer], best: dict[str, Tensor]) -> None:
+        parts = {"now": self.network.state_dict(), "best": best}
+        for number, optimiser in enumerate(optimisers):
+            parts |= {
+                f"{number}.{i}": state for i, state in optimiser.state_dict()["state"].items()
+            }
         arrays: dict[str, Any] = {
             f"{part}/{name}": value.cpu().numpy()
             for part, values in parts.items()
@@ -107,7 +122,7 @@ class Phase:
         with replacing(path) as file:
             np.savez(file, curve=json.dumps(self.curve), **arrays)
 
-    def _resume(self, path: Path, optimiser: torch.optim.AdamW) -> dict[str, Tensor]:
+    def _resume(self, path: Path, optimisers: Sequence[Optimizer]) -> dict[str, Tensor]:
         parts: dict[str, dict[str, Tensor]] = {}
         with np.load(path) as file:
             self.curve = [(loss, score) for loss, score in json.loads(file["curve"].item())]
@@ -116,10 +131,11 @@ class Phase:
                 parts.setdefault(part, {})[name] = torch.from_numpy(file[key])
         self.network.load_state_dict(parts.pop("now"))
         best = parts.pop("best")
-        state = {int(index): values for index, values in parts.items()}
-        optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-        # The fused optimiser needs its moments laid out in memory as the weights are.
-        for weight, moments in optimiser.state.items():
-            for name in ("exp_avg", "exp_avg_sq"):
-                moments[name] = torch.empty_like(weight).copy_(moments[name])
+        for number, optimiser in enumerate(optimisers):
+            state = {int(key[2:]): part for key, part in parts.items() if key[0] == str(number)}
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+            # The fused optimiser needs its moments laid out in memory as the weights are.
+            for weight, moments in optimiser.state.items():
+                for name in set(moments) - {"step"}:
+                    moments[name] = torch.empty_like(weight).copy_(moments[name])
         return best

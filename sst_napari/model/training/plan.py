@@ -7,16 +7,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
-from scipy import ndimage
 
-from sst_napari.arrays import Array, fingerprint
+from sst_napari.arrays import fingerprint
 from sst_napari.errors import InputError
-from sst_napari.metrics.segmentations import as_objects
-from sst_napari.model.config import ModelConfig
+from sst_napari.model.config import VERSION, FieldSettings, Kind, ModelConfig
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.model import Model
 from sst_napari.model.scale import MAX_ZOOM, OBJECT_DIAMETER
-from sst_napari.numbering import renumber
+from sst_napari.model.training.kinds import Survey
+from sst_napari.model.training.partial import unmarked_as_unknown, with_rims, with_truths
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.data import read_examples
@@ -24,8 +23,6 @@ from sst_napari.study.examples import Example
 
 MIN_IMAGES_TO_VALIDATE = 5
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.2, 30
-BACKGROUND_SHARE = 0.25
-"""Truths with more label 0 than this teach a background."""
 FIELD_RATIO = 6
 """An image whose shorter side is this many objects long is a field."""
 MEASURED_IMAGES = 60
@@ -40,6 +37,10 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     seed: NonNegativeInt = 0
+    kind: Kind | None = None
+    """What the data is; by default this is told from the annotations."""
+    partial: bool = False
+    """Whether only some objects are marked, so that label 0 is not known to be background."""
     backbone: Literal["pretrained", "compact"] | None = None
     network: Literal["pairs", "paper"] | None = None
     imaging: Imaging = Imaging()
@@ -62,60 +63,100 @@ class Plan:
     merge_steps: int
     key: str
     """Equal for two runs if one can resume the other."""
+    is_partial: bool = False
+    """Whether much of the images is unlabelled."""
 
 
 def make_plan(data: Path, parent: Model | None, options: Options, progress: Progress) -> Plan:
     """Read the data once, and decide."""
     examples = read_examples(data, "train", options.annotators, options.channel_axis)
     preferred = bsds_examples(data, "val") if find_bsds(data) else []
-    prints, contents, shares, sizes = {}, [], [], []
+    if options.partial:
+        examples = [with_truths(example, unmarked_as_unknown) for example in examples]
+    prints, contents, survey = {}, [], Survey()
     step = -(-len(examples) // MEASURED_IMAGES)
     for index, example in enumerate(tracked(examples + preferred, "Reading images", progress)):
         truths = example.labels()
-        prints[example] = fingerprint(example.image())
-        contents.append(fingerprint(prints[example], *truths))
-        shares += [(np.count_nonzero(t == 0), np.count_nonzero(t >= 0)) for t in truths]
-        if index % step == 0 and (size := _object_size(truths[0])):
-            sizes.append((size, min(truths[0].shape) / size))
-    zeros, labelled = np.sum(shares, axis=0)
-    if not labelled:
+        prints[example.name] = fingerprint(example.image())
+        contents.append(fingerprint(prints[example.name], *truths))
+        survey.add(truths, measure=index % step == 0)
+    if not survey.labelled:
         raise InputError(f"Every pixel in {data} is unlabelled; annotate some first.")
 
-    base = _base_config(parent, options)
-    background = base.background or zeros > BACKGROUND_SHARE * labelled
-    imaging = options.imaging.over(base.imaging)
-    if options.imaging.object_size is None and background and sizes:
-        size, ratio = np.median(sizes, axis=0)
-        learned = max(round(float(size), 1), OBJECT_DIAMETER / MAX_ZOOM)
-        imaging = imaging.model_copy(
-            update={"object_size": learned if ratio >= FIELD_RATIO else None}
-        )
-    is_new_field = imaging.object_size is not None and not base.is_for_fields
+    knows_objects = parent is not None and parent.config.background
+    kind = options.kind or survey.kind(knows_objects or options.partial)
+    base = _base_config(parent, options, kind)
+    is_partial = base.field is not None and survey.is_partial
+    if is_partial:
+        examples = [with_truths(example, with_rims) for example in examples]
+    if base.field:
+        settings = _field_settings(base, kind, survey, options)
+    else:
+        settings = _pair_settings(base, kind, survey, options)
     training, held_out = _split(examples, preferred, prints, base, options)
     config = base.model_copy(
         update={
-            "imaging": imaging,
-            "threshold": FIELD_THRESHOLD if is_new_field else base.threshold,
-            "members": 1 if imaging.object_size else base.members,
-            "background": bool(background),
+            **settings,
+            "version": VERSION,
+            "kind": kind,
             "data": data.resolve().name,
             "ancestors": (parent.name, *base.ancestors) if parent else (),
-            "trained_on": tuple(sorted({*base.trained_on, *(prints[e] for e in training)})),
-            "held_out": tuple(sorted({*base.held_out, *(prints[e] for e in held_out)})),
+            "trained_on": tuple(sorted({*base.trained_on, *(prints[e.name] for e in training)})),
+            "held_out": tuple(sorted({*base.held_out, *(prints[e.name] for e in held_out)})),
             "validation": {},
         }
     )
     key = fingerprint(config.model_dump_json(), options.model_dump_json(), *contents)
-    return Plan(training, held_out, config, *_budget(len(training), config, options.effort), key)
+    budget = _budget(len(training), config, options.effort)
+    return Plan(training, held_out, config, *budget, key, is_partial)
 
 
-def _base_config(parent: Model | None, options: Options) -> ModelConfig:
+def _field_settings(
+    base: ModelConfig, kind: Kind, survey: Survey, options: Options
+) -> dict[str, object]:
+    """A U-Net's. Where the objects' size varies between images, it is left to be found in each."""
+    if kind == "scenes":
+        raise InputError("A model for fields cannot learn scenes; tune 'photo' or 'offline'.")
+    if not survey.sizes:
+        raise InputError("No object is marked in the annotations; mark some first.")
+    size = options.imaging.object_size or survey.steady_size(kind)
+    background = survey.zeros > 0 or survey.is_partial
+    network = base.field.model_dump(include={"folds", "widths"}) if base.field else {}
+    return {
+        "imaging": options.imaging.over(base.imaging).model_copy(update={"object_size": size}),
+        "background": background,
+        "field": FieldSettings(**network, level=0.5 if background else 0, mirrored=True),
+    }
+
+
+def _pair_settings(
+    base: ModelConfig, kind: Kind, survey: Survey, options: Options
+) -> dict[str, object]:
+    """Those of a model with pair networks, which sees a field at one object size."""
+    background = kind != "scenes" and (base.background or survey.zeros > 0)
+    imaging = options.imaging.over(base.imaging)
+    if options.imaging.object_size is None and background and survey.sizes:
+        learned = max(round(float(np.median(survey.sizes)), 1), OBJECT_DIAMETER / MAX_ZOOM)
+        is_field = np.median(survey.ratios) >= FIELD_RATIO
+        imaging = imaging.model_copy(update={"object_size": learned if is_field else None})
+    is_new_field = imaging.object_size is not None and not base.is_for_fields
+    return {
+        "imaging": imaging,
+        "threshold": FIELD_THRESHOLD if is_new_field else base.threshold,
+        "members": 1 if imaging.object_size else base.members,
+        "background": background,
+    }
+
+
+def _base_config(parent: Model | None, options: Options, kind: Kind) -> ModelConfig:
     chosen = options.model_dump(include={"backbone", "network"}, exclude_none=True)
+    if parent is None and not chosen and kind != "scenes":
+        return ModelConfig(field=FieldSettings())
     if parent is None:
         config = ModelConfig(**chosen)
         is_full = (config.backbone, config.network) == ("pretrained", "pairs")
         return config.model_copy(update={"members": MEMBERS if is_full else 1})
-    if any(getattr(parent.config, name) != value for name, value in chosen.items()):
+    if any(parent.config.field or getattr(parent.config, k) != v for k, v in chosen.items()):
         raise InputError(
             f"A model tuned from '{parent.name}' keeps its backbone and network; "
             "leave those options out, or train from scratch."
@@ -145,7 +186,7 @@ def _budget(images: int, config: ModelConfig, effort: float) -> tuple[int, int, 
 def _split(
     examples: list[Example],
     preferred: list[Example],
-    prints: dict[Example, str],
+    prints: dict[str, str],
     base: ModelConfig,
     options: Options,
 ) -> tuple[list[Example], list[Example]]:
@@ -155,7 +196,7 @@ def _split(
     """
     files: dict[Path, set[str]] = defaultdict(set)
     for example in examples + preferred:
-        files[example.path].add(prints[example])
+        files[example.path].add(prints[example.name])
     earlier, used = set(base.held_out), set(base.trained_on)
     held = [path for path, planes in files.items() if planes & earlier]
     wanted = options.held_out
@@ -174,15 +215,6 @@ def _split(
         raise InputError(
             "Every image is held out for validation; annotate more, or hold out fewer."
         )
-    return training, [e for e in examples + preferred if e.path in held and prints[e] not in used]
-
-
-def _object_size(truth: Array) -> float | None:
-    """The median diameter of the objects, or about twice their thickness where that is less."""
-    inside = truth > 0
-    if not inside.any() or not np.any(truth == 0):
-        return None
-    ranks = renumber(as_objects(truth)[inside])[1]
-    deepest = np.zeros(ranks.max() + 1)
-    np.maximum.at(deepest, ranks, ndimage.distance_transform_edt(inside)[inside])
-    return float(np.median(np.minimum(2 * np.sqrt(np.bincount(ranks) / np.pi), 4 * deepest)))
+    return training, [
+        e for e in examples + preferred if e.path in held and prints[e.name] not in used
+    ]

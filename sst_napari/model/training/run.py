@@ -1,4 +1,4 @@
-"""Training or fine-tuning a model: borders first, then merges, then the threshold."""
+"""Training or fine-tuning a model. Pair networks learn borders first, and then merges."""
 
 import shutil
 from collections.abc import Callable
@@ -16,9 +16,10 @@ from sst_napari.files import cache_folder, check_destination
 from sst_napari.metrics.segmentations import as_objects, object_f1
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
-from sst_napari.model.networks import Networks, build_networks, place
+from sst_napari.model.networks import Networks, build_networks, place, to_bytes
 from sst_napari.model.pipeline import tree_from_maps
 from sst_napari.model.preloading import preload_torch
+from sst_napari.model.training.fields import fit_field
 from sst_napari.model.training.judging import Outcome, judge
 from sst_napari.model.training.loop import Phase
 from sst_napari.model.training.losses import BATCH, border_loss, pair_loss
@@ -44,7 +45,8 @@ def train(
     """Train on a study or on BSDS500, from `parent` or from scratch, and write a model folder.
 
     An interrupted run resumes when it is started again with the same data and options. A result
-    that is worse than the model already at `out` is written beside it.
+    that is worse than the model already at `out`, or that nothing was held out to test, is written
+    beside it.
     """
     preload_torch()
     out = Path(out)
@@ -53,14 +55,15 @@ def train(
     plan = make_plan(Path(data), start, options, progress)
     Model("", plan.config, b"").download(progress)
     torch.manual_seed(options.seed)
-    networks = build_networks(plan.config, start.weights) if start else place(Networks(plan.config))
-    folder = cache_folder() / "training" / plan.key
-    run = _Run(
-        plan, networks, ViewMaker(plan.config, plan.views, options.seed, folder), progress, on_round
-    )
-    run.fit(start is not None, scheduler)
-    model = Model(out.resolve().name, plan.config, networks.to_bytes())
-    outcome = judge(model, start, plan, out, progress)
+    folder, config = cache_folder() / "training" / plan.key, plan.config
+    if config.field:
+        config, weights = fit_field(plan, start, options, folder, progress, on_round)
+    else:
+        networks = build_networks(config, start.weights) if start else place(Networks(config))
+        maker = ViewMaker(config, plan.views, options.seed, folder)
+        _Run(plan, networks, maker, progress, on_round).fit(start is not None, scheduler)
+        weights = to_bytes(networks)
+    outcome = judge(Model(out.resolve().name, config, weights), start, plan, out, progress)
     shutil.rmtree(folder, ignore_errors=True)
     return outcome
 

@@ -1,0 +1,168 @@
+"""From the U-Net's maps to a tree, in any number of dimensions.
+
+Superpixels are the hills of the depth map. Two are one object if the valley between them is
+shallow, and an object is there if the network is sure of its pixels and finds a middle in it.
+"""
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit, logit
+
+from sst_napari.arrays import Array, compiled
+from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.model.config import FieldSettings, Kind
+from sst_napari.model.field.targets import BOUNDARY, DEPTH, INSIDE
+from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.linkage import link_regions
+from sst_napari.tree.pairs import Affinities
+from sst_napari.tree.regions import Regions, Spacing, connected_pieces, paint
+from sst_napari.tree.structure import common_ancestors, cut_into, segment_roots, subtree_sums
+from sst_napari.tree.tree import Tree
+from sst_napari.tree.watershed import drain
+
+BACKGROUND_CELL, THIN_CELL = 64, 24
+"""The sides of the grids that cut what has no hills."""
+FAINT = 0.2
+"""What the network sees only this faintly is background, but keeps a superpixel of its own."""
+SURE = 1 - 1e-6
+TYPICAL_AREA = 400.0
+"""For a picture in which no object was found."""
+
+
+def decode(
+    maps: Array,
+    settings: FieldSettings,
+    kind: Kind | None = "objects",
+    superpixels: int | Regions | None = None,
+    spacing: Spacing = None,
+) -> Tree:
+    """Make the tree of maps (3, *shape), over its own superpixels, a count of them, or others."""
+    depth = ndimage.uniform_filter(maps[DEPTH], 3)
+    found = maps[INSIDE] > settings.level if settings.level else np.ones(depth.shape, bool)
+
+    def tree_over(regions: Regions) -> Tree:
+        solid = regions.means(found.view(np.uint8)) > 0.5
+        return _link(regions, solid, maps, depth, settings, kind == "thin")
+
+    if isinstance(superpixels, Regions):
+        return tree_over(superpixels)
+    if kind == "thin":
+        pieces = np.where(
+            found | (maps[INSIDE] > FAINT), 2 * _grid(depth.shape, THIN_CELL) + found, -1
+        )
+    else:
+        pieces = _hills(maps[INSIDE], depth, found, settings.level, spacing)
+    pieces = np.where(pieces < 0, -1 - _grid(depth.shape, BACKGROUND_CELL), pieces)
+    regions = Regions(connected_pieces(pieces), spacing)
+    if superpixels and superpixels > regions.count:
+        side = int((depth.size / superpixels) ** (1 / depth.ndim))
+        cells = regions.labels.astype(np.int64) * 2**depth.ndim + _grid(depth.shape, max(side, 1))
+        regions = Regions(connected_pieces(cells), spacing)
+    count = superpixels or MAX_SUPERPIXELS
+    if regions.count > count:
+        solid = regions.means(found.view(np.uint8)) > 0.5
+        groups = cut_into(_hierarchy(regions, solid, maps, depth), count)
+        regions = Regions(paint(regions.labels, groups.astype(np.int32)), spacing)
+    return tree_over(regions)
+
+
+def _grid(shape: tuple[int, ...], side: int) -> Array:
+    """A chequerboard in which no two neighbouring cells have the same value."""
+    cells = np.zeros((1,) * len(shape), np.int32)
+    for index in np.ix_(*(np.arange(size, dtype=np.int32) for size in shape)):
+        cells = cells * 2 + index // side % 2
+    return cells
+
+
+def _hills(inside: Array, depth: Array, found: Array, level: float, spacing: Spacing) -> Array:
+    """The flat index of the top of each pixel's hill, and -1 in the background."""
+    hills = drain(-depth, spacing)
+    highest = np.zeros(hills.size, np.float32)
+    np.maximum.at(highest, hills.ravel(), inside.ravel())
+    highest = highest[hills]
+    faint = (highest > FAINT) & (highest <= level) & (inside > highest / 2)
+    return np.where(found | faint, hills, -1)
+
+
+def _hierarchy(regions: Regions, solid: Array, maps: Array, depth: Array) -> Array:
+    """Join the background first, then pieces of objects, and last the objects to the background."""
+    lengths, sides = regions.edge_lengths, solid[regions.edges]
+    towards = 1.001 * lengths - regions.edge_sums(1 - depth)
+    against = 1.002 * lengths - towards + regions.edge_sums(maps[BOUNDARY])
+    sureness = (regions.means(maps[INSIDE]) * solid)[regions.edges].max(axis=1)
+    against = np.where(sides.all(axis=1), against, 1e9 * sides.any(axis=1) * sureness * lengths)
+    towards = np.where(sides.all(axis=1), towards, lengths)
+    return link_regions(regions.areas, regions.edges, lengths > 0, against, towards, 1.0, 0.0)[0]
+
+
+def _link(
+    regions: Regions, solid: Array, maps: Array, depth: Array, settings: FieldSettings, thin: bool
+) -> Tree:
+    """The tree over regions, of which the `solid` ones are parts of objects."""
+    count, children = regions.count, _hierarchy(regions, solid, maps, depth)
+    rows = common_ancestors(children, *regions.edges.T) - count
+    areas = subtree_sums(children, regions.areas)
+    is_solid = subtree_sums(children, (~solid).astype(float)) == 0
+    inside = subtree_sums(children, regions.means(maps[INSIDE]) * regions.areas) / areas
+    peaks = np.zeros(count, np.float32)
+    np.maximum.at(peaks, regions.labels.ravel(), depth.ravel())
+    peaks = _subtree_highest(children, peaks)
+
+    if thin:
+        merges, presence = np.full(count - 1, SURE), expit(20 * (inside - settings.level))
+    else:
+        saddles = np.zeros(count - 1, np.float32)
+        crossings = np.minimum(*(depth.ravel()[side] for side in regions.cracks))
+        np.maximum.at(saddles, rows[regions.crack_edges], crossings)
+        border = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
+        border = border / np.bincount(rows, regions.edge_lengths, count - 1)
+        valleys = peaks[children].min(axis=1) - saddles
+        merges = expit(merge_odds(valleys, border) + settings.merging)
+        presence = expit(presence_odds(inside, peaks) + settings.presence)
+    merges = np.where(is_solid[count:], merges, 0)
+    objects = segment_roots(children, (_feasible(children, merges)[count:] > 0.5)[None])[0]
+    presence = np.where(solid, presence[objects], np.minimum(inside[:count], 0.45))
+    if not settings.level:
+        presence = np.ones(count)
+
+    # A group of objects joins the background if even its likeliest one is not there.
+    likeliest = _subtree_highest(children, presence) * is_solid
+    absent = np.minimum(1 - likeliest[children].max(axis=1), SURE)
+    merges = np.where(is_solid[count:], merges, absent)
+    sizes = areas[np.unique(objects[presence > 0.5])]
+    object_area = float(np.median(sizes)) if len(sizes) else TYPICAL_AREA
+    weights = np.minimum(regions.areas, object_area)[regions.edges].prod(axis=1)
+    evidence = Evidence(
+        Affinities(regions.edges, merges[rows].astype(np.float32), weights),
+        (maps[BOUNDARY] * 255 + 0.5).astype(np.uint8),
+        1 - presence if settings.level else None,
+        object_area=object_area,
+    )
+    return Tree(regions, children, _feasible(children, merges), evidence=evidence)
+
+
+def merge_odds(valleys: Array, border: Array) -> Array:
+    """The log-odds that two pieces are one object; a logistic fit on held-out nuclei."""
+    return np.asarray(1.4 * logit(np.clip(1 - 1.5 * valleys, 1e-3, 0.999)) + 0.2 - 2.6 * border)
+
+
+def presence_odds(inside: Array, peaks: Array) -> Array:
+    """The log-odds that an object is there, from its mean chance and its greatest depth."""
+    return np.asarray(15 * inside + 7 * peaks - 16.2)
+
+
+@compiled
+def _subtree_highest(children: Array, leaf_values: Array) -> Array:
+    highest = np.concatenate((leaf_values, leaf_values[1:]))
+    for row, (left, right) in enumerate(children):
+        highest[len(leaf_values) + row] = max(highest[left], highest[right])
+    return highest
+
+
+@compiled
+def _feasible(children: Array, chances: Array) -> Array:
+    """Marginals that obey equation 3 by lowering parents only, so that objects stay independent."""
+    marginals = np.ones(2 * len(children) + 1)
+    for row, (left, right) in enumerate(children):
+        marginals[len(children) + 1 + row] = min(chances[row], marginals[left] * marginals[right])
+    return marginals

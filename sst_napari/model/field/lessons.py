@@ -1,0 +1,69 @@
+"""Annotated pictures at the working zoom, with guesses where nothing is marked."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.model.config import FieldSettings, Kind
+from sst_napari.model.field.crops import Lesson
+from sst_napari.model.field.decoding import decode
+from sst_napari.model.field.fitting import Draw
+from sst_napari.model.field.predicting import as_batch, predict_maps, rescale
+from sst_napari.model.field.unet import UNet
+from sst_napari.numbering import renumber_from_background
+from sst_napari.pictures import resize_labels
+
+BLIND_TRUST, GUESS_TRUST = eval(os.environ.get("TRUST", "0.05, 0.2"))
+"""The weight of an unmarked pixel: as background, and as what the network takes it for."""
+FIT_TO_GUESS = 0.7
+"""A network guesses once it has this Dice on what is marked."""
+
+
+def make_lesson(picture: Array, truths: Sequence[Array], zoom: float) -> Lesson:
+    """A lesson at this zoom, with each truth's objects numbered from 1."""
+    if zoom != 1:
+        zoomed = rescale(as_batch(picture), zoom)[0].movedim(0, -1)
+        picture = (zoomed * 255).round().byte().contiguous().numpy()
+    masks = [resize_labels(truth, picture.shape) for truth in truths]
+    ranks = [np.where(m < 0, -1, renumber_from_background(np.maximum(m, 0))[1]) for m in masks]
+    return Lesson(picture, np.array(ranks, np.int32))
+
+
+def drawing_from(lessons: Sequence[Lesson], spread: float = 0.15) -> Draw:
+    """Any lesson, at its own size or near it."""
+
+    def draw(rng: np.random.Generator) -> tuple[Lesson, float]:
+        lesson = lessons[rng.integers(len(lessons))]
+        return lesson, 1.0 if rng.random() < 0.3 else float(np.exp(rng.normal(0, spread)))
+
+    return draw
+
+
+def with_guesses(
+    lessons: Sequence[Lesson], network: UNet, settings: FieldSettings, kind: Kind | None
+) -> list[Lesson]:
+    """Fill what is unlabelled, with little trust.
+
+    Until the network finds the marked objects, all of it is taken for background: what looks like
+    a marked object is then still found, as those weigh more. Later the network's own objects fill it.
+    """
+    ready, plain = network.for_prediction(), settings.model_copy(update={"mirrored": False})
+    filled = []
+    for lesson in lessons:
+        found = decode(predict_maps(ready, plain, lesson.picture), plain, kind).segmentation()
+        if Overlap.of(found, lesson.masks[0]).dice() >= FIT_TO_GUESS:
+            filled.append(filled_with(lesson, found, GUESS_TRUST))
+        else:
+            filled.append(filled_with(lesson, np.zeros_like(found), BLIND_TRUST))
+    return filled
+
+
+def filled_with(lesson: Lesson, guess: Array, trust: float) -> Lesson:
+    """The lesson with a guess at the pixels that no annotator labelled."""
+    unknown = (lesson.masks < 0).all(axis=0)
+    guess = np.where(guess > 0, guess + max(lesson.masks.max(), 0), 0)
+    masks = np.where(unknown, guess, lesson.masks).astype(np.int32)
+    return Lesson(lesson.picture, masks, np.where(unknown, np.float32(trust), np.float32(1)))

@@ -1,0 +1,68 @@
+"""The zoom at which the U-Net sees a picture: a power of two, so that tiles line up."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.model.field.tiles import Box
+from sst_napari.tree.tree import Tree
+
+SMALLEST, LARGEST = 9.5, 36
+"""The diameters of objects, in working pixels, that the network does best on."""
+MIN_ZOOM, MAX_ZOOM = 1 / 16, 2.0
+CONVINCING = 0.8
+"""The mean chance of the objects found, above which no coarser zoom is tried."""
+PROBE_SIDE, PROBES_A_SIDE = 1024, 4
+
+
+def zoom_for(size: float) -> float:
+    """The zoom nearest to 1 that brings objects of this diameter into the best range."""
+    steps = max(np.ceil(np.log2(SMALLEST / size)), 0) + min(np.floor(np.log2(LARGEST / size)), 0)
+    return float(np.clip(2**steps, MIN_ZOOM, MAX_ZOOM))
+
+
+def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
+    """Measure the objects where they are found most surely, and give the zooms that suit them.
+
+    Where two zooms suit them, the mean of both does better than either.
+    """
+    sureness, size = _measure(tree_at(1))
+    for zoom in (1 / 4, 1 / 16):
+        if sureness < CONVINCING or size * zoom > LARGEST / 4:
+            sureness, size = max((sureness, size), _measure(tree_at(zoom)))
+    if not size:
+        return (1,)
+    zoom = zoom_for(size)
+    return (zoom, zoom / 2) if zoom > 1 or size * zoom / 2 > SMALLEST else (zoom,)
+
+
+def object_chances(tree: Tree) -> tuple[Array, Array]:
+    """The area of each object of the best segmentation, and its chance of being there."""
+    nodes, leaves = np.unique(tree.cut_nodes(), return_index=True)
+    background = tree.evidence.background
+    chances = np.ones(len(nodes)) if background is None else 1 - background[leaves]
+    return tree.areas[nodes[chances > 0.5]], chances[chances > 0.5]
+
+
+def _measure(tree: Tree) -> tuple[float, float]:
+    """The objects' mean chance, which is lower for very few, and their median diameter."""
+    areas, chances = object_chances(tree)
+    if not len(areas):
+        return 0, 0
+    return chances.sum() / (len(areas) + 0.3), float(2 * np.sqrt(np.median(areas) / np.pi))
+
+
+def busiest_part(read: Callable[[Box], Array], shape: Sequence[int]) -> Array:
+    """All of a small picture; of a large one, the window with most contrast among a few."""
+    if np.prod(shape) <= 2 * PROBE_SIDE**2:
+        return read((slice(None),) * len(shape))
+    starts = [
+        np.unique(np.linspace(0, max(size - PROBE_SIDE, 0), PROBES_A_SIDE, dtype=int))
+        for size in shape
+    ]
+    corners = np.stack(np.meshgrid(*starts), -1).reshape(-1, len(shape)).tolist()
+    windows = (read(tuple(slice(at, at + PROBE_SIDE) for at in corner)) for corner in corners)
+    return max(
+        windows, key=lambda window: np.abs(np.diff(window[::8, ::8].astype(int), axis=0)).mean()
+    )

@@ -1,0 +1,143 @@
+"""Training or fine-tuning the U-Net on a plan's images."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.optim import Optimizer
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.metrics.segmentations import as_objects
+from sst_napari.model.config import FieldSettings, Kind, ModelConfig
+from sst_napari.model.field.crops import Lesson
+from sst_napari.model.field.decoding import decode
+from sst_napari.model.field.fitting import Draw, Fitting, Recipe
+from sst_napari.model.field.lessons import drawing_from, make_lesson, with_guesses
+from sst_napari.model.field.predicting import predict_maps
+from sst_napari.model.field.unet import UNet
+from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.model import Model
+from sst_napari.model.networks import build_unet, to_bytes
+from sst_napari.model.training.kinds import measure_objects
+from sst_napari.model.training.loop import ROUNDS, Phase
+from sst_napari.model.training.plan import Options, Plan
+from sst_napari.progress import Progress, tracked
+from sst_napari.study.examples import Example
+
+RECIPES: dict[Kind | None, Recipe] = {
+    "objects": Recipe(1200),
+    "thin": Recipe(1200, map_weights=(3.0, 0.5, 0.0), favour_small=False),
+}
+"""For fine-tuning, which has two minutes on two cores."""
+FROM_SCRATCH = 4
+"""A new network takes this many times the steps."""
+VALIDATION_BATCHES = 6
+CALIBRATION_PIXELS = 1_000_000
+
+
+def fit_field(
+    plan: Plan,
+    parent: Model | None,
+    options: Options,
+    folder: Path,
+    progress: Progress,
+    on_round: Callable[[Phase], None],
+) -> tuple[ModelConfig, bytes]:
+    """Train the plan's U-Net, with a checkpoint in `folder`. Returns its settings and weights."""
+    config, settings = plan.config, plan.config.field or FieldSettings()
+    network = build_unet(settings, parent.weights) if parent else UNet(settings.folds)
+    training, held_out = (
+        [_lesson_of(example, config) for example in tracked(part, "Preparing images", progress)]
+        for part in (plan.training, plan.held_out)
+    )
+    recipe = RECIPES[config.kind]
+    recipe = replace(recipe, **eval(os.environ.get("RECIPE", "{}")))
+    steps = recipe.steps * options.effort * (1 if parent else FROM_SCRATCH)
+    recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
+    fitting = Fitting(network, drawing_from(training), recipe)
+
+    def validate() -> float:
+        random, draw = np.random.default_rng(0), drawing_from(held_out)
+        return float(
+            np.mean([fitting.loss(random, draw).item() for _ in range(VALIDATION_BATCHES)])
+        )
+
+    def guess() -> Draw:
+        return drawing_from(with_guesses(training, network, settings, config.kind))
+
+    phase = _FieldPhase(
+        "Learning objects",
+        network,
+        fitting.loss,
+        validate if held_out else None,
+        recipe.steps,
+        recipe.rate,
+        fitting=fitting,
+        redraw=guess if plan.is_partial else None,
+    )
+    phase.fit(options.seed, folder / "network.npz", progress, on_round)
+    if not plan.is_partial:
+        progress("Choosing thresholds", 0)
+        settings = _calibrated(network, settings, config.kind, held_out + training)
+    return config.model_copy(update={"field": settings}), to_bytes(network)
+
+
+@dataclass(kw_only=True)
+class _FieldPhase(Phase):
+    fitting: Fitting
+    redraw: Callable[[], Draw] | None
+    """Gives the lessons anew before each round."""
+
+    def optimisers(self) -> Sequence[Optimizer]:
+        return self.fitting.optimizers
+
+    def take_step(
+        self, optimisers: Sequence[Optimizer], step: int, share: float, random: np.random.Generator
+    ) -> float:
+        if self.redraw and step % (self.steps // ROUNDS) == 0:
+            self.fitting.draw = self.redraw()
+        return self.fitting.step(step)
+
+    def _best(self) -> int:
+        """The last round: the loss on a few crops is too noisy to prefer an unsettled one."""
+        return len(self.curve)
+
+
+def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
+    truths = [as_objects(truth) for truth in example.labels()]
+    size = config.imaging.object_size
+    if size is None and truths[0].max() > 0:
+        size = measure_objects(truths[0])[0]
+    picture = config.imaging.picture_of(example.image())
+    return make_lesson(picture, truths, zoom_for(size) if size else 1)
+
+
+@torch.no_grad()
+def _calibrated(
+    network: UNet, settings: FieldSettings, kind: Kind | None, lessons: list[Lesson]
+) -> FieldSettings:
+    """The settings under which the lessons are segmented best, if that is clearly better."""
+    enough = np.cumsum([lesson.masks[0].size for lesson in lessons]).searchsorted(
+        CALIBRATION_PIXELS
+    )
+    lessons, ready = lessons[: enough + 1], network.for_prediction()
+    maps = [predict_maps(ready, settings, lesson.picture) for lesson in lessons]
+
+    def merit(trial: FieldSettings) -> float:
+        found: list[Array] = [decode(each, trial, kind).segmentation() for each in maps]
+        score = Overlap.dice if kind == "thin" else Overlap.object_f1
+        pairs = zip(found, lessons, strict=True)
+        return float(
+            np.mean([score(Overlap.of(f, m)) for f, lesson in pairs for m in lesson.masks])
+        )
+
+    trials = {"merging": (-3, -1.5, 1.5, 3), "presence": (-1.5, 1.5, 3)}
+    for name, values in ({"level": (0.35, 0.42, 0.58)} if kind == "thin" else trials).items():
+        others = [settings.model_copy(update={name: float(value)}) for value in values]
+        merits = [merit(settings) + 0.003, *map(merit, others)]
+        settings = [settings, *others][np.argmax(merits)]
+    return settings

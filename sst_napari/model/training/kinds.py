@@ -1,0 +1,92 @@
+"""Telling from the annotations what kind of data they are, and how large its objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.segmentations import as_objects
+from sst_napari.model.config import Kind, ModelConfig
+from sst_napari.model.field.targets import DEEPEST, border_distances
+from sst_napari.numbering import renumber
+
+BACKGROUND_SHARE = 0.25
+"""Truths with more label 0 than this teach a background."""
+PARTIAL_SHARE = 0.3
+"""Truths with more unlabelled pixels than this are partial."""
+THIN_LENGTH = 15
+"""A structure that is this many times longer than it is thick is thin."""
+STEADY_RANGE = 2.2
+"""Up to this ratio between the images' object sizes, one size serves for all."""
+
+
+@dataclass
+class Survey:
+    """Counts over a set of annotations."""
+
+    pixels: int = 0
+    labelled: int = 0
+    zeros: int = 0
+    sizes: list[float] = field(default_factory=list)
+    ratios: list[float] = field(default_factory=list)
+    lengths: list[float] = field(default_factory=list)
+    """For each image measured: its objects' size, its side in such objects, and their length."""
+
+    def add(self, truths: Sequence[Array], measure: bool) -> None:
+        """Count one image's truths, and measure the objects of the first that has any."""
+        for truth in truths:
+            self.pixels += truth.size
+            self.labelled += int(np.count_nonzero(truth >= 0))
+            self.zeros += int(np.count_nonzero(truth == 0))
+            if measure and truth.max() > 0:
+                size, length = measure_objects(truth)
+                self.sizes.append(size)
+                self.ratios.append(min(truth.shape) / size)
+                self.lengths.append(length)
+                measure = False
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether much is unlabelled."""
+        return self.labelled < (1 - PARTIAL_SHARE) * self.pixels
+
+    def kind(self, expects_objects: bool) -> Kind:
+        """What the data is. A parent that knows objects takes even a mosaic of cells for them."""
+        if not expects_objects and self.zeros <= BACKGROUND_SHARE * self.labelled:
+            return "scenes"
+        has_background = self.zeros > 0 or self.is_partial
+        is_thin = has_background and self.lengths and np.median(self.lengths) > THIN_LENGTH
+        return "thin" if is_thin else "objects"
+
+    def steady_size(self, kind: Kind) -> float | None:
+        """The objects' typical size, unless it differs too much between the images."""
+        low, middle, high = np.percentile(self.sizes, [10, 50, 90])
+        if kind == "objects" and high > STEADY_RANGE * low:
+            return None
+        return round(max(float(middle), 12 if kind == "thin" else 1), 1)
+
+
+def measure_objects(truth: Array) -> tuple[float, float]:
+    """The objects' median size, and the length, in thicknesses, of the one at a typical pixel.
+
+    The size is the diameter, or about twice the thickness where that is less.
+    """
+    labels = renumber(np.maximum(as_objects(truth), 0))[1] + np.int32(truth.min() > 0)
+    inside = labels > 0
+    ranks = labels[inside] - 1
+    areas, radii = np.bincount(ranks), np.zeros(ranks.max() + 1, np.float32)
+    np.maximum.at(radii, ranks, border_distances(labels)[inside])
+    diameters = 2 * np.sqrt(areas / np.pi)
+    # Distances are measured only so far, so an object that reaches that is not thin.
+    radii = np.where(radii < DEEPEST, radii, diameters / 2)
+    lengths = areas / (2 * radii) ** 2
+    return float(np.median(np.minimum(diameters, 4 * radii))), float(np.median(lengths[ranks]))
+
+
+def described(config: ModelConfig) -> str:
+    """A model's kind of data, in words."""
+    size = config.imaging.object_size
+    if config.kind == "objects":
+        return f"objects of about {size:.0f} pixels" if size else "objects"
+    return "thin structures" if config.kind == "thin" else "scenes"
