@@ -11,7 +11,7 @@ from skimage.color import rgb2lab
 from sst_napari.arrays import Array
 from sst_napari.errors import reading
 from sst_napari.files import replacing
-from sst_napari.model.cache import cached
+from sst_napari.model.cache import cached, cached_tree
 from sst_napari.model.model import Model
 from sst_napari.pictures import fitted, resize_labels, resize_picture
 from sst_napari.progress import Progress, silent
@@ -37,12 +37,20 @@ def describe(
     """A plane's scene, from the cache if it is there."""
 
     def compute() -> Scene:
+        if model.config.field:
+            # A U-Net has no backbone, but what it takes for an object is a feature too.
+            tree = cached_tree(model, plane, None, progress)
+            looks = _colour_and_texture(model.config.imaging.picture_of(plane), tree.regions)
+            objects = tree.cut_nodes()
+            return _scene(tree, np.c_[looks, tree.is_background[objects], np.log(tree.areas[objects])])
         if kind == "simple":
             tree = describe(model, plane, "backbone", progress).tree
             return simple_scene(tree, model.config.imaging.picture_of(plane))
         networks = model.networks(progress)
         from sst_napari.model import pipeline
+        from sst_napari.model.networks import Networks
 
+        assert isinstance(networks, Networks)
         picture = model.config.imaging.picture_of(plane)
         maps = pipeline.working_maps(networks, model.config, picture, progress)
         tree = pipeline.tree_from_maps(networks, model.config, maps, picture, None, progress)

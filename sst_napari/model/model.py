@@ -12,7 +12,7 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import validating
 from sst_napari.files import write_whole
 from sst_napari.io.planes import as_plane
-from sst_napari.model.config import ModelConfig
+from sst_napari.model.config import VERSION, ModelConfig
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.preloading import preload_torch
 from sst_napari.progress import Progress, silent
@@ -21,6 +21,7 @@ from sst_napari.tree.tree import Tree
 if TYPE_CHECKING:
     from sst_napari.model.field.unet import UNet
     from sst_napari.model.networks import Networks
+    from sst_napari.study.examples import Example
 
 CONFIG_FILE = "model.json"
 
@@ -48,7 +49,7 @@ class Model:
     def with_options(
         self,
         *,
-        channels: Sequence[int] | str | None = None,
+        channels: Sequence[int | str] | str | None = None,
         percentiles: tuple[float, float] | str | None = None,
         object_size: float | None = None,
     ) -> "Model":
@@ -57,7 +58,12 @@ class Model:
             imaging = Imaging.model_validate(
                 {"channels": channels, "percentiles": percentiles, "object_size": object_size}
             ).over(self.config.imaging)
-        model = Model(self.name, self.config.model_copy(update={"imaging": imaging}), self.weights)
+        is_new = imaging.scaling or any(isinstance(one, str) for one in imaging.channels or ())
+        return self.with_config(imaging=imaging, version=VERSION if is_new else self.config.version)
+
+    def with_config(self, **settings: object) -> "Model":
+        """The same weights and networks, with other settings, which are not checked."""
+        model = Model(self.name, self.config.model_copy(update=settings), self.weights)
         model._networks = self._networks
         return model
 
@@ -87,6 +93,7 @@ class Model:
         *,
         superpixels: int | ArrayLike | None = None,
         channel_axis: int | None = None,
+        channel_names: Sequence[str] = (),
         progress: Progress = silent,
     ) -> Tree:
         """The tree of one plane.
@@ -96,19 +103,25 @@ class Model:
         image : (H, W) or (H, W, C), of any real type and range
         superpixels : a count, or (H, W) labels of your own, which are split into connected pieces
         channel_axis : needed only if the channels do not come last
+        channel_names : the file's, if the model takes channels by name; none is then alpha
         progress : called with each step; it may raise `Cancelled`
         """
-        plane = as_plane(image, channel_axis)
+        plane = as_plane(image, channel_axis, alpha=not channel_names)
         networks = self.networks(progress)
         from sst_napari.model.field.predicting import predict_field
         from sst_napari.model.field.unet import UNet
         from sst_napari.model.pipeline import check_superpixels, predict_tree
 
         wanted = check_superpixels(superpixels, plane.shape[:2])
-        picture = self.config.imaging.picture_of(plane)
+        picture = self.config.imaging.picture_of(plane, channel_names)
         if isinstance(networks, UNet):
             return predict_field(networks, self.config, picture, wanted, progress)
         return predict_tree(networks, self.config, picture, wanted, progress)
+
+    def predict_example(self, example: "Example") -> Tree:
+        """The tree of an annotated image."""
+        names = example.open().channel_names
+        return self.predict(example.image(), channel_axis=-1, channel_names=names)
 
     def has_trained_on(self, plane: Array) -> bool:
         """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""

@@ -48,7 +48,7 @@ def with_guesses(
     """Fill what is unlabelled, with little trust.
 
     Until the network finds the marked objects, all of it is taken for background: what looks like
-    a marked object is then still found, as those weigh more. Later the network's own objects fill it.
+    a marked object is still found, as those weigh more. Later the network's own objects fill it.
     """
     ready, plain = network.for_prediction(), settings.model_copy(update={"mirrored": False})
     filled = []

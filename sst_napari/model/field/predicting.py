@@ -99,7 +99,7 @@ def predict_maps(
             axes = [2 + axis for axis in {*view} ^ {*mirror}]
             logits = logits + (network(seen.flip(axes)).flip(axes) if axes else network(seen))
         logits = rescale(logits / len(views), 1 / zoom)
-        maps[:, *tile.core] = sigmoid(logits[0, :, *tile.inner]).cpu().numpy()
+        maps[:, *tile.core] = sigmoid(logits[0, :, *tile.inner].float()).cpu().numpy()
     return maps
 
 

@@ -112,7 +112,7 @@ def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
     size = config.imaging.object_size
     if size is None and truths[0].max() > 0:
         size = measure_objects(truths[0])[0]
-    picture = config.imaging.picture_of(example.image())
+    picture = config.imaging.picture_of(example.image(), example.open().channel_names)
     return make_lesson(picture, truths, zoom_for(size) if size else 1)
 
 

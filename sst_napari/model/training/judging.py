@@ -62,9 +62,9 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
     worse = False
     if plan.held_out:
         if len(plan.held_out) >= MIN_IMAGES_FOR_THRESHOLD and not model.config.field:
-            model = _updated(model, threshold=_best_threshold(model, plan, progress))
+            model = model.with_config(threshold=_best_threshold(model, plan, progress))
         after = _score(model, plan, progress)
-        model = _updated(model, validation={name: round(value, 5) for name, value in after.items()})
+        model = model.with_config(validation={name: round(value, 5) for name, value in after.items()})
         rivals = [parent] if parent else []
         if (in_place := _model_at(out)) and in_place.fingerprint not in [
             r.fingerprint for r in rivals
@@ -98,10 +98,6 @@ def _model_at(folder: Path) -> Model | None:
         return None
 
 
-def _updated(model: Model, **settings: object) -> Model:
-    return Model(model.name, model.config.model_copy(update=settings), model.weights)
-
-
 def _merit(scores: dict[str, float], judged: dict[str, float]) -> float:
     """By the score that leads in `judged`; higher is better."""
     name = next(iter(judged), "")
@@ -114,7 +110,7 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
     scores = mean_scores(
         [
             score_tree(
-                model.predict(example.image(), channel_axis=-1), example.labels(), objects=objects
+                model.predict_example(example), example.labels(), objects=objects
             )
             for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
         ]
@@ -127,10 +123,7 @@ def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
     """The top of a parabola through the scores, which is steadier than the best grid point."""
     merits = np.zeros(len(THRESHOLDS))
     for example in tracked(plan.held_out, "Choosing the threshold", progress):
-        tree, truths = (
-            model.predict(example.image(), channel_axis=-1),
-            example.labels(),
-        )
+        tree, truths = model.predict_example(example), example.labels()
         for index, threshold in enumerate(THRESHOLDS):
             score = score_segmentation(tree.segmentation(threshold), truths, plan.config.background)
             if score:

@@ -28,12 +28,12 @@ def annotation_notes(
     finders = [parent] if parent and parent.config.field else []
     if model.config.field:
         eager = model.config.field.model_copy(update=EAGER)
-        finders.append(Model("", model.config.model_copy(update={"field": eager}), model.weights))
+        finders.append(model.with_config(field=eager))
     examples = (plan.held_out + plan.training)[:CHECKED_IMAGES]
     for finder in finders:
         chosen = finder.with_options(channels=plan.config.imaging.channels)
         counts = [
-            count_found(chosen.predict(e.image(), channel_axis=-1).segmentation(), e.labels()[0])
+            count_found(chosen.predict_example(e).segmentation(), e.labels()[0])
             for e in tracked(examples, "Looking for unmarked objects", progress)
         ]
         marked, found, unmarked = np.sum(counts, axis=0)

@@ -151,9 +151,9 @@ def _pair_settings(
 def _base_config(parent: Model | None, options: Options, kind: Kind) -> ModelConfig:
     chosen = options.model_dump(include={"backbone", "network"}, exclude_none=True)
     if parent is None and not chosen and kind != "scenes":
-        return ModelConfig(field=FieldSettings())
+        return ModelConfig(field=FieldSettings(), imaging=Imaging(scaling=2))
     if parent is None:
-        config = ModelConfig(**chosen)
+        config = ModelConfig(**chosen, imaging=Imaging(scaling=2))
         is_full = (config.backbone, config.network) == ("pretrained", "pairs")
         return config.model_copy(update={"members": MEMBERS if is_full else 1})
     if any(parent.config.field or getattr(parent.config, k) != v for k, v in chosen.items()):
