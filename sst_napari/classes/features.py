@@ -42,7 +42,9 @@ def describe(
             tree = cached_tree(model, plane, None, progress)
             looks = _colour_and_texture(model.config.imaging.picture_of(plane), tree.regions)
             objects = tree.cut_nodes()
-            return _scene(tree, np.c_[looks, tree.is_background[objects], np.log(tree.areas[objects])])
+            return _scene(
+                tree, np.c_[looks, tree.is_background[objects], np.log(tree.areas[objects])]
+            )
         if kind == "simple":
             tree = describe(model, plane, "backbone", progress).tree
             return simple_scene(tree, model.config.imaging.picture_of(plane))

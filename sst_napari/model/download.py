@@ -1,11 +1,13 @@
 """Fetching the backbones' weights from Hugging Face, once."""
 
 import io
+import json
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
+from safetensors import SafetensorError, safe_open
 
 from sst_napari.errors import DownloadError
 from sst_napari.progress import Cancelled, Progress, silent
@@ -18,7 +20,16 @@ DINO = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
     """The local folder with a repository's settings and weights."""
     _fetch(*source, "config.json", progress)
-    return _fetch(*source, "model.safetensors", progress).parent
+    weights = _fetch(*source, "model.safetensors", progress)
+    try:
+        json.loads((weights.parent / "config.json").read_bytes())
+        safe_open(weights, "np")  # type: ignore[no-untyped-call]  # It checks the length.
+    except (OSError, ValueError, SafetensorError):
+        raise DownloadError(
+            f"The download of {source[0]} is damaged; delete the folder {weights.parents[2]} and "
+            "run this again, which downloads it anew."
+        ) from None
+    return weights.parent
 
 
 def _fetch(repository: str, revision: str, name: str, progress: Progress) -> Path:

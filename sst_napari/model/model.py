@@ -13,7 +13,7 @@ from sst_napari.errors import validating
 from sst_napari.files import write_whole
 from sst_napari.io.planes import as_plane
 from sst_napari.model.config import VERSION, ModelConfig
-from sst_napari.model.imaging import Imaging
+from sst_napari.model.imaging import Imaging, for_image
 from sst_napari.model.preloading import preload_torch
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
@@ -93,7 +93,6 @@ class Model:
         *,
         superpixels: int | ArrayLike | None = None,
         channel_axis: int | None = None,
-        channel_names: Sequence[str] = (),
         progress: Progress = silent,
     ) -> Tree:
         """The tree of one plane.
@@ -103,25 +102,25 @@ class Model:
         image : (H, W) or (H, W, C), of any real type and range
         superpixels : a count, or (H, W) labels of your own, which are split into connected pieces
         channel_axis : needed only if the channels do not come last
-        channel_names : the file's, if the model takes channels by name; none is then alpha
         progress : called with each step; it may raise `Cancelled`
         """
-        plane = as_plane(image, channel_axis, alpha=not channel_names)
+        plane = as_plane(image, channel_axis, alpha=self.config.imaging.channels is None)
         networks = self.networks(progress)
         from sst_napari.model.field.predicting import predict_field
         from sst_napari.model.field.unet import UNet
         from sst_napari.model.pipeline import check_superpixels, predict_tree
 
         wanted = check_superpixels(superpixels, plane.shape[:2])
-        picture = self.config.imaging.picture_of(plane, channel_names)
+        picture = self.config.imaging.picture_of(plane)
         if isinstance(networks, UNet):
             return predict_field(networks, self.config, picture, wanted, progress)
         return predict_tree(networks, self.config, picture, wanted, progress)
 
     def predict_example(self, example: "Example") -> Tree:
         """The tree of an annotated image."""
-        names = example.open().channel_names
-        return self.predict(example.image(), channel_axis=-1, channel_names=names)
+        plane = example.image()
+        model = for_image(self, plane, example.open().channel_names)
+        return model.predict(plane, channel_axis=-1)
 
     def has_trained_on(self, plane: Array) -> bool:
         """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""

@@ -1,5 +1,6 @@
 """The zoom at which the U-Net sees a picture: a power of two, so that tiles line up."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -53,16 +54,20 @@ def _measure(tree: Tree) -> tuple[float, float]:
     return chances.sum() / (len(areas) + 0.3), float(2 * np.sqrt(np.median(areas) / np.pi))
 
 
-def busiest_part(read: Callable[[Box], Array], shape: Sequence[int]) -> Array:
+def busiest_part(
+    read: Callable[[Box], Array], shape: Sequence[int], side: int = PROBE_SIDE
+) -> Array:
     """All of a small picture; of a large one, the window with most contrast among a few."""
-    if np.prod(shape) <= 2 * PROBE_SIDE**2:
+    if np.prod(shape) <= 2 * side**2:
         return read((slice(None),) * len(shape))
     starts = [
-        np.unique(np.linspace(0, max(size - PROBE_SIDE, 0), PROBES_A_SIDE, dtype=int))
+        np.linspace(0, max(size - side, 0), min(-(-size // side), PROBES_A_SIDE), dtype=int)
         for size in shape
     ]
-    corners = np.stack(np.meshgrid(*starts), -1).reshape(-1, len(shape)).tolist()
-    windows = (read(tuple(slice(at, at + PROBE_SIDE) for at in corner)) for corner in corners)
-    return max(
-        windows, key=lambda window: np.abs(np.diff(window[::8, ::8].astype(int), axis=0)).mean()
-    )
+    corners = itertools.product(*(line.tolist() for line in starts))
+    return max((read(tuple(slice(at, at + side) for at in c)) for c in corners), key=_contrast)
+
+
+def _contrast(window: Array) -> float:
+    thinned = np.nan_to_num(window[::8, ::8].astype(np.float32), posinf=0, neginf=0)
+    return float(np.abs(np.diff(thinned.reshape(-1, window.shape[-1]), axis=0)).mean())

@@ -64,7 +64,9 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
         if len(plan.held_out) >= MIN_IMAGES_FOR_THRESHOLD and not model.config.field:
             model = model.with_config(threshold=_best_threshold(model, plan, progress))
         after = _score(model, plan, progress)
-        model = model.with_config(validation={name: round(value, 5) for name, value in after.items()})
+        model = model.with_config(
+            validation={name: round(value, 5) for name, value in after.items()}
+        )
         rivals = [parent] if parent else []
         if (in_place := _model_at(out)) and in_place.fingerprint not in [
             r.fingerprint for r in rivals
@@ -109,9 +111,7 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
     objects = plan.config.background or plan.config.field is not None
     scores = mean_scores(
         [
-            score_tree(
-                model.predict_example(example), example.labels(), objects=objects
-            )
+            score_tree(model.predict_example(example), example.labels(), objects=objects)
             for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
         ]
     )

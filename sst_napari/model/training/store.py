@@ -73,7 +73,11 @@ class ViewMaker:
         """Augmented views of a training image, or the one plain view of a held-out one."""
         (example, held_out), config = task, self.config
         plane, truths = example.image(), example.labels()
-        working = working_view(config.imaging.picture_of(plane, example.open().channel_names), truths, config.imaging.object_size)
+        working = working_view(
+            config.imaging.picture_of(plane, example.open().channel_names),
+            truths,
+            config.imaging.object_size,
+        )
         identity = int(fingerprint(plane), 16)
         generators = [np.random.default_rng([self.seed, n, identity]) for n in range(self.count)]
         if held_out:

@@ -1,0 +1,134 @@
+"""Learning within seconds from a few corrected objects, for a better suggestion of the others."""
+
+import os
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from sst_napari.arrays import Array, fingerprint
+from sst_napari.errors import InputError
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.model import Model
+from sst_napari.model.preloading import preload_torch
+from sst_napari.model.training.kinds import measure_objects
+from sst_napari.model.training.partial import with_rims
+from sst_napari.numbering import renumber_from_background
+from sst_napari.pictures import resize_labels
+from sst_napari.progress import Progress, silent
+from sst_napari.tree.tree import Tree
+
+STEPS, RATE, TRUST = eval(os.environ.get("QUICK", "160, 0.002, 0.03"))
+"""`TRUST` is the weight of a pixel that the user left as it was suggested."""
+SECONDS = 11.0
+"""A slower machine takes fewer steps."""
+CLASH = 0.3
+"""A new object with more than this share in what was corrected is dropped."""
+
+
+@dataclass(frozen=True)
+class Improvement:
+    """What was learned from corrections."""
+
+    model: Model
+    """In memory only, until it is saved."""
+    tree: Tree
+    labels: Array
+    """The new suggestion, with the corrections as they were."""
+    kept: Array
+    """The corrected pixels, which the next call takes."""
+
+
+def can_learn(model: Model) -> bool:
+    """Whether `learn_from_corrections` works with this model."""
+    return model.config.field is not None and model.config.background
+
+
+def learn_from_corrections(
+    model: Model,
+    plane: Array,
+    suggested: Array,
+    corrected: Array,
+    kept: Array | None = None,
+    progress: Progress = silent,
+) -> Improvement:
+    """Tune a model for fields on what a user changed in one image, and segment the image again.
+
+    Parameters
+    ----------
+    model : one that `can_learn`
+    plane : (height, width, channels)
+    suggested, corrected : the labels before and after the user's edits. An object that was added,
+        reshaped, split or merged is taken as right, and one that was removed as background.
+    kept : from the `Improvement` before, if `suggested` is its labels
+    progress : called with each step; it may raise `Cancelled`
+
+    Raises
+    ------
+    InputError
+        If the model is for scenes, or nothing was corrected.
+    """
+    settings = model.config.field
+    if settings is None or not can_learn(model):
+        raise InputError(
+            f"'{model.name}' cannot learn from a few corrections; choose nuclei or tissue."
+        )
+    kept = corrected_pixels(suggested, corrected, kept)
+    if not kept.any():
+        raise InputError("Nothing is corrected yet; add, remove or mend a few objects first.")
+    progress("Learning from the corrections", 0)
+    preload_torch()
+    from sst_napari.model.field.fitting import Fitting, Recipe
+    from sst_napari.model.field.lessons import drawing_from, filled_with, make_lesson
+    from sst_napari.model.networks import build_unet, to_bytes
+
+    deadline, labels = time.monotonic() + SECONDS, np.maximum(corrected, 0).astype(np.int32)
+    truth = with_rims(np.where(kept, labels, -1))
+    truth = np.where(kept | (labels == 0), truth, -1)
+    measured = truth if truth.max() > 0 else np.maximum(suggested, 0)
+    size = model.config.imaging.object_size
+    if model.config.kind != "thin" and measured.max() > 0:
+        size = round(measure_objects(measured)[0], 1)
+    lesson = make_lesson(model.config.imaging.picture_of(plane), [truth], zoom_for(size or 20))
+    rest = renumber_from_background(resize_labels(labels, lesson.picture.shape))[1]
+    network = build_unet(settings, model.weights)
+    draw = drawing_from([filled_with(lesson, rest, TRUST)])
+    fitting, step = Fitting(network, draw, Recipe(STEPS, (96, 96), rate=RATE)), 0
+    while step < STEPS:
+        progress("Learning from the corrections", step / STEPS)
+        fitting.step(step)
+        step = max(step + 1, int(STEPS * (1 - (deadline - time.monotonic()) / SECONDS)))
+
+    history = {
+        "ancestors": (model.name, *model.config.ancestors),
+        "trained_on": tuple(sorted({*model.config.trained_on, fingerprint(plane)})),
+        "validation": {},
+    }
+    config = model.with_options(object_size=size).config.model_copy(update=history)
+    tuned = Model(model.name.removesuffix("-corrected") + "-corrected", config, to_bytes(network))
+    tree = tuned.predict(plane, channel_axis=-1, progress=progress)
+    return Improvement(tuned, tree, with_corrections(tree.segmentation(), corrected, kept), kept)
+
+
+def corrected_pixels(suggested: Array, corrected: Array, earlier: Array | None = None) -> Array:
+    """The objects that differ from the suggested ones, whole, and what was made background."""
+    before, after = (renumber_from_background(np.maximum(x, 0))[1] for x in (suggested, corrected))
+    overlap = Overlap.of(before, after)
+    is_changed = np.ones(after.max() + 1, bool)
+    is_changed[overlap.true[(overlap.ious == 1) & (overlap.found > 0)]] = False
+    removed = (before > 0) & (after == 0)
+    if earlier is not None:
+        is_changed[after[earlier]] = True
+        removed |= earlier
+    is_changed[0] = False
+    return np.asarray(is_changed[after] | removed)
+
+
+def with_corrections(found: Array, corrected: Array, kept: Array) -> Array:
+    """The corrected pixels with their own labels, and new objects, numbered past those, around."""
+    areas = np.bincount(found.ravel())
+    stays = np.bincount(found[kept], minlength=len(areas)) <= CLASH * areas
+    stays[0] = False
+    table = (np.cumsum(stays) + max(int(corrected[kept].max()), 0)) * stays
+    return np.where(kept | (corrected < 0), corrected, table[found]).astype(np.int32)
