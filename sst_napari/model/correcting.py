@@ -1,6 +1,5 @@
 """Learning within seconds from a few corrected objects, for a better suggestion of the others."""
 
-import os
 import time
 from dataclasses import dataclass
 
@@ -19,7 +18,7 @@ from sst_napari.pictures import resize_labels
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 
-STEPS, RATE, TRUST = eval(os.environ.get("QUICK", "160, 0.002, 0.03"))
+STEPS, RATE, TRUST = 160, 0.002, 0.03
 """`TRUST` is the weight of a pixel that the user left as it was suggested."""
 SECONDS = 11.0
 """A slower machine takes fewer steps."""

@@ -13,7 +13,7 @@ from sst_napari.errors import validating
 from sst_napari.files import write_whole
 from sst_napari.io.planes import as_plane
 from sst_napari.model.config import VERSION, ModelConfig
-from sst_napari.model.imaging import Imaging, for_image
+from sst_napari.model.imaging import Imaging
 from sst_napari.model.preloading import preload_torch
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
@@ -119,7 +119,7 @@ class Model:
     def predict_example(self, example: "Example") -> Tree:
         """The tree of an annotated image."""
         plane = example.image()
-        model = for_image(self, plane, example.open().channel_names)
+        model = self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))
         return model.predict(plane, channel_axis=-1)
 
     def has_trained_on(self, plane: Array) -> bool:

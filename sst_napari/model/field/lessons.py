@@ -1,6 +1,5 @@
 """Annotated pictures at the working zoom, with guesses where nothing is marked."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +15,7 @@ from sst_napari.model.field.unet import UNet
 from sst_napari.numbering import renumber_from_background
 from sst_napari.pictures import resize_labels
 
-BLIND_TRUST, GUESS_TRUST = eval(os.environ.get("TRUST", "0.05, 0.2"))
+BLIND_TRUST, GUESS_TRUST = 0.05, 0.2
 """The weight of an unmarked pixel: as background, and as what the network takes it for."""
 FIT_TO_GUESS = 0.7
 """A network guesses once it has this Dice on what is marked."""

@@ -1,6 +1,5 @@
 """Training or fine-tuning the U-Net on a plan's images."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,7 +54,6 @@ def fit_field(
         for part in (plan.training, plan.held_out)
     )
     recipe = RECIPES[config.kind]
-    recipe = replace(recipe, **eval(os.environ.get("RECIPE", "{}")))
     steps = recipe.steps * options.effort * (1 if parent else FROM_SCRATCH)
     recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
     fitting = Fitting(network, drawing_from(training), recipe)

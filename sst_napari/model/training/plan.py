@@ -18,7 +18,7 @@ from sst_napari.model.training.kinds import Survey
 from sst_napari.model.training.partial import unmarked_as_unknown, with_rims, with_truths
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.bsds import bsds_examples, find_bsds
-from sst_napari.study.data import chosen_channels, read_examples
+from sst_napari.study.data import read_examples
 from sst_napari.study.examples import Example
 
 MIN_IMAGES_TO_VALIDATE = 5
@@ -71,9 +71,6 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     """Read the data once, and decide."""
     examples = read_examples(data, "train", options.annotators, options.channel_axis)
     preferred = bsds_examples(data, "val") if find_bsds(data) else []
-    if options.imaging.channels is None:
-        imaging = options.imaging.model_copy(update={"channels": chosen_channels(data)})
-        options = options.model_copy(update={"imaging": imaging})
     if options.partial:
         examples = [with_truths(example, unmarked_as_unknown) for example in examples]
     prints, contents, survey = {}, [], Survey()
