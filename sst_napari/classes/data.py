@@ -15,6 +15,7 @@ from sst_napari.io.labels import check_same_size
 from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.io.listing import list_images
 from sst_napari.metrics.classes import class_counts
+from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item
@@ -93,7 +94,9 @@ def _load(
     shared: tuple[Model, Features, int], task: tuple[Item, list[Callable[[], Array]]]
 ) -> tuple[Scene, Array]:
     (model, kind, classes), (item, readers) = shared, task
-    scene = describe(model, item.read(), kind)
+    image = item.open()
+    plane = image.read(item.plane)
+    scene = describe(for_image(model, plane, image.channel_names), plane, kind)
     return scene, np.mean(
         [class_counts(scene.tree.superpixels, read(), classes) for read in readers], axis=0
     )

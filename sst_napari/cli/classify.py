@@ -52,6 +52,7 @@ def train(
     from sst_napari.classes.stack import StackOptions
     from sst_napari.files import check_destination
     from sst_napari.model.loading import load_model
+    from sst_napari.study.data import chosen_channels
 
     given = {
         "stacks": stacks,
@@ -64,8 +65,11 @@ def train(
     with validating("The options"):
         options = StackOptions.model_validate({k: v for k, v in given.items() if v is not None})
     check_destination(out, CONFIG_FILE, "a classifier")
+    used = channels or chosen_channels(study)
     chosen = load_model(model).with_options(
-        channels=channels, percentiles=percentiles, object_size=object_size
+        channels=used,
+        percentiles=percentiles,
+        object_size=object_size,
     )
     with progress_bar() as progress:
         classifier = train_classifier(study, chosen, options, progress, scheduler)

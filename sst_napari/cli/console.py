@@ -39,7 +39,7 @@ def _imaging(text: str, metavar: str) -> Any:
 Axis = Annotated[
     str | None, _imaging("The TIFF axis of the channels; 'none' if all are planes.", "N")
 ]
-Channels = Annotated[str | None, _imaging("The channels to use, from 0, such as 0,2.", "LIST")]
+Channels = Annotated[str | None, _imaging("The channels to use, such as DAPI or 0,2.", "LIST")]
 Percentiles = Annotated[
     str | None, _imaging("Those scaled to black and white: 0.1,99.9.", "LOW,HIGH")
 ]

@@ -24,10 +24,10 @@ def evaluate(
     """Score a model against the annotations, per image and in total."""
     from sst_napari.model import evaluation
     from sst_napari.model.loading import load_model
-    from sst_napari.study.data import read_examples
+    from sst_napari.study.data import chosen_channels, read_examples
 
     chosen = load_model(model).with_options(
-        channels=channels, percentiles=percentiles, object_size=object_size
+        channels=channels or chosen_channels(data), percentiles=percentiles, object_size=object_size
     )
     examples = read_examples(data, split, annotators, console.channel_axis_of(channel_axis))
     with progress_bar() as progress:

@@ -17,7 +17,6 @@ from sst_napari.io.axes import ChannelAxis, roles_of
 from sst_napari.io.calibration import Calibration
 from sst_napari.io.formats import read_headers
 from sst_napari.io.formats.stored import Stored
-from sst_napari.io.listing import list_images
 from sst_napari.io.orientation import Region, is_transposed, stored_region, upright
 from sst_napari.io.planes import patches, thinned
 
@@ -25,7 +24,6 @@ __all__ = [
     "ChannelAxis",
     "LazyImage",
     "Region",
-    "list_images",
     "open_image",
     "open_images",
     "read_image",

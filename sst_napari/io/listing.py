@@ -66,6 +66,11 @@ def list_images(folder: Path) -> list[Path]:
     return find_images([folder]).images if folder.is_dir() else []
 
 
+def is_image(path: Path) -> bool:
+    """Tell whether `find_images` would take an entry of a folder for an image."""
+    return not _why_not(path, path.is_dir())
+
+
 def is_one_plane(path: Path) -> bool:
     """Tell from its suffix alone that a file holds a single plane."""
     suffix = suffix_of(path)

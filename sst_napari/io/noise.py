@@ -16,15 +16,18 @@ EMPTY, NOISE = "empty", "only noise"
 def coherence(values: Array) -> float:
     """Measure the share of a channel's local variance that survives averaging over blocks.
 
-    Differences between pixels three blocks apart stand for the variance, so that uneven light and
+    Differences between pixels a few blocks apart stand for the variance, so that uneven light and
     a camera's stripes count for nothing.
     """
     if min(values.shape) < 6 * BLOCK:
         return 1.0
     means = _block_means(values)
     pixels = values[: BLOCK * len(means) : BLOCK, : BLOCK * means.shape[1] : BLOCK]
-    shares = [_variation(means, 3, a) / (_variation(pixels, 3, a) or np.inf) for a in (0, 1)]
-    return float(min(shares))
+    kept, whole = (
+        np.array([_variation(part, 2, axis) + _variation(part, 3, axis) for axis in (0, 1)])
+        for part in (means, pixels)
+    )
+    return float(np.min(kept / np.where(whole > 0, whole, np.inf)))
 
 
 def why_blank(values: Array, least: float = 0.1) -> str:

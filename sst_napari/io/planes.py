@@ -137,8 +137,10 @@ def fit_scale(
         blank = {}
     if channels is None:
         used = [channel for channel in used if channel not in blank]
-    if len(used) == 3:
-        ranges = _balanced(used, range_of, 0 if is_exact else scaling)
+    if len(used) == 3 and is_exact:
+        ranges = [range_of(*used)] * 3
+    elif len(used) == 3:
+        ranges = _balanced(sample, used, range_of, scaling)
     else:
         ranges = [range_of(channel) for channel in used]
     for at, (low, middle, high) in enumerate(ranges):
@@ -183,24 +185,35 @@ def _blank_channels(sample: Array, channels: list[int]) -> dict[int, str]:
 def _do_harm(blank: dict[int, str], used: list[int], range_of: Callable[..., _Range]) -> bool:
     """Whether blank channels would fill the picture with noise, or squeeze the others' range."""
     if len(used) != 3 or not blank:
-        return noise.NOISE in blank.values()
+        is_like_alpha = len(used) in (2, 4) and used[-1] in blank and range_of(used[-1])[0] > 0
+        return is_like_alpha or noise.NOISE in blank.values()
     shown = _span(range_of(*(channel for channel in used if channel not in blank)))
     loudest = max(_span(range_of(channel)) for channel in blank)
     return loudest > shown / 4 or _span(range_of(*used)) > 2 * shown
 
 
-def _balanced(used: list[int], range_of: Callable[..., _Range], scaling: int) -> list[_Range]:
+def _balanced(
+    sample: Array, used: list[int], range_of: Callable[..., _Range], scaling: int
+) -> list[_Range]:
     """Give three channels one range, which keeps a photo's colours, unless that hides one."""
     shared = range_of(*used)
-    if not scaling or not _span(shared):
+    if not _span(shared):
+        return [shared] * 3
+    rough = [_percentiles(thinned(sample, 20_000)[..., [k]] * 1.0, (2.5, 97.5)) for k in used]
+    if min(map(_span, rough)) > (0.4 if scaling > 1 else 0.1) * _span(shared):
         return [shared] * 3
     owns = [range_of(channel) for channel in used]
     shares = [_span(own) / _span(shared) for own in owns]
     if scaling == 1:
         return owns if any(0 < share < 1 / 20 for share in shares) else [shared] * 3
     # Gradual, so that two like images never get unlike pictures.
-    weights = np.interp(shares, [0.2, 0.4], [1, 0])[:, None]
-    mixed = weights * np.array(owns) + (1 - weights) * np.array(shared)
+    weights = np.interp(shares, [0.2, 0.4], [1, 0])
+    if max(shares) > 0.4:  # A weak colour that follows the strongest shows nothing new.
+        values = [_filled(thinned(sample, 20_000)[..., channel]).ravel() for channel in used]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            likeness = np.nan_to_num(np.corrcoef(values)[np.argmax(shares)])
+        weights *= np.interp(likeness, [0.5, 0.7], [1, 0])
+    mixed = weights[:, None] * np.array(owns) + (1 - weights[:, None]) * np.array(shared)
     return [(low, middle, high) for low, middle, high in mixed.tolist()]
 
 
@@ -236,7 +249,9 @@ def _range(values: Array, percentiles: tuple[float, float], step: int) -> _Range
             break
         rest[found] = limits[1]
         cleaned = _covering(rest, percentiles)
-        if 3 * _span(cleaned) < _span(limits) and noise.shows_objects(rest.max(axis=-1)):
+        # Black margins are common and do little harm, so they must hide more to count.
+        is_hidden = (3 if is_bright else 6) * _span(cleaned) < _span(limits)
+        if is_hidden and noise.shows_objects(rest.max(axis=-1)):
             limits = cleaned
     return limits
 

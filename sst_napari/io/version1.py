@@ -5,7 +5,7 @@ display table or by ignoring alpha, orientation or a no-data value, today's pixe
 fingerprint although the file is the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,18 +24,20 @@ from sst_napari.io.planes import thinned
 from sst_napari.io.samples import inverted
 
 
-def made_for(image: LazyImage, plane: Sequence[int], stored_fingerprint: str) -> bool:
-    """Tell whether a fingerprint is that of this plane as release 0.2.0 read it."""
+def is_among(image: LazyImage, plane: Sequence[int], fingerprints: Collection[str]) -> bool:
+    """Tell whether some fingerprint is that of this plane as release 0.2.0 read it."""
     suffix = image.path.suffix.lower()
-    if image.scene or suffix not in FIRST_SUFFIXES or (image.stored.is_joined and any(plane)):
+    if not fingerprints or image.scene or image.level or image.window:
+        return False
+    if suffix not in FIRST_SUFFIXES or (image.stored.is_joined and any(plane)):
         return False
     with reading(image.path, "an image"):
         pixels = _read_tiff(image, plane) if suffix in TIFF_SUFFIXES else _read_picture(image)
-    return fingerprint(pixels) == stored_fingerprint
+    return fingerprint(pixels) in fingerprints
 
 
 def upright(image: LazyImage, labels: Array) -> Array:
-    """Turn labels that `made_for` recognised, if that release showed their image unturned."""
+    """Turn labels that `is_among` recognised, if that release showed their image unturned."""
     if image.stored.orientation == 1:
         return labels
     if image.path.suffix.lower() not in TIFF_SUFFIXES:

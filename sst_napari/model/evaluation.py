@@ -8,11 +8,13 @@ from pathlib import Path
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError, reading
 from sst_napari.files import write_whole
+from sst_napari.io import version1
 from sst_napari.io.tables import to_csv
 from sst_napari.metrics.distribution import score_annotators, score_tree
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.segmentations import mean_scores, mostly_background
 from sst_napari.model.cache import cached
+from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.examples import Example
@@ -85,16 +87,17 @@ def evaluate(
 
 
 def _score(model: Model, example: Example) -> ImageScores:
-    plane, truths = example.image(), list(example.scored_truths().values())
+    image, plane, truths = example.open(), example.image(), list(example.scored_truths().values())
+    model = for_image(model, plane, image.channel_names)
 
     def compute() -> ImageScores:
         sparse = mostly_background(truths)
         objects = sparse or (model.config.background and any((t == 0).any() for t in truths))
         scores = score_tree(model.predict(plane, channel_axis=-1), truths, objects=objects)
         own = score_annotators(truths, objects)
-        return ImageScores(
-            example.name, len(truths), model.has_trained_on(plane), sparse, scores, own
-        )
+        known = model.config.trained_on
+        is_known = model.has_trained_on(plane) or version1.is_among(image, example.plane, known)
+        return ImageScores(example.name, len(truths), is_known, sparse, scores, own)
 
     def load(path: Path) -> ImageScores:
         with reading(path, "scores"):

@@ -1,7 +1,7 @@
 """How an image is prepared for a model."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -15,8 +15,12 @@ from pydantic import (
 )
 
 from sst_napari.arrays import Array
-from sst_napari.io.channels import find_channels, typed_channels
+from sst_napari.io.channels import describe_channels, find_channels, typed_channels
+from sst_napari.io.images import RGB
 from sst_napari.io.planes import Scale, fit_scale
+
+if TYPE_CHECKING:
+    from sst_napari.model.model import Model
 
 
 class Imaging(BaseModel):
@@ -70,6 +74,14 @@ class Imaging(BaseModel):
         """Make the 8-bit RGB picture that a model with these settings sees, at full size."""
         return self.scale_for(plane, names).picture(plane)
 
+    def describe_choice(self, sample: Array, names: Sequence[str]) -> str:
+        """Say which channels are used. Grey, and a colour picture taken whole, need no word."""
+        if len(names) < 2:
+            return ""
+        scale = self.scale_for(sample, names)
+        is_picture = tuple(names[channel] for channel in scale.channels) == tuple(names) == RGB
+        return "" if is_picture else describe_channels(scale, names)
+
     def over(self, other: "Imaging") -> "Imaging":
         """Return these settings, with `other`'s where these have none.
 
@@ -77,3 +89,16 @@ class Imaging(BaseModel):
         """
         exact = {"scaling": 2} if self.percentiles not in (None, other.percentiles) else {}
         return other.model_copy(update=exact | self.model_dump(exclude_none=True))
+
+
+def for_image(model: "Model", sample: Array, names: Sequence[str]) -> "Model":
+    """Settle a model's channels by number, for an image whose channels have these names.
+
+    The result needs no names to predict, and takes none of the image's channels for alpha.
+    """
+    imaging = model.config.imaging
+    if not names or (imaging.channels is None and len(names) not in (2, 4)):
+        return model
+    if imaging.channels is None:
+        return model.with_options(channels=imaging.scale_for(sample, names).channels)
+    return model.with_config(imaging=imaging.resolved(names))

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from sst_napari.errors import InputError
+from sst_napari.io.channels import Channels
 from sst_napari.io.images import ChannelAxis
 from sst_napari.study.bsds import bsds_examples, find_bsds
 from sst_napari.study.examples import Example
+from sst_napari.study.settings import read_settings
 from sst_napari.study.study import Study
 
 
@@ -28,3 +30,8 @@ def read_examples(
             "annotations/<annotator>/ under their images' names."
         )
     return examples
+
+
+def chosen_channels(folder: str | Path) -> Channels | None:
+    """Read which channels a study's models see, if the folder is a study that says."""
+    return read_settings(Path(folder).expanduser()).channels

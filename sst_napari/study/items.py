@@ -90,7 +90,7 @@ def check_same_image(labels: Array, record: Record, path: Path, item: Item) -> A
     image = item.open()
     if record.image == fingerprint(image.read(item.plane)):
         return labels
-    if version1.made_for(image, item.plane, record.image):
+    if version1.is_among(image, item.plane, [record.image]):
         return version1.upright(image, labels)
     raise InputError(
         f"{item.path} was replaced after {path} was made for it; "

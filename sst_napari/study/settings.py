@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from sst_napari.errors import MAX_ANNOTATORS, check_version, reading, validating
 from sst_napari.files import locked, write_whole
+from sst_napari.io.channels import typed_channels
 
 VERSION = 2
 FIRST_SETTINGS = {
@@ -42,6 +51,8 @@ class Settings(BaseModel):
     start: Literal["sample", "best", "superpixels"] = "sample"
     unassisted_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     channel_axis: int | Literal["none"] | None = None
+    channels: tuple[NonNegativeInt | str, ...] | None = None
+    """Those that models see, by number or name; by default the model's own choice."""
     classes: tuple[ClassName, ...] = ()
     class_colours: dict[str, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
     groupings: dict[str, dict[str, tuple[ClassName, ...]]] = {}
@@ -52,6 +63,11 @@ class Settings(BaseModel):
     def numbered_classes(self) -> tuple[str, ...]:
         """What the labels from 1 on mean in a class map that does not name its classes."""
         return tuple(dict.fromkeys(self.class_numbers + self.classes))
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _typed_channels(cls, value: object) -> object:
+        return typed_channels(str(value)) if isinstance(value, str | int) else value or None
 
     @model_validator(mode="after")
     def _classes_agree(self) -> "Settings":

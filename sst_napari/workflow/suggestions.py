@@ -7,7 +7,9 @@ from typing import Literal, TypeAlias
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.io import version1
 from sst_napari.model.cache import cached_tree
+from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import SHIPPED, load_model
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
@@ -41,9 +43,10 @@ class ModelTrees:
     superpixels: int | None = None
 
     def __call__(self, item: Item, plane: Array, progress: Progress = silent) -> Suggestion:
-        fair = model_not_trained_on(self.model, plane)
+        fair = model_not_trained_on(self.model, plane, item)
         used = fair or self.model
-        tree = cached_tree(used, plane, self.superpixels, progress)
+        settled = for_image(used, plane, item.open().channel_names)
+        tree = cached_tree(settled, plane, self.superpixels, progress)
         return Suggestion(tree, used.name, used.fingerprint, knows_answer=fair is None)
 
 
@@ -54,13 +57,14 @@ def study_model_name(study: Study) -> str:
 
 
 def study_model(study: Study) -> Model:
-    """Load the model that the study names now."""
-    return load_model(study_model_name(study))
+    """Load the model that the study names now, with the study's choice of channels."""
+    return load_model(study_model_name(study)).with_options(channels=study.settings.channels)
 
 
-def model_not_trained_on(model: Model, plane: Array) -> Model | None:
+def model_not_trained_on(model: Model, plane: Array, item: Item) -> Model | None:
     """The model or, if it trained on the image, a shipped ancestor that did not."""
-    if not model.has_trained_on(plane):
+    trained_on = model.config.trained_on
+    if not (model.has_trained_on(plane) or version1.is_among(item.open(), item.plane, trained_on)):
         return model
     for name in model.config.ancestors:
         with suppress(InputError):
