@@ -24,8 +24,13 @@ def measure(
         ),
     ] = None,
     volumes: Annotated[
-        bool, typer.Option("--volumes", help="Measure z-stacks in 3D, not plane by plane.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--volumes/--planes",
+            help="Measure stacks in 3D, or plane by plane. By default, as the labels are.",
+            show_default=False,
+        ),
+    ] = None,
     pixel_size: Annotated[
         float | None,
         typer.Option(min=1e-9, help="In µm, for images that declare none.", metavar="SIZE"),
@@ -43,17 +48,18 @@ def measure(
 
     axis = console.channel_axis_of(channel_axis)
     options = masks.mask_options(background, unlabelled, threshold, not foreground)
+    as_usual = masks.mask_options(None, None, None)
     if labels is None and images.exists() and not _is_study(images):
         raise InputError(
             f"{images} is not a study; name the labels after the images, even if they share a "
             "folder: measure IMAGES LABELS."
         )
-    if labels is None and (ending or options != masks.mask_options(None, None, None)):
-        raise InputError("A study says in study.toml how its masks are read; set that there.")
+    if labels is None and (ending or volumes is not None or options != as_usual):
+        raise InputError("A study says in study.toml how its labels are read; set that there.")
     with progress_bar() as progress:
         if labels is None:
             study = Study(images, axis)
-            summary = measure_study(study, out, progress, pixel_size=pixel_size, volumes=volumes)
+            summary = measure_study(study, out, progress, pixel_size=pixel_size)
         else:
             summary = measure_files(
                 images,

@@ -79,6 +79,9 @@ def whole_folder(
     threshold: mask.Threshold = None,
     ending: mask.Ending = "",
     foreground: mask.Foreground = False,
+    volumes: Annotated[
+        bool, typer.Option("--volumes", help="Annotate and train on z-stacks in 3D.")
+    ] = False,
     channel_axis: console.Axis = None,
 ) -> None:
     """Make a study of images and their masks, as Cellpose and StarDist lay them out."""
@@ -87,6 +90,7 @@ def whole_folder(
     settings: dict[str, Any] = {
         "model": str(Path(model).resolve()) if model and Path(model).is_dir() else model,
         "binary": "foreground" if foreground else None,
+        "volumes": volumes or None,
         "channel_axis": console.channel_axis_of(channel_axis),
     }
     summaries: list[Any] = []

@@ -58,7 +58,12 @@ class LabelImage:
 
     def read_volume(self, planes: Sequence[Sequence[int]]) -> Array:
         """Some planes as one volume, in which a binary mask's pieces reach from plane to plane."""
-        labels = np.stack([self._settled(plane) for plane in planes])
+        first = self._settled(planes[0])
+        labels = np.empty((len(planes), *first.shape), first.dtype)
+        for depth, plane in enumerate(planes):
+            part = self._settled(plane) if depth else first
+            labels = labels.astype(np.promote_types(labels.dtype, part.dtype), copy=False)
+            labels[depth] = part
         return masks.as_objects(labels) if self._is_split(labels) else labels
 
     def _is_split(self, labels: Array) -> bool:
@@ -199,9 +204,10 @@ def read_labels(
 
 def check_same_size(labels: Array, path: Path, shape: tuple[int, ...], image: object) -> Array:
     """The labels, if they are the size of their image."""
-    if labels.shape != shape[:2]:
+    if labels.shape != shape[: labels.ndim]:
+        own, other = ("×".join(map(str, sizes[: labels.ndim])) for sizes in (labels.shape, shape))
         raise InputError(
-            f"{path} is {labels.shape[0]}×{labels.shape[1]} and {image} is {shape[0]}×{shape[1]}; "
+            f"{path} is {own} and {image} is {other}; "
             "labels are never resized, so export them at the image's size."
         )
     return labels

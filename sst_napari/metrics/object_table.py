@@ -26,6 +26,7 @@ class ObjectTable:
     def __init__(self, *, numbered_channels: bool = False, pixel_size: float | None = None) -> None:
         self._numbered, self._pixel_size, self._unit = numbered_channels, pixel_size, ""
         self._parts: list[tuple[dict[str, object], Columns]] = []
+        self.planes = self.volumes = 0
         self.in_pixels: dict[Path, None] = {}
         """The files that were measured without a pixel size."""
 
@@ -49,7 +50,7 @@ class ObjectTable:
         stored, depth = image.as_stored(), image.depth_axis if labels.ndim == 3 else None
         pixels = stored.read(index) if depth is None else stored.read_volume(index)
         calibration = self._calibration(image)
-        space = calibration.of("YX" if depth is None else image.axes[depth] + "YX")
+        space = calibration.of("YX" if depth is None else "ZYX")
         unit = space.unit if all(space.units) else ""
         if not unit:
             self.in_pixels[image.path] = None
@@ -69,6 +70,10 @@ class ObjectTable:
         axes = [axis for at, axis in enumerate(image.axes[:-2]) if at != depth]
         leading = _place(image, dict(zip(axes, index, strict=True)), calibration)
         leading |= {"plane": "-".join(map(str, index)), "annotator": annotator}
+        self.planes, self.volumes = (
+            self.planes + (depth is None),
+            self.volumes + (depth is not None),
+        )
         self._parts.append((leading, columns))
         return columns
 

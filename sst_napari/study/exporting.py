@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -86,7 +87,8 @@ def _check_free(out: Path) -> None:
 class _Exporter:
     def __init__(self, study: Study, folder: Path, form: Format, summary: Summary) -> None:
         self.study, self.folder, self.form, self.summary = study, folder, form, summary
-        self._numbers = {item: number for number, item in enumerate(study.items, 1)}
+        planes = (plane for item in study.items for plane in item.planes())
+        self._numbers = {plane: number for number, plane in enumerate(planes, 1)}
         self._coco: dict[Path, CocoFile] = {}
         self._not_png: list[str] = []
         self._part_stacks: list[str] = []
@@ -106,7 +108,7 @@ class _Exporter:
             write_whole(Path(f"{self.folder / folder}.json"), coco.to_json())
         for names, remark in (
             (self._not_png, "Written as TIFF, since PNG holds no negative or very high labels"),
-            (self._part_stacks, "Written plane by plane, since not every plane is finished"),
+            (self._part_stacks, "Written in parts, since not all of the stack is finished"),
         ):
             if names:
                 self.summary.remarks.append(f"{remark}: {some_of(names)}.")
@@ -121,69 +123,88 @@ class _Exporter:
                 self.summary.count += 1
                 yield finished, labels
 
-    def _segments(self, finished: Finished, labels: Array) -> list[Segment]:
-        classes = finished.classes(labels, self.summary)
-        segments = segments_of(labels, finished.lowest)
-        return [replace(segment, category=classes.get(segment.label, "")) for segment in segments]
+    def _planes(self, group: list[Finished]) -> Iterator[tuple[Finished, Item, Array]]:
+        """Each plane of what can be read. Those of a volume that nobody labelled are left out."""
+        for finished, labels in self._read(group):
+            for item, plane in _planes_of(finished.item, labels):
+                yield finished, item, plane
+
+    def _objects(self, group: list[Finished]) -> Iterator[tuple[Finished, Item, list[Segment]]]:
+        """As `_planes`, with each plane's objects."""
+        for finished, labels in self._read(group):
+            classes = finished.classes(labels, self.summary)
+            for item, plane in _planes_of(finished.item, labels):
+                segments = segments_of(plane, finished.lowest)
+                yield (
+                    finished,
+                    item,
+                    [replace(s, category=classes.get(s.label, "")) for s in segments],
+                )
 
     def _note(self, finished: Finished) -> Note:
-        is_classes = finished.kind == CLASS_MAPS
-        return {"classes": self.study.settings.classes} if is_classes else {"version": 1}
+        if finished.kind == CLASS_MAPS:
+            return {"classes": self.study.settings.classes}
+        return {"version": 1, "volumes": finished.item.is_volume}
 
     def _png(self, stem: Path, group: list[Finished]) -> None:
-        for finished, labels in self._read(group):
-            flat = finished.item.open().calibration.of("YX")
-            content, suffix = encode_labels(labels, self._note(finished), flat)
-            write_whole(stem.with_name(finished.item.id + suffix), content)
+        for finished, item, labels in self._planes(group):
+            content, suffix = encode_labels(labels, self._note(finished), item.calibration())
+            write_whole(stem.with_name(item.id + suffix), content)
             if suffix != ".png":
-                self._not_png.append(f"{finished.folder / finished.item.id}")
+                self._not_png.append(f"{finished.folder / item.id}")
 
     def _tiff(self, stem: Path, group: list[Finished]) -> None:
-        # Planes are read twice, so that a stack is never whole in memory.
+        # Labels are read twice, so that a stack is never whole in memory.
         ranges = {own: (labels.min(), labels.max()) for own, labels in self._read(group)}
         if not ranges:
             return
         image, note = group[0].item.open(), self._note(group[0])
         lowest, highest = int(np.min(list(ranges.values()))), int(np.max(list(ranges.values())))
         write = partial(write_labels, note=note, highest=highest, signed=lowest < 0)
-        if len(ranges) == len(image.planes()):
-            planes, shape = (own.read() for own in ranges), image.stack_shape + image.shape
-            write(Path(f"{stem}.tif"), planes, shape, image.calibration)
+
+        def planes(own: Finished) -> Array:
+            return own.read().reshape(-1, *image.shape)
+
+        if [plane.plane for own in ranges for plane in own.item.planes()] == image.planes():
+            stack = chain.from_iterable(map(planes, ranges))
+            write(Path(f"{stem}.tif"), stack, image.stack_shape + image.shape, image.calibration)
             return
         self._part_stacks.append(f"{stem.relative_to(self.folder)}")
         for own in ranges:
-            path, flat = stem.with_name(f"{own.item.id}.tif"), image.calibration.of("YX")
-            write(path, [own.read()], image.shape, flat)
+            path = stem.with_name(f"{own.item.id}.tif")
+            write(path, planes(own), own.item.shape(), own.item.calibration())
 
     def _mat(self, stem: Path, group: list[Finished]) -> None:
-        if truths := [self.study.as_truth(labels) for _, labels in self._read(group)]:
-            write_whole(Path(f"{stem}.mat"), encode_truths(truths))
+        truths = defaultdict(list)
+        for _, item, labels in self._planes(group):
+            truths[item.id].append(self.study.as_truth(labels))
+        for name, own in truths.items():
+            write_whole(stem.with_name(f"{name}.mat"), encode_truths(own))
 
     def _geojson(self, stem: Path, group: list[Finished]) -> None:
         features, count = [], self.summary.count
-        for finished, labels in self._read(group):
-            place = _z_and_t(finished.item) if finished.item.plane else None
-            features += [to_feature(segment, place) for segment in self._segments(finished, labels)]
+        for _, item, segments in self._objects(group):
+            place = _z_and_t(item) if item.plane else None
+            features += [to_feature(segment, place) for segment in segments]
         if self.summary.count > count:
             content = {"type": "FeatureCollection", "features": features}
             write_whole(Path(f"{stem}.geojson"), json.dumps(content))
 
     def _rois(self, stem: Path, group: list[Finished]) -> None:
         rois, count = [], self.summary.count
-        for finished, labels in self._read(group):
-            place = _place_in_imagej(finished.item)
-            rois += [to_roi(segment, *place) for segment in self._segments(finished, labels)]
+        for _, item, segments in self._objects(group):
+            place = _place_in_imagej(item)
+            rois += [to_roi(segment, *place) for segment in segments]
         if self.summary.count > count:
             write_whole(Path(f"{stem}.zip"), encode_rois(rois))
 
     def _add_to_coco(self, _: Path, group: list[Finished]) -> None:
-        for finished, labels in self._read(group):
-            item, (height, width) = finished.item, labels.shape
+        for finished, item, segments in self._objects(group):
+            height, width = item.shape()
             image = {"id": self._numbers[item], "height": height, "width": width}
-            image |= self._picture(item)
             if finished.folder not in self._coco:
                 self._coco[finished.folder] = self._new_coco(finished)
-            self._coco[finished.folder].add(image, self._segments(finished, labels))
+            self._coco[finished.folder].add(image | self._picture(item), segments)
 
     def _new_coco(self, finished: Finished) -> CocoFile:
         has_classes = finished.annotator in self.study.annotators(CLASS_MAPS)
@@ -197,6 +218,12 @@ class _Exporter:
         if not (path := self.folder / IMAGES / f"{item.id}.png").exists():
             write_whole(path, bytes(imagecodecs.png_encode(to_colour(item.read()))))
         return {"file_name": path.name, "plane": item.plane}
+
+
+def _planes_of(item: Item, labels: Array) -> list[tuple[Item, Array]]:
+    if not item.is_volume:
+        return [(item, labels)]
+    return [pair for pair in zip(item.planes(), labels, strict=True) if pair[1].max() >= 0]
 
 
 def _z_and_t(item: Item) -> tuple[int, int]:

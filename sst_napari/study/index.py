@@ -54,28 +54,28 @@ class ImageIndex:
 
     def __init__(self, folder: Path) -> None:
         self._listing = Listing(folder)
-        self._known: tuple[list[str], ChannelAxis, Images] | None = None
+        self._known: tuple[list[str], tuple[ChannelAxis, bool], Images] | None = None
         self._files: dict[tuple[object, ...], list[Item]] = {}
 
-    def current(self, channel_axis: ChannelAxis) -> Images:
+    def current(self, channel_axis: ChannelAxis, volumes: bool) -> Images:
         """The items as they are now."""
-        names, known = self._listing.names(), self._known
-        if known and known[0] is names and known[1] == channel_axis:
+        names, known, how = self._listing.names(), self._known, (channel_axis, volumes)
+        if known and known[0] is names and known[1] == how:
             return known[2]
         paths, files = list_images(self._listing.folder), {}
         masks = without_masks(paths)[1]
         for name, path in zip(distinct_names(paths), paths, strict=True):
             if path in masks and not label_files_named(path, name):
                 continue
-            key: tuple[object, ...] = name, path.name, path.stat().st_size, channel_axis
-            files[key] = self._files.get(key) or items_of(name, path, channel_axis)
+            key: tuple[object, ...] = name, path.name, path.stat().st_size, how
+            files[key] = self._files.get(key) or items_of(name, path, *how)
         items = [item for planes in files.values() for item in planes]
         by_key = defaultdict(list)
         for item in items:
-            for name in {item.id, item.image_id}:
+            for name in item.label_names:
                 by_key[name_key(name)].append(item.id)
         images = Images(items, {item.id: item for item in items}, dict(by_key))
-        self._files, self._known = files, (names, channel_axis, images)
+        self._files, self._known = files, (names, how, images)
         return images
 
 
@@ -93,16 +93,16 @@ class LabelIndex:
         if known is None or known[0] is not names:
             files: dict[str, list[str]] = {}
             for name in names:
-                stem, dot, suffix = name.rpartition(".")
-                if dot + suffix.lower() in LABEL_SUFFIXES and not name.startswith("."):
-                    files.setdefault(name_key(stem), []).append(name)
+                if name.lower().endswith(LABEL_SUFFIXES) and not name.startswith("."):
+                    cut = -len(".nii.gz") if name[-3:].lower() == ".gz" else name.rindex(".")
+                    files.setdefault(name_key(name[:cut]), []).append(name)
             self._known = known = names, files
         return known[1]
 
     def find(self, item: Item) -> Path | None:
-        """An item's own file, or else that of its whole stack, as of the last `refresh`."""
+        """The file with the first of an item's `label_names`, as of the last `refresh`."""
         files = self._known[1] if self._known else self.refresh()
-        names = files.get(name_key(item.id)) or files.get(name_key(item.image_id), [])
+        names = next(filter(None, (files.get(name_key(stem)) for stem in item.label_names)), [])
         return newest([self.folder / name for name in names])
 
     def item_ids(self, images: Images) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""The planes of a study's image files, each of which is annotated on its own."""
+"""The planes or volumes of a study's image files, each of which is annotated on its own."""
 
 import glob
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from pathlib import Path
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
 from sst_napari.io import version1
+from sst_napari.io.calibration import Calibration
 from sst_napari.io.images import ChannelAxis, LazyImage, open_image, open_images
 from sst_napari.io.listing import is_one_plane
 from sst_napari.study.slots import LABEL_SUFFIXES, Record
@@ -14,39 +15,82 @@ from sst_napari.study.slots import LABEL_SUFFIXES, Record
 
 @dataclass(frozen=True)
 class Item:
-    """One plane to annotate."""
+    """One plane, or one volume, to annotate."""
 
     image_id: str
     """The name of its scene, and of a label file that holds all the scene's planes."""
     path: Path
     plane: tuple[int, ...] = ()
+    """Its index in the stack; for a volume, on the axes other than depth."""
     channel_axis: ChannelAxis = None
     scene: int = 0
     stands_alone: bool = False
     """Whether `image_id` names this plane alone, although it is one of a stack."""
+    depth: int = 0
+    """For a volume, the number of its planes."""
+    depth_axis: int = 0
+    """For a volume, the axis of the stack that it runs along."""
+
+    @property
+    def is_volume(self) -> bool:
+        return self.depth > 0
 
     @property
     def id(self) -> str:
         """The stem of its label files."""
         if not self.plane or self.stands_alone:
             return self.image_id
-        return f"{self.image_id}.plane-{'-'.join(map(str, self.plane))}"
+        kind = "volume" if self.is_volume else "plane"
+        return f"{self.image_id}.{kind}-{'-'.join(map(str, self.plane))}"
+
+    @property
+    def label_names(self) -> list[str]:
+        """The stems that its labels are looked for under: its own, its stack's, its planes'."""
+        planes = [plane.id for plane in self.planes()] if self.is_volume else []
+        return list(dict.fromkeys([self.id, self.image_id, *planes]))
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The size of a step along each axis of its labels; all 1 unless the file has them all."""
+        own = self.calibration()
+        return own.spacing if len(set(own.units)) == 1 else (1.0,) * len(own.spacing)
+
+    def planes(self) -> list["Item"]:
+        """List a volume's planes, in order; a plane gives itself."""
+        if not self.is_volume:
+            return [self]
+        before, after = self.plane[: self.depth_axis], self.plane[self.depth_axis :]
+        return [
+            Item(self.image_id, self.path, (*before, z, *after), self.channel_axis, self.scene)
+            for z in range(self.depth)
+        ]
+
+    def calibration(self) -> Calibration:
+        """Read the calibration of its labels, whose axes are YX or ZYX."""
+        return self.open().calibration.of("ZYX" if self.is_volume else "YX")
 
     def open(self) -> LazyImage:
         """Open its scene, which knows the calibration and the channels' names."""
         return open_image(self.path, self.channel_axis, self.scene)
 
     def read(self) -> Array:
-        """Read the plane, as (height, width, channels)."""
-        return self.open().read(self.plane)
+        """Read the plane, as (height, width, channels); a volume has its depth first."""
+        return (
+            self.open().read_volume(self.plane) if self.is_volume else self.open().read(self.plane)
+        )
 
     def shape(self) -> tuple[int, ...]:
         """The shape of its labels, from the file's header."""
-        return self.open().shape
+        return (self.depth, *self.open().shape) if self.is_volume else self.open().shape
 
 
-def items_of(image_id: str, path: Path, channel_axis: ChannelAxis) -> list[Item]:
-    """List a file's planes. One that cannot be read gives one item, which fails when opened."""
+def items_of(
+    image_id: str, path: Path, channel_axis: ChannelAxis, volumes: bool = False
+) -> list[Item]:
+    """List a file's planes or, with `volumes`, its z-stacks if it has any.
+
+    A file that cannot be read gives one item, which fails when it is opened.
+    """
     whole = Item(image_id, path, (), channel_axis)
     if is_one_plane(path):
         return [whole]
@@ -54,7 +98,16 @@ def items_of(image_id: str, path: Path, channel_axis: ChannelAxis) -> list[Item]
         images = open_images(path, channel_axis)
     except InputError:
         return [whole]
-    return [item for image in images for item in _planes(image, image.name(image_id))]
+    parts = _volumes if volumes else _planes
+    return [item for image in images for item in parts(image, image.name(image_id))]
+
+
+def _volumes(image: LazyImage, name: str) -> list[Item]:
+    if (axis := image.depth_axis) is None or image.files[0] != image.path:
+        return _planes(image, name)
+    first = Item(name, image.path, (), image.channel_axis, image.scene)
+    depth = image.stack_shape[axis]
+    return [replace(first, plane=at, depth=depth, depth_axis=axis) for at in image.volumes()]
 
 
 def _planes(image: LazyImage, name: str) -> list[Item]:
@@ -87,10 +140,10 @@ def check_same_image(labels: Array, record: Record, path: Path, item: Item) -> A
     """Refuse labels that were made for other pixels. Returns them as they lie on the item."""
     if not record.image:
         return labels
-    image = item.open()
-    if record.image == fingerprint(image.read(item.plane)):
+    if record.image == fingerprint(item.read()):
         return labels
-    if version1.is_among(image, item.plane, [record.image]):
+    image = item.open()
+    if not item.is_volume and version1.is_among(image, item.plane, [record.image]):
         return version1.upright(image, labels)
     raise InputError(
         f"{item.path} was replaced after {path} was made for it; "

@@ -1,20 +1,16 @@
 """Measuring the objects in files of labels, or in a study."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.images import ChannelAxis
-from sst_napari.io.labels import check_same_size, read_note
+from sst_napari.io.labels import read_note
 from sst_napari.io.layout import CLASS_MAPS
+from sst_napari.io.linking import are_linked
 from sst_napari.io.listing import distinct_names, find_images
-from sst_napari.io.masks import MaskOptions, as_objects
+from sst_napari.io.masks import MaskOptions
 from sst_napari.io.pairing import OUTLINE_SUFFIXES, without_masks
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.metrics.measurements import classes_of
@@ -22,8 +18,9 @@ from sst_napari.metrics.object_table import ObjectTable
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.finished import Finished, list_finished
 from sst_napari.study.items import Item, items_of
+from sst_napari.study.label_files import plane_files
 from sst_napari.study.study import Study
-from sst_napari.study.supplied import find_masks, open_mask, read_supplied
+from sst_napari.study.supplied import Mask, find_masks, match_masks, read_supplied
 
 CONSENSUS_NAME = "(consensus)"
 
@@ -34,7 +31,6 @@ def measure_study(
     progress: Progress = silent,
     *,
     pixel_size: float | None = None,
-    volumes: bool = False,
 ) -> Summary:
     """Write a CSV file with a row for each object of each finished annotation and consensus.
 
@@ -43,7 +39,7 @@ def measure_study(
 
     Parameters
     ----------
-    pixel_size, volumes : as for `measure_files`
+    pixel_size : in micrometres, for images that declare none
     """
     with _table(out, pixel_size) as (table, summary):
         finished = list_finished(study, summary)
@@ -51,12 +47,9 @@ def measure_study(
         finished = [own for own in finished if own.file not in used]
         if not finished:
             raise InputError(f"{study.folder} has nothing finished to measure; finish some first.")
-        groups: dict[object, list[Finished]] = defaultdict(list)
-        for own in finished:
-            groups[own.folder, _volume_of(own.item) if volumes else own.item].append(own)
-        for group in tracked(list(groups.values()), "Measuring", progress):
-            with _counting(summary, len(group)):
-                _add_finished(table, group, summary)
+        for own in tracked(finished, "Measuring", progress):
+            with _noting_failure(summary):
+                _add_finished(table, own, summary)
     return summary
 
 
@@ -70,7 +63,7 @@ def measure_files(
     ending: str = "",
     channel_axis: ChannelAxis = None,
     pixel_size: float | None = None,
-    volumes: bool = False,
+    volumes: bool | None = None,
 ) -> Summary:
     """Write a CSV file with a row for each object in some images' labels.
 
@@ -81,7 +74,8 @@ def measure_files(
     ending : that of the labels' names, if it is an unusual one or there are several
     channel_axis : as for `read_image`
     pixel_size : in micrometres, for images that declare none
-    volumes : measure a z-stack's objects in three dimensions, and not plane by plane
+    volumes : whether a stack's objects are measured in 3D or plane by plane. By default in 3D if
+        it is a z-stack in which objects keep their labels from plane to plane.
 
     Returns
     -------
@@ -90,19 +84,26 @@ def measure_files(
     images, labels = Path(images).expanduser(), Path(labels).expanduser()
     options = options or MaskOptions(pieces=True)
     with _table(out, pixel_size) as (table, summary):
-        masks = _pairs(images, labels, ending, channel_axis, summary)
-        groups: dict[object, list[Item]] = defaultdict(list)
-        for item in masks:
-            groups[_volume_of(item) if volumes else item].append(item)
-        for items in tracked(list(groups.values()), "Measuring", progress):
-            with _counting(summary, len(items)):
-                if len(items) > 1:
-                    volume, classes = _read_volume({item: masks[item] for item in items}, options)
-                    table.add(items[0].open(), _volume_of(items[0])[1], volume, classes=classes)
-                    continue
-                item, mask = items[0], read_supplied(masks[items[0]], items[0], options)
-                summary.remarks += [text for text in mask.remarks if text not in summary.remarks]
-                table.add(item.open(), item.plane, mask.labels, classes=mask.classes)
+        masks = _pairs(images, labels, ending, channel_axis, volumes is not False, summary)
+        by_planes = []
+        for item, path in tracked(list(masks.items()), "Measuring", progress):
+            with _noting_failure(summary):
+                mask = read_supplied(path, item, options)
+                parts: Iterable[tuple[Item, Mask]] = [(item, mask)]
+                if item.is_volume and not volumes and not _is_one_volume(item, path, mask):
+                    files = plane_files(path, item) or dict.fromkeys(item.planes(), path)
+                    parts = ((at, read_supplied(file, at, options)) for at, file in files.items())
+                    by_planes.append(item.id)
+                for part, mask in parts:
+                    summary.remarks += [
+                        text for text in mask.remarks if text not in summary.remarks
+                    ]
+                    table.add(part.open(), part.plane, mask.labels, classes=mask.classes)
+        if by_planes:
+            summary.remarks.append(
+                f"Measured {some_of(by_planes, 3)} plane by plane, since the labels are not known "
+                "to run through a z-stack; --volumes measures in 3D."
+            )
     return summary
 
 
@@ -113,6 +114,7 @@ def _table(out: str | Path, pixel_size: float | None) -> Iterator[tuple[ObjectTa
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise InputError(f"{out} is no name for a CSV file; choose one such as objects.csv.")
     yield table, summary
+    summary.count = table.planes + table.volumes
     if not summary.count:
         summary.headline = "Nothing could be measured."
         return
@@ -120,52 +122,39 @@ def _table(out: str | Path, pixel_size: float | None) -> Iterator[tuple[ObjectTa
     if table.in_pixels:
         names = some_of([path.name for path in table.in_pixels], 3)
         summary.remarks.append(f"Lengths are in pixels for {names}, with no size on every axis.")
-    measured = f"{counted(len(table), 'object')} in {counted(summary.count, 'plane')}"
+    parts = {"plane": table.planes, "volume": table.volumes}
+    places = " and ".join(counted(count, kind) for kind, count in parts.items() if count)
+    measured = f"{counted(len(table), 'object')} in {places}"
     summary.headline = f"Wrote {measured} to {out}."
 
 
 @contextmanager
-def _counting(summary: Summary, planes: int = 1) -> Iterator[None]:
+def _noting_failure(summary: Summary) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         summary.fail(error)
-    else:
-        summary.count += planes
 
 
-def _add_finished(table: ObjectTable, group: list[Finished], summary: Summary) -> None:
-    """Measure one plane, or the planes of one volume."""
-    own, item = group[0], group[0].item
-    if len(group) == 1:
-        labels = own.read()
-        classes = own.classes(labels, summary)
-    elif own.kind != CLASS_MAPS and len({other.file.path for other in group}) == 1:
-        paths = {other.item: other.file.path for other in group}
-        labels, classes = _read_volume(paths, own.file.options)
-    else:
-        raise InputError(
-            f"{own.folder} has labels of {item.path} plane by plane, whose numbers need not agree; "
-            "measure them without --volumes."
-        )
+def _add_finished(table: ObjectTable, own: Finished, summary: Summary) -> None:
+    labels = own.read()
+    classes = own.classes(labels, summary)
     if own.kind == CLASS_MAPS:
         from skimage.measure import label
 
         pieces = label(labels)
         labels, classes = pieces, classes_of(pieces, labels, own.study.settings.classes)
-    index, name = item.plane if len(group) == 1 else _volume_of(item)[1], own.annotator
-    table.add(
-        item.open(),
-        index,
-        labels,
-        annotator=name or CONSENSUS_NAME,
-        classes=classes,
-        lowest=own.lowest,
-    )
+    item, name = own.item, own.annotator or CONSENSUS_NAME
+    table.add(item.open(), item.plane, labels, annotator=name, classes=classes, lowest=own.lowest)
 
 
 def _pairs(
-    images: Path, labels: Path, ending: str, channel_axis: ChannelAxis, summary: Summary
+    images: Path,
+    labels: Path,
+    ending: str,
+    channel_axis: ChannelAxis,
+    volumes: bool,
+    summary: Summary,
 ) -> dict[Item, Path]:
     found = find_images([images])
     paths, beside = without_masks(found.images, ending)
@@ -176,16 +165,18 @@ def _pairs(
     items = [
         item
         for name, path in zip(distinct_names(paths), paths, strict=True)
-        for item in items_of(name, path, channel_axis)
+        for item in items_of(name, path, channel_axis, volumes)
     ]
     if images.is_file() and labels.is_file():
-        own = [item for item in items if item.id in labels.name or item.image_id in labels.name]
-        scene = own[-1].scene if own else 0
-        planes = [item for item in own if item.plane and f"{item.id}." in labels.name]
-        masks = dict.fromkeys(planes or [item for item in items if item.scene == scene], labels)
-        if others := [item.id for item in items if item not in masks]:
-            summary.remarks.append(f"No mask for {some_of(others)}.")
-        return masks
+        if masks := match_masks([labels], items, named := Summary()):
+            summary.remarks += named.remarks
+            return masks
+        if items[-1].scene:
+            raise InputError(
+                f"{images} has several scenes; name each one's labels after it, as in "
+                f"{items[-1].image_id}.tif."
+            )
+        return dict.fromkeys(items, labels)
     masks = find_masks(labels, items, summary, ending)
     used = {*paths, *masks.values(), labels}
     left = found.passed_over | beside | summary.passed_over
@@ -200,27 +191,9 @@ def _was_written_as_labels(path: Path) -> bool:
         return False  # It is reported when it is opened.
 
 
-def _volume_of(item: Item) -> tuple[str, tuple[int, ...]]:
-    """The item's image, and its index on all the axes but depth."""
-    depth = item.open().depth_axis if item.plane else None
-    return item.image_id, tuple(index for at, index in enumerate(item.plane) if at != depth)
-
-
-def _read_volume(masks: dict[Item, Path], options: MaskOptions) -> tuple[Array, dict[int, str]]:
-    """The labels of all the planes of a volume, and their classes."""
-    first, path = next(iter(masks.items()))
-    image = first.open()
-    if len(masks) != image.stack_shape[image.depth_axis or 0]:
-        raise InputError(f"Some planes of {first.path} have no labels; measure it by planes.")
-    classes: dict[int, str] = {}
-    if len(set(masks.values())) == 1 and path.suffix.lower() not in OUTLINE_SUFFIXES:
-        labels = open_mask(path, first, options).read_volume([item.plane for item in masks])
-        check_same_size(labels[0], path, image.shape, first.path)
-    else:
-        planes = [
-            read_supplied(p, item, replace(options, pieces=False)) for item, p in masks.items()
-        ]
-        labels = np.stack([plane.labels for plane in planes])
-        labels = as_objects(labels) if options.pieces else labels
-        classes = {label: name for plane in planes for label, name in plane.classes.items()}
-    return labels, classes
+def _is_one_volume(item: Item, path: Path, mask: Mask) -> bool:
+    """Whether a stack that was not said to be either has objects in 3D, or in each plane."""
+    is_deep = item.open().axes[item.depth_axis] == "Z"
+    said = {} if path.suffix.lower() in OUTLINE_SUFFIXES else read_note(path)
+    is_whole = not plane_files(path, item)
+    return bool(said.get("volumes", is_deep and is_whole and are_linked(mask.labels)))

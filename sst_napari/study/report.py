@@ -4,6 +4,7 @@ import base64
 import io
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from PIL import Image
@@ -52,20 +53,29 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
 
 
 def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str]]:
-    truths, picture = example.truths(), to_colour(example.image())
+    """The image, its truths and where they differ; of a volume, the plane that differs most."""
+    truths, agreed = example.truths(), stored.read() if stored else None
+    labels = list(truths.values())
+    differences = disagreement_map(labels) if len(labels) > 1 else None
+    shown, title = {} if differences is None else {"Majority": consensus(labels)}, "Image"
+    if agreed is not None:
+        shown = {"Stored consensus": agreed} | shown
+    at: Any = ...
+    if example.volume:
+        marked = (labels[0] > 0).mean(axis=(1, 2))
+        scores = marked if differences is None else differences.mean(axis=(1, 2)) + marked / 1e6
+        at = int(scores.argmax())
+        title = f"Image, plane {at}"
+    plane = example.volume.planes()[at].read() if example.volume else example.image()
+    picture = to_colour(plane)
     picture = resize_picture(picture, fitted(picture.shape, PICTURE_SIDE))
-    pictures = [(name, tinted(picture, labels)) for name, labels in truths.items()]
-    if len(labels := list(truths.values())) > 1:
-        where = heat(resize_picture(disagreement_map(labels), picture.shape))
-        pictures[:0] = [
-            ("Where they differ", where),
-            ("Majority", tinted(picture, consensus(labels))),
-        ]
-    if stored is not None:
-        pictures.insert(
-            min(1, len(labels) - 1), ("Stored consensus", tinted(picture, stored.read()))
-        )
-    return [(title, _jpeg(pixels)) for title, pixels in [("Image", picture), *pictures]]
+    pictures = [(title, picture)]
+    if differences is not None:
+        pictures.append(("Where they differ", heat(resize_picture(differences[at], picture.shape))))
+    pictures += [
+        (name, tinted(picture, own[at])) for name, own in [*shown.items(), *truths.items()]
+    ]
+    return [(name, _jpeg(pixels)) for name, pixels in pictures]
 
 
 def _jpeg(pixels: Array) -> str:

@@ -46,6 +46,8 @@ class Settings(BaseModel):
     mask_background: int | None = None
     mask_unlabelled: int | Literal["none"] | None = None
     mask_threshold: float | None = None
+    volumes: bool = False
+    """Whether a z-stack is annotated and learnt from as a whole."""
     blind: bool = True
     model: str = "photo"
     start: Literal["sample", "best", "superpixels"] = "sample"

@@ -1,6 +1,7 @@
 """One label file that is never half written, and never overwritten unseen."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,12 +11,13 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict
 from sst_napari.arrays import Array
 from sst_napari.errors import ConflictError, InputError, check_version, validating
 from sst_napari.files import locked, write_whole
+from sst_napari.io.calibration import Calibration
 from sst_napari.io.labels import encode_labels, read_note
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.pairing import name_key
 
 VERSION = 1
-LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
+LABEL_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".nii", ".nii.gz", ".jpg", ".jpeg")
 """JPEG is among them so that such a mask is refused by name, not overlooked."""
 NEVER = datetime.min.replace(tzinfo=UTC)
 TICK = timedelta(microseconds=1)
@@ -93,6 +95,8 @@ class Slot:
     """The date of the latest version that is known here. What is written is dated after it."""
     options: MaskOptions = field(default_factory=MaskOptions)
     """How to read the file, if it is another program's."""
+    calibration: Callable[[], Calibration] | None = None
+    """Reads the image's, which the file of a volume carries too."""
     _seen: str | None = field(default=None, init=False)
     _aside: Path | None = field(default=None, init=False)
 
@@ -145,7 +149,7 @@ class Slot:
         """
         date = max(datetime.now(UTC), self.latest + TICK, after + TICK)
         record = record.model_copy(update={"saved": date})
-        content, suffix = encode_labels(labels, record.model_dump(mode="json"))
+        content, suffix = self._encode(labels, record)
         path = Path(f"{self.root / self.relative}{suffix}")
         with locked(path.parent):
             if self.was_replaced:
@@ -162,7 +166,7 @@ class Slot:
 
     def write_aside(self, labels: Array, record: Record) -> ConflictError:
         """Keep labels that compete with the stored ones in `conflicts/`; the error says where."""
-        content, suffix = encode_labels(labels, record.model_dump(mode="json"))
+        content, suffix = self._encode(labels, record)
         self._aside = self._aside or self._dated("conflicts")
         write_whole(path := Path(f"{self._aside}{suffix}"), content)
         return ConflictError(
@@ -183,6 +187,10 @@ class Slot:
                 path.unlink()
             self._seen = None
         return kept
+
+    def _encode(self, labels: Array, record: Record) -> tuple[bytes, str]:
+        calibration = self.calibration() if self.calibration and labels.ndim > 2 else None
+        return encode_labels(labels, record.model_dump(mode="json"), calibration)
 
     def _copy(self, paths: list[Path], folder: str) -> Path | None:
         copy = None

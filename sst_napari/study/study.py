@@ -146,11 +146,11 @@ class Study:
     @property
     def images(self) -> Images:
         """The items with their lookups: the same object until a file comes or goes."""
-        return self._images.current(self.channel_axis)
+        return self._images.current(self.channel_axis, self.settings.volumes)
 
     @property
     def items(self) -> list[Item]:
-        """Every plane of every image. A file that cannot be read fails when it is opened."""
+        """Every plane, or volume, of every image. A damaged file fails when it is opened."""
         return self.images.items
 
     def item(self, item_id: str) -> Item:
@@ -205,7 +205,8 @@ class Study:
 
     def _slot(self, folder: Path, item: Item) -> Slot:
         found = self._index(self.folder / folder).find(item)
-        return Slot(self.folder, folder / item.id, found, self.mask_options(folder.parts[0]))
+        options = self.mask_options(folder.parts[0])
+        return Slot(self.folder, folder / item.id, found, options, item.calibration)
 
     def mask_options(self, kind: str = ANNOTATIONS) -> MaskOptions:
         """How other programs' files of this kind are read, by the settings."""
@@ -303,6 +304,7 @@ class Study:
                         item.channel_axis,
                         item.scene,
                         partial(truths, whole=True) if keeps_scores else None,
+                        item if item.is_volume else None,
                     )
                 )
         return examples

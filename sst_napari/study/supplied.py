@@ -11,19 +11,21 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError, reading
-from sst_napari.io.labels import LabelImage, check_same_planes, check_same_size, open_labels
+from sst_napari.io.labels import check_same_size, open_labels
+from sst_napari.io.linking import linked
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.outlines import Drawing, Outline, draw, z_and_t
 from sst_napari.io.pairing import OUTLINE_SUFFIXES, mask_files, mask_name, name_key, pair_masks
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.study.items import Item
+from sst_napari.study.label_files import from_planes, plane_files, read_part
 
 LABEL_IN_NAME = re.compile(r"([1-9]\d{0,17})( in plane \d+)?")
 
 
 @dataclass(frozen=True)
 class Mask:
-    """One plane of a supplied file."""
+    """One item's part of a supplied file."""
 
     labels: Array
     classes: dict[int, str] = field(default_factory=dict)
@@ -59,37 +61,52 @@ def match_masks(
     files: Sequence[Path], items: Sequence[Item], summary: Summary, ending: str = ""
 ) -> dict[Item, Path]:
     """`find_masks` among some files, of which none need be a mask."""
-    names = {name: item.path for item in items for name in (item.image_id, item.id)}
+    names = {name: item.path for item in items for name in (item.image_id, *item.label_names)}
     pairing = pair_masks(names, files, ending)
     summary.passed_over |= pairing.passed_over
     summary.failed += pairing.problems
-    found = {item: pairing.masks.get(item.id, pairing.masks.get(item.image_id)) for item in items}
-    masks = {item: path for item, path in found.items() if path}
+    masks = {
+        item: pairing.masks[name]
+        for item in items
+        for name in reversed(item.label_names)
+        if name in pairing.masks
+    }
     if masks and (missing := [item.id for item in items if item not in masks]):
         summary.remarks.append(f"No mask for {some_of(missing)}.")
     return masks
 
 
 def read_supplied(path: Path, item: Item, options: MaskOptions | None = None) -> Mask:
-    """An item's plane of a label image, of ImageJ's ROIs, or of QuPath's or Labelme's JSON."""
-    if path.suffix.lower() in OUTLINE_SUFFIXES:
+    """An item's part of a label image, of ImageJ's ROIs, or of QuPath's or Labelme's JSON."""
+    is_drawn, files = path.suffix.lower() in OUTLINE_SUFFIXES, plane_files(path, item)
+    if files or (is_drawn and item.is_volume):
+        files = files or dict.fromkeys(item.planes(), path)
+        return _stacked(item, {at: read_supplied(file, at, options) for at, file in files.items()})
+    if is_drawn:
         return _drawn(path, item)
-    file = open_mask(path, item, options)
-    labels = file.read(item.plane if file.stack_shape else ())
+    is_own = _is_for_item_alone(path, item)
+    if item.stands_alone:  # Its name is that of its stack, so only the file can tell.
+        is_own = not open_labels(path, options).stack_shape
+    labels = read_part(path, item, options, is_own=is_own)
     return Mask(check_same_size(labels, path, item.shape(), item.path))
 
 
-def open_mask(path: Path, item: Item, options: MaskOptions | None = None) -> LabelImage:
-    """Open a label image that has the planes of the item's image, or is named for this one."""
-    is_own = not item.plane or (_is_for_one_plane(path, item) and not item.stands_alone)
-    labels = open_labels(path, options, 0 if is_own else len(item.plane))
-    if labels.stack_shape or not item.stands_alone:
-        check_same_planes(labels, () if is_own else item.open().stack_shape, item.path)
-    return labels
-
-
-def _is_for_one_plane(path: Path, item: Item) -> bool:
+def _is_for_item_alone(path: Path, item: Item) -> bool:
     return not item.plane or name_key(item.id.removeprefix(item.image_id)) in mask_name(path)
+
+
+def _stacked(item: Item, planes: dict[Item, Mask]) -> Mask:
+    apart = from_planes(item, {at: mask.labels for at, mask in planes.items()})
+    volume, classes = linked(apart), {}
+    for at, before, after in zip(item.planes(), apart, volume, strict=True):
+        if at in planes and (own := planes[at].classes):
+            values, firsts = np.unique(before, return_index=True)
+            pairs = zip(values.tolist(), after.ravel()[firsts].tolist(), strict=True)
+            classes |= {new: own[old] for old, new in pairs if old in own}
+    remarks = [text for mask in planes.values() for text in mask.remarks]
+    if volume is not apart:
+        remarks.append(f"The objects of {item.id} were joined across planes by their overlap.")
+    return Mask(volume, classes, tuple(dict.fromkeys(remarks)))
 
 
 @lru_cache(maxsize=1)
@@ -156,7 +173,7 @@ def _on_plane(outlines: list[Outline], path: Path, item: Item) -> list[bool]:
         return numbers.get((z, t), len(places))
 
     found = [number_of(outline) for outline in outlines]
-    if _is_for_one_plane(path, item):
+    if _is_for_item_alone(path, item):
         if len(set(found) - {None}) < 2:
             return [True] * len(outlines)
     elif None in found:
