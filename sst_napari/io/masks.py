@@ -133,7 +133,8 @@ def settle_values(
     if options.background:
         # A mask's white is 255 to its maker, whatever its depth or palette.
         value = white if options.background == 255 and white else options.background
-        labels = with_background(labels, labels == value)
+        if value in values or len(values) == 1:  # Or it is an ordinary mask among the others.
+            labels = with_background(labels, labels == value)
     return labels
 
 

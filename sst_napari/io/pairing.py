@@ -56,7 +56,9 @@ def mask_files(folder: Path) -> list[Path]:
 
 def mask_name(path: Path) -> str:
     """The part of a mask's path that names its image."""
-    is_labelme = path.name == "label.png" and path.with_name("img.png").exists()
+    is_labelme = path.name == "label.png" and (
+        path.parent.name.endswith("_json") or path.with_name("img.png").exists()
+    )
     return name_key(path.parent.name if is_labelme else _stem(path))
 
 

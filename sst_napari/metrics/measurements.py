@@ -1,11 +1,14 @@
 """The size, position, shape and intensity of labelled objects, in any number of dimensions."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
-from skimage import measure
+from scipy import ndimage
+from scipy.spatial import SphericalVoronoi
+from skimage import measure, morphology
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
@@ -13,6 +16,8 @@ from sst_napari.numbering import renumber_from_background, whole_numbers
 
 Columns = dict[str, Array]
 """A table, as columns with one entry per object."""
+
+Box = tuple[slice, ...]
 
 PIXEL_AXES = ("slice", "row", "column")
 PHYSICAL_AXES = "zyx"
@@ -25,8 +30,10 @@ def measure_objects(
     spacing: Sequence[float] | None = None,
     unit: str = "",
     channels: Sequence[str] = (),
+    origin: Sequence[int] | None = None,
+    whole_shape: Sequence[int] | None = None,
 ) -> Columns:
-    """Measure every object of a label image, with scikit-image's `regionprops`.
+    """Measure every object of a label image, as scikit-image's `regionprops` does.
 
     Parameters
     ----------
@@ -39,6 +46,8 @@ def measure_objects(
         The size of a pixel along each axis, and its unit. Without a unit, lengths are in pixels.
     channels
         The channels' names. By default they are `channel_0`, `channel_1` and so on.
+    origin, whole_shape
+        If the labels cover only a box of their image: where it starts, and the image's shape.
 
     Returns
     -------
@@ -64,13 +73,24 @@ def measure_objects(
             "plane or a volume, and a positive size for each axis."
         )
     values, ranks = renumber_from_background(np.maximum(array, 0))
-    regions = measure.regionprops(ranks)
+    boxes, start = ndimage.find_objects(ranks), np.array(origin or [0] * array.ndim)
+    starts, stops = (
+        np.array([[getattr(s, end) for s in box] for box in boxes], int).reshape(-1, array.ndim)
+        + start
+        for end in ("start", "stop")
+    )
+
+    def objects() -> Iterator[tuple[Box, Array]]:
+        return ((box, ranks[box] == rank) for rank, box in enumerate(boxes, 1))
+
     suffix = unit.replace("µ", "u").replace("μ", "u") or "px"
     columns = {"label": values[1:].astype(np.int64)}
-    columns |= _geometry(regions, steps, suffix, scaled=bool(unit) or bool(np.any(steps != 1)))
+    is_scaled = bool(unit) or bool(np.any(steps != 1))
+    columns |= _geometry(objects(), starts, steps, suffix, is_scaled=is_scaled)
     if image is not None:
-        columns |= _intensities(regions, _with_channels(np.asarray(image), array.shape), channels)
-    columns["touches_edge"] = np.array([_touches_edge(r.slice, array.shape) for r in regions], bool)
+        pixels = _with_channels(np.asarray(image), array.shape)
+        columns |= _intensities(objects(), len(boxes), pixels, channels)
+    columns["touches_edge"] = np.any((starts == 0) | (stops == (whole_shape or array.shape)), 1)
     return columns
 
 
@@ -90,21 +110,28 @@ def rows_of(columns: Columns, leading: Mapping[str, object] = {}) -> Iterator[di
         yield {**leading, **dict(zip(columns, defined, strict=True))}
 
 
-def _geometry(regions: list[Any], steps: Array, unit: str, *, scaled: bool) -> Columns:
-    ndim = len(steps)
+def _geometry(
+    objects: Iterable[tuple[Box, Array]], starts: Array, steps: Array, unit: str, *, is_scaled: bool
+) -> Columns:
+    count, ndim = starts.shape
     size = "area" if ndim == 2 else "volume"
-    counts = np.zeros(len(regions), np.int64)
-    centres, spreads = np.zeros((len(regions), ndim)), np.zeros((len(regions), ndim, ndim))
-    for index, region in enumerate(regions):
-        pixels = np.array(np.nonzero(region.image), float)
+    counts, centres = np.zeros(count, np.int64), starts.astype(float)
+    spreads, borders, hulls = np.zeros((count, ndim, ndim)), np.zeros(count), np.zeros(count)
+    for index, (_, mask) in enumerate(objects):
+        pixels = np.array(np.nonzero(mask), float)
         counts[index], middle = pixels.shape[1], pixels.mean(axis=1)
         pixels -= middle[:, None]
-        centres[index] = middle + region.bbox[:ndim]
+        centres[index] += middle
         spreads[index] = pixels @ pixels.T / counts[index]
+        if ndim == 2:
+            borders[index] = _perimeter(mask, steps)
+            hulls[index] = morphology.convex_hull_image(mask).sum()
+        elif ndim == 3:
+            borders[index] = _surface(mask, steps)
     spreads *= np.outer(steps, steps)
     sizes = counts * steps.prod()
     columns = {size: counts} | dict(zip(_axis_names(PIXEL_AXES, ndim), centres.T, strict=True))
-    if scaled:
+    if is_scaled:
         columns[f"{size}_{unit}{ndim}"] = sizes
         places = zip(_axis_names(PHYSICAL_AXES, ndim), (centres * steps).T, strict=True)
         columns |= {f"{axis}_{unit}": place for axis, place in reversed(list(places))}
@@ -114,13 +141,11 @@ def _geometry(regions: list[Any], steps: Array, unit: str, *, scaled: bool) -> C
     columns[f"major_axis_{unit}"], columns[f"minor_axis_{unit}"] = lengths[:, -1], lengths[:, 0]
     with np.errstate(invalid="ignore", divide="ignore"):
         if ndim == 2:
-            borders = np.array([_perimeter(region, steps) for region in regions], float)
             columns[f"perimeter_{unit}"] = borders
             columns["circularity"] = np.minimum(4 * np.pi * sizes / borders**2, 1)
             columns["eccentricity"] = np.nan_to_num(1 - (lengths[:, 0] / lengths[:, 1]) ** 2) ** 0.5
-            columns["solidity"] = np.array([region.solidity for region in regions], float)
+            columns["solidity"] = counts / hulls
         if ndim == 3:
-            borders = np.array([_surface(region, steps) for region in regions], float)
             columns[f"surface_{unit}2"] = borders
             columns["sphericity"] = np.minimum((36 * np.pi * sizes**2) ** (1 / 3) / borders, 1)
     return columns
@@ -134,17 +159,32 @@ def _unit_ball(ndim: int) -> float:
     return (1.0, 2.0)[ndim] if ndim < 2 else _unit_ball(ndim - 2) * 2 * np.pi / ndim
 
 
-def _perimeter(region: Any, steps: Array) -> float:
-    if np.isclose(*steps, rtol=1e-3):
-        return float(region.perimeter * steps.mean())
-    # regionprops needs square pixels. A level just under 1 runs through the same outer pixels.
-    contours = measure.find_contours(np.pad(region.image, 1), 1 - 1e-9, fully_connected="high")
+def _perimeter(mask: Array, steps: Array) -> float:
+    if abs(steps[0] - steps[1]) < steps[0] / 1000:
+        return float(measure.perimeter(mask) * steps.mean())
+    # That needs square pixels. A level just under 1 runs through the same outer pixels.
+    contours = measure.find_contours(np.pad(mask, 1), 1 - 1e-9, fully_connected="high")
     return float(sum(np.hypot(*(np.diff(line, axis=0) * steps).T).sum() for line in contours))
 
 
-def _surface(region: Any, steps: Array) -> float:
-    corners, faces, *_ = measure.marching_cubes(np.pad(region.image, 1), 0.5, spacing=tuple(steps))
-    return float(measure.mesh_surface_area(corners, faces))
+def _surface(mask: Array, steps: Array) -> float:
+    """By Crofton's formula, from how often lines cross it; a mesh of voxels is too large."""
+    padded = np.pad(mask, 1)
+    return sum(
+        weight * np.count_nonzero(padded != np.roll(padded, offset, (0, 1, 2)))
+        for offset, weight in _crofton_weights(tuple(steps))
+    )
+
+
+@lru_cache(maxsize=8)
+def _crofton_weights(steps: tuple[float, ...]) -> list[tuple[tuple[int, ...], float]]:
+    """The 13 directions between neighbouring voxels, and the area that a crossing stands for."""
+    offsets = [offset for offset in product((-1, 0, 1), repeat=3) if offset > (0, 0, 0)]
+    vectors = np.multiply(offsets, steps)
+    lengths = np.linalg.norm(vectors, axis=1)
+    directions = vectors / lengths[:, None]
+    shares = SphericalVoronoi(np.r_[directions, -directions]).calculate_areas()[:13] / (2 * np.pi)
+    return list(zip(offsets, (2 * shares * np.prod(steps) / lengths).tolist(), strict=True))
 
 
 def _with_channels(image: Array, shape: tuple[int, ...]) -> Array:
@@ -156,7 +196,9 @@ def _with_channels(image: Array, shape: tuple[int, ...]) -> Array:
     return image[..., None] if image.shape == shape else image
 
 
-def _intensities(regions: list[Any], image: Array, channels: Sequence[str]) -> Columns:
+def _intensities(
+    objects: Iterable[tuple[Box, Array]], rows: int, image: Array, channels: Sequence[str]
+) -> Columns:
     count = image.shape[-1]
     names = [
         f"channel_{name}" if str(name).isdecimal() else name for name in channels or range(count)
@@ -164,10 +206,10 @@ def _intensities(regions: list[Any], image: Array, channels: Sequence[str]) -> C
     if len(set(names)) != count:
         raise InputError(f"The image has {count} channels; pass a distinct name for each.")
     is_whole = image.dtype.kind in "bui" and image.dtype.itemsize < 8
-    totals = np.zeros((len(regions), count), np.int64 if is_whole else np.float64)
-    known = np.zeros((len(regions), count))
-    for index, region in enumerate(regions):
-        values = image[region.slice][region.image]
+    totals = np.zeros((rows, count), np.int64 if is_whole else np.float64)
+    known = np.zeros((rows, count))
+    for index, (box, mask) in enumerate(objects):
+        values = image[box][mask]
         finite = np.isfinite(values)
         totals[index], known[index] = values.sum(0, totals.dtype, where=finite), finite.sum(axis=0)
     with np.errstate(invalid="ignore"):
@@ -179,7 +221,3 @@ def _intensities(regions: list[Any], image: Array, channels: Sequence[str]) -> C
         for kind, table in (("mean", means), ("total", totals))
         for name, column in zip(names, table.T, strict=True)
     }
-
-
-def _touches_edge(box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
-    return any(s.start == 0 or s.stop == length for s, length in zip(box, shape, strict=True))

@@ -42,13 +42,21 @@ class ObjectTable:
         annotator: str = "",
         classes: Mapping[int, str] | None = None,
         lowest: int = 1,
+        box: tuple[slice, ...] | None = None,
     ) -> Columns:
         """Measure the labels of one of an image's `planes`, or of one of its `volumes`.
 
-        Objects have the labels from `lowest` on. Returns their columns, to which more may be added.
+        Objects have the labels from `lowest` on. With `box`, the labels cover only that part, which
+        must hold its objects whole. Returns their columns, to which more may be added.
         """
         stored, depth = image.as_stored(), image.depth_axis if labels.ndim == 3 else None
-        pixels = stored.read(index) if depth is None else stored.read_volume(index)
+        whole = image.shape if depth is None else (image.stack_shape[depth], *image.shape)
+        box = box or (slice(None),) * len(whole)
+        region = box[-2], box[-1]
+        if depth is None:
+            pixels = stored.read(index, region)
+        else:
+            pixels = stored.read_volume(index, region, box[0])
         calibration = self._calibration(image)
         space = calibration.of("YX" if depth is None else "ZYX")
         unit = space.unit if all(space.units) else ""
@@ -60,6 +68,8 @@ class ObjectTable:
             spacing=space.spacing if unit else None,
             unit=unit,
             channels=image.channel_names,
+            origin=[span.start or 0 for span in box],
+            whole_shape=whole,
         )
         columns["label"] += lowest - 1
         named = [(classes or {}).get(label, "") for label in columns["label"].tolist()]

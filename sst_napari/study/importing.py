@@ -1,6 +1,7 @@
 """Storing masks from elsewhere as a person's annotations."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -93,8 +94,13 @@ def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -
     """Store a mask and its classes. False if they are there already."""
     slot = study.slot(ANNOTATIONS, annotator, item).watch()
     if stored := slot.path:
-        if np.array_equal(LabelFile(item, stored, slot.options).read(), mask.labels):
-            return False
+        # Options that settle some of a folder's masks are not meant for those stored before.
+        labels = LabelFile(item, stored, slot.options).read()
+        with suppress(InputError):
+            if np.array_equal(labels, mask.labels) or np.array_equal(
+                labels, read_supplied(path, item, slot.options).labels
+            ):
+                return False
         raise InputError(f"{stored} exists and is not {path}; import under another annotator.")
     record = Record(annotator=annotator, image=fingerprint(item.read()))
     class_slot = study.slot(CLASS_MAPS, annotator, item).watch()
