@@ -1,10 +1,12 @@
 """Errors that are meant for the user, and the limits on input."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 MAX_PIXELS = 150_000_000
+MAX_VOXELS = 500_000_000
 MAX_SUPERPIXELS = 100_000
 MAX_ANNOTATORS = 100
 
@@ -56,6 +58,16 @@ def check_pixels(name: object, height: int, width: int) -> None:
         raise InputError(
             f"{name} has {height}×{width} pixels, past the limit of {MAX_PIXELS // 10**6} "
             "megapixels a plane; crop or downscale it."
+        )
+
+
+def check_voxels(name: object, shape: Sequence[int]) -> None:
+    """Refuse a volume that is too large to be held whole."""
+    if math.prod(shape) > MAX_VOXELS:
+        raise InputError(
+            f"{name} has {'×'.join(map(str, shape))} voxels, past the limit of "
+            f"{MAX_VOXELS // 10**6} million a volume; take a region or a coarser level, or work "
+            "plane by plane."
         )
 
 

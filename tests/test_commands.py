@@ -15,7 +15,6 @@ from making import class_study, field, save, scene_study
 
 import sst_napari as sst
 from sst_napari.cli.app import main
-from sst_napari.model.segmenting import measure_objects
 
 
 @pytest.fixture
@@ -106,16 +105,11 @@ def test_a_stack_is_segmented_plane_by_plane(run, offline, tmp_path):
     )
     labels = tifffile.imread(tmp_path / "out" / "s.tif")
     assert np.array_equal(labels[2], offline.predict(data[2, 1]).segmentation())
-    rows = list(csv.DictReader(io.StringIO((tmp_path / "out" / "tables" / "s.csv").read_text())))
+    rows = list(
+        csv.DictReader(io.StringIO((tmp_path / "out" / "tables" / "s.csv").read_text("utf-8-sig")))
+    )
     assert sum(float(row["area"]) for row in rows) == labels.size
     assert {row["plane"] for row in rows} == {"0", "1", "2"}
-
-
-def test_objects_are_measured():
-    rows = measure_objects(np.array([[0, 1, 1, 1]]), np.array([[[9.0], [2], [4], [np.nan]]]))
-    assert rows == [
-        {"label": 1, "area": 3, "row": 0, "column": 2, "mean_channel_0": pytest.approx(3)}
-    ]
 
 
 def test_evaluate_as_a_table_csv_and_json(run, offline, tmp_path):
@@ -176,15 +170,17 @@ def test_classify_from_training_to_files(run, tmp_path):
         ("segment {0}/missing.png --out {0}/out", "does not exist"),
         ("segment {0}/images --out {0}/out --model fotos", "no model 'fotos'"),
         ("segment {0}/images --out {0}/annotations/new --model offline", "people's work"),
-        ("segment {0}/images --out {0}/out --channels red", "'channels.0' is not valid"),
-        ("segment {0}/images --out {0}/out --model offline --channels 5", "choose among 0 to 2"),
+        ("segment {0}/images --out {0}/out --model offline --channels GFP", "Channel 'GFP'"),
+        ("segment {0}/images --out {0}/out --model offline --channels 5", "among red (0)"),
         ("segment {0}/images --out {0}/study.toml --model offline", "cannot be used"),
+        ("segment {0}/images --out {0}/out --model offline --level 1", "has no level 1"),
+        ("segment {0}/images --out {0}/out --model offline --region 5,5", "not a region"),
         ("evaluate {0}/images", "not a study"),
         ("evaluate {0} --annotator zed", "no annotator 'zed'"),
         ("report {0} --out {0}/images/scene0.png", "end the name in .html"),
         ("classify train {0} --out {0}/c", "no class maps"),
         ("classify predict {0}/images --model {0} --out {0}/out", "no classifier"),
-        ("view {0}/study.toml", "cannot be read as an image"),
+        ("view {0}/study.toml", "not an image of a known format"),
     ],
 )
 def test_bad_input_gets_one_sentence(words, cause, run, tmp_path):

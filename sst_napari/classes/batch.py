@@ -1,19 +1,23 @@
 """Training, scoring and applying a classifier on folders."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.batch import run_all
 from sst_napari.classes.classifier import Classifier
 from sst_napari.classes.data import read_class_data
 from sst_napari.classes.stack import StackOptions, fit_stack
-from sst_napari.errors import InputError
-from sst_napari.io.images import ChannelAxis, open_image
-from sst_napari.io.outputs import MARK, Output, plan_outputs, write_result
+from sst_napari.io.batches import View, run_batch
+from sst_napari.io.images import LazyImage
+from sst_napari.io.labels import Note
+from sst_napari.io.outputs import Output, write_result
+from sst_napari.io.summary import Summary
 from sst_napari.metrics.classes import confusion_of_choices
+from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 
@@ -55,31 +59,35 @@ def classify_files(
     classifier: Classifier,
     inputs: Sequence[str | Path],
     out: str | Path,
-    channel_axis: ChannelAxis = None,
+    view: View | None = None,
     progress: Progress = silent,
     scheduler: str | None = None,
-) -> list[bool | InputError]:
-    """For each image: True if it was classified, False if that was done already, or its error."""
-    outputs = plan_outputs(inputs, out)
+) -> Summary:
+    """Write the class map of every scene of some files and folders, but for those done already."""
     if scheduler is None:
         classifier.model.download(progress)
-    shared = classifier, classifier.fingerprint, channel_axis
-    return run_all(_classify, shared, outputs, "Classifying", progress, scheduler)
+    work, settings = partial(_classify, classifier), classifier.fingerprint
+    return run_batch(
+        work, settings, inputs, out, view or View(), "Classifying", progress, scheduler
+    )
 
 
-def _classify(shared: tuple[Classifier, str, ChannelAxis], output: Output) -> bool:
-    classifier, identity, channel_axis = shared
-    key = output.key(identity, str(channel_axis))
-    if output.is_done(key):
-        return False
-    image = open_image(output.source, channel_axis)
-    planes = (classifier.predict(image.read(index)) for index in image.planes())
-    note = {MARK: key, "classes": classifier.classes}
+def _classify(classifier: Classifier, image: LazyImage, output: Output, note: Note) -> list[str]:
+    names, imaging, choices = image.channel_names, classifier.model.config.imaging, []
+
+    def planes() -> Iterator[Array]:
+        for plane in map(image.read, image.planes()):
+            choices.append(imaging.describe_choice(plane, names))
+            yield replace(classifier, model=for_image(classifier.model, plane, names)).predict(
+                plane
+            )
+
     write_result(
         output.folder / output.name,
-        planes,
+        planes(),
         image.stack_shape + image.shape,
-        note,
+        image.calibration,
+        note | {"classes": classifier.classes},
         len(classifier.classes),
     )
-    return True
+    return choices

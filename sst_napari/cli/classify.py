@@ -8,6 +8,7 @@ import typer
 
 from sst_napari.cli import console
 from sst_napari.cli.console import progress_bar, say
+from sst_napari.cli.masks import finish
 from sst_napari.errors import validating
 
 app = typer.Typer(help="Give regions classes by stacked prediction.", no_args_is_help=True)
@@ -84,15 +85,17 @@ def predict(
     out: console.OutFolder,
     scheduler: console.Scheduler = None,
     channel_axis: console.Axis = None,
+    level: console.Level = 0,
+    region: console.Region = None,
 ) -> None:
     """Write each image's class map, in which k is the k-th class."""
     from sst_napari.classes.batch import classify_files
     from sst_napari.classes.classifier import load_classifier
 
-    classifier, axis = load_classifier(model), console.channel_axis_of(channel_axis)
+    classifier, view = load_classifier(model), console.view_of(channel_axis, level, region)
     with progress_bar() as progress:
-        results = classify_files(classifier, inputs, out, axis, progress, scheduler)
-    console.finish_batch(results, out)
+        summary = classify_files(classifier, inputs, out, view, progress, scheduler)
+    finish(summary)
 
 
 @app.command()

@@ -1,9 +1,10 @@
 """What the commands share: options, the progress bar, and how results are told."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import progress as bars
@@ -12,6 +13,9 @@ from rich.table import Table
 
 from sst_napari.errors import InputError
 from sst_napari.progress import Progress
+
+if TYPE_CHECKING:
+    from sst_napari.io.batches import View
 
 Inputs = Annotated[
     list[Path], typer.Argument(help="Images, or folders of them.", metavar="INPUT...")
@@ -40,10 +44,26 @@ Axis = Annotated[
     str | None, _imaging("The TIFF axis of the channels; 'none' if all are planes.", "N")
 ]
 Channels = Annotated[str | None, _imaging("The channels to use, such as DAPI or 0,2.", "LIST")]
+Level = Annotated[int, _imaging("The level of a pyramid; 0 is the finest.", "N")]
+Region = Annotated[
+    str | None, _imaging("Rows and columns of that level: 0:5000,200:4000.", "ROWS,COLUMNS")
+]
 Percentiles = Annotated[
     str | None, _imaging("Those scaled to black and white: 0.1,99.9.", "LOW,HIGH")
 ]
 ObjectSize = Annotated[float | None, _imaging("The objects' typical diameter.", "PIXELS")]
+
+
+def view_of(channel_axis: str | None, level: int, region: str | None) -> "View":
+    """Turn the options that choose a part of each file into one value."""
+    from sst_napari.io.batches import View
+
+    if region is None:
+        return View(channel_axis_of(channel_axis), level)
+    if not (found := re.fullmatch(r"(\d*):(\d*),(\d*):(\d*)", region.replace(" ", ""))):
+        raise InputError(f"'{region}' is not a region; pass rows and columns, as 0:5000,200:4000.")
+    top, bottom, left, right = (int(bound) if bound else None for bound in found.groups())
+    return View(channel_axis_of(channel_axis), level, (slice(top, bottom), slice(left, right)))
 
 
 def channel_axis_of(text: str | None) -> Any:
@@ -101,15 +121,6 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, completed=share)
 
         yield report
-
-
-def finish_batch(results: Sequence[bool | InputError], out: Path) -> None:
-    """Name each file that failed, and exit with 1 if any did."""
-    failures = [str(result) for result in results if isinstance(result, InputError)]
-    written, skipped = results.count(True), results.count(False)
-    if written or skipped:
-        say(f"Wrote {written} to {out}" + f"; {skipped} already done" * bool(skipped) + ".")
-    fail_on(failures)
 
 
 def fail_on(errors: Sequence[str]) -> None:

@@ -1,11 +1,12 @@
 """`segment`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from sst_napari.cli import console
 from sst_napari.cli.console import progress_bar
+from sst_napari.cli.masks import finish
 
 
 def segment(
@@ -24,8 +25,14 @@ def segment(
         bool, typer.Option("--table", help="Also measure each object, to tables/.")
     ] = False,
     trees: Annotated[bool, typer.Option("--trees", help="Also save each tree, to trees/.")] = False,
+    form: Annotated[
+        Literal["auto", "tiff", "zarr", "nifti"],
+        typer.Option("--format", help="Of the labels; by default PNG, and TIFF for stacks."),
+    ] = "auto",
     scheduler: console.Scheduler = None,
     channel_axis: console.Axis = None,
+    level: console.Level = 0,
+    region: console.Region = None,
     channels: console.Channels = None,
     percentiles: console.Percentiles = None,
     object_size: console.ObjectSize = None,
@@ -37,9 +44,8 @@ def segment(
     chosen = load_model(model).with_options(
         channels=channels, percentiles=percentiles, object_size=object_size
     )
-    options = SegmentOptions(
-        samples, bias, seed, superpixels, console.channel_axis_of(channel_axis), table, trees
-    )
+    view = console.view_of(channel_axis, level, region)
+    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form)
     with progress_bar() as progress:
-        results = segment_files(chosen, inputs, out, options, progress, scheduler)
-    console.finish_batch(results, out)
+        summary = segment_files(chosen, inputs, out, options, progress, scheduler)
+    finish(summary)

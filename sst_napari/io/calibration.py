@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 Step: TypeAlias = tuple[float, str]
 """A distance or a time, and its unit."""
+Affine: TypeAlias = Sequence[Sequence[float]]
 
 METRES = {
     **{"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2},
@@ -47,6 +48,8 @@ class Calibration:
     axes: str = "YX"
     spacing: tuple[float, ...] = (1.0, 1.0)
     units: tuple[str, ...] = ("", "")
+    affine: Affine = field(default=(), compare=False, repr=False)
+    """Only for a whole NIfTI volume: from its voxels to the scanner's space."""
 
     @classmethod
     def declared(cls, axes: str, steps: Mapping[str, Step]) -> "Calibration":

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_PIXELS, InputError, check_pixels, reading
+from sst_napari.errors import MAX_PIXELS, InputError, check_pixels, check_voxels, reading
 from sst_napari.io import samples
 from sst_napari.io.axes import ChannelAxis, roles_of
 from sst_napari.io.calibration import Calibration
@@ -112,7 +112,8 @@ class LazyImage:
                 steps[role] = (size * finest / length if finest != length else size, unit)
         if is_transposed(self.stored.orientation):
             steps["Y"], steps["X"] = steps["X"], steps["Y"]
-        return Calibration.declared(self.axes, steps)
+        affine = self.stored.affine if self.window is None else ()
+        return replace(Calibration.declared(self.axes, steps), affine=affine)
 
     @property
     def is_rgb(self) -> bool:
@@ -213,6 +214,8 @@ class LazyImage:
                 f"{self.path} has axes {self.axes} and {len(self.volumes())} volumes; "
                 "pass a z-stack, and one volume of it."
             )
+        depth = len(range(self.stack_shape[at])[depths])
+        check_voxels(self.path, (depth, *(self.cropped(region) if region else self).shape))
         return self._meant(self.read_samples([*index[:at], depths, *index[at:]], region))
 
     def sample(self, plane: Sequence[int] = ()) -> Array:

@@ -232,7 +232,7 @@ def read_note(path: Path) -> Note:
             with tifffile.TiffFile(path) as file:
                 return read_tiff_note(file)
         if known is not PICTURES:
-            return {}
+            return dict(read_headers(path)[0].note) if known else {}
         with open_picture(path) as picture:
             return _picture_note(picture)
 

@@ -1,115 +1,164 @@
 """Where a batch command writes. It overwrites nothing but its own earlier results."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import numpy as np
-import tifffile
 
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError, reading
-from sst_napari.files import replacing, write_whole
+from sst_napari.files import make_folder, write_whole
+from sst_napari.io.calibration import Calibration
+from sst_napari.io.formats import is_zarr
 from sst_napari.io.labels import Note, encode_labels, read_note
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
-from sst_napari.io.listing import distinct_names, list_images
-from sst_napari.io.writing import NOTE_KEY
+from sst_napari.io.listing import files_of
+from sst_napari.io.volume_writing import bands_of, write_nifti, write_zarr
+from sst_napari.io.writing import write_labels
 
-SUFFIXES = (".png", ".tif")
+Form: TypeAlias = Literal["auto", "tiff", "zarr", "nifti"]
+SUFFIXES = (".png", ".tif", ".zarr", ".nii.gz")
 MARK = "result"
 """The key in a result's note, whose value fingerprints its input, model and options."""
+SAMPLES, TABLES, TREES = "samples", "tables", "trees"
+TABLE_COLUMNS = ("label", "area", "row", "column")
 
 
 @dataclass(frozen=True)
 class Output:
-    """One input file, and the name of its results in `folder`."""
+    """The name of one image's results in a folder."""
 
-    source: Path
     folder: Path
     name: str
 
-    def key(self, *settings: str) -> str:
-        """Changes with the input's content and with the settings."""
-        with reading(self.source, "an image"), self.source.open("rb") as file:
-            return fingerprint(hashlib.file_digest(file, "sha256").hexdigest(), *settings)
+    def plane_name(self, plane: tuple[int, ...]) -> str:
+        """Name what is written for one plane."""
+        return f"{self.name}.plane-{'-'.join(map(str, plane))}" if plane else self.name
 
-    def is_done(self, key: str) -> bool:
-        """Whether the result is there already. Raises if someone else's file is in its place."""
-        return key in earlier_results(self.folder / self.name).values()
+    def earlier(self) -> dict[Path, str]:
+        """Find the results that have this name, with their marks. Raises if another file has it."""
+        found = {}
+        for path in (self.folder / f"{self.name}{suffix}" for suffix in SUFFIXES):
+            if not path.exists():
+                continue
+            if mark := result_mark(path):
+                found[path] = mark
+            elif path.suffix in SUFFIXES[:2]:
+                raise _in_the_way(path)
+        return found
+
+    @contextmanager
+    def staged(self) -> Iterator["Output"]:
+        """Write in a hidden folder, whose files then replace all that an earlier run left.
+
+        So a run that fails leaves the earlier results as they were, and one that succeeds leaves
+        no table, tree or sample of other labels. The labels themselves arrive last.
+        """
+        hidden = self.folder / f".{fingerprint(self.name)}.partial"
+        shutil.rmtree(hidden, ignore_errors=True)  # What a killed run left.
+        make_folder(hidden)
+        try:
+            yield replace(self, folder=hidden)
+            earlier = self.earlier()
+            for path in (self.folder / path.name for path in hidden.glob("*.*")):
+                if path.exists() and path not in earlier:
+                    raise _in_the_way(path)
+            for path in [*earlier, *self._extras()]:
+                _remove(path)
+            for folder in self._named(SAMPLES, ""):
+                with suppress(OSError):  # It stays if it holds anyone else's file.
+                    folder.rmdir()
+            for path in [path.relative_to(hidden) for path in _written(hidden)]:
+                make_folder((self.folder / path).parent)
+                (hidden / path).replace(self.folder / path)
+        finally:
+            shutil.rmtree(hidden, ignore_errors=True)
+
+    def _named(self, kind: str, suffix: str) -> list[Path]:
+        folder = self.folder / kind
+        own = re.compile(rf"{re.escape(self.name)}(\.(plane|volume)-[\d-]+)?{re.escape(suffix)}")
+        names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+        return [folder / name for name in names if own.fullmatch(name)]
+
+    def _extras(self) -> Iterator[Path]:
+        yield from self._named(TREES, ".npz")
+        for path in self._named(TABLES, ".csv"):
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                header = file.readline().strip().split(",")
+            if set(TABLE_COLUMNS) <= set(header):
+                yield path
+        for folder in self._named(SAMPLES, ""):
+            yield from (path for path in folder.glob("*.*") if result_mark(path))
 
 
-def plan_outputs(inputs: Sequence[str | Path], out: str | Path) -> list[Output]:
-    """An output for every image among the files and folders given."""
-    folder = Path(out).resolve()
-    for inner in (folder, folder.parent):
-        if (
-            inner.name in (ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS)
-            and (inner.parent / "images").is_dir()
-        ):
-            raise InputError(f"{folder} holds people's work in a study; choose another --out.")
-    found: list[Path] = []
-    for given in map(Path, inputs):
-        if not given.exists():
-            raise InputError(f"{given} does not exist; check the path.")
-        path = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
-        listed = [p for p in list_images(path) if path != folder or result_mark(p) is None]
-        found += listed if path.is_dir() else [path]
-    sources = list(dict.fromkeys(found))
-    if not sources:
-        raise InputError(
-            f"{inputs[0]} has no images; pass PNG, JPEG or TIFF files, or their folder."
-        )
-    taken = {str(source).casefold() for source in sources}
-    outputs = []
-    for source, name in zip(sources, distinct_names(sources), strict=True):
-        clashes = any(f"{folder / name}{suffix}".casefold() in taken for suffix in SUFFIXES)
-        outputs.append(Output(source, folder, source.name if clashes else name))
-    return outputs
-
-
-def earlier_results(stem: Path) -> dict[Path, str]:
-    """The results that have this name, with their marks. Raises if another file has it."""
-    found = {}
-    for path in (Path(f"{stem}{suffix}") for suffix in SUFFIXES):
-        if not path.exists():
-            continue
-        if (mark := result_mark(path)) is None:
-            raise InputError(f"{path} exists and is not an earlier result; choose another --out.")
-        found[path] = mark
-    return found
+def content_key(source: Path) -> str:
+    """Fingerprint an image's files. Of a Zarr store's many chunks, the sizes and dates serve."""
+    with reading(source, "an image"):
+        if source.is_dir():
+            dated = ((path.relative_to(source), path.stat()) for path in files_of(source))
+            return fingerprint(repr([(str(p), s.st_size, s.st_mtime_ns) for p, s in dated]))
+        digests = []
+        for path in files_of(source):
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return fingerprint(*digests)
 
 
 def result_mark(path: Path) -> str | None:
-    """The fingerprint in a file that a batch command wrote."""
+    """Read the fingerprint in a file that a batch command wrote."""
     try:
-        return read_note(path).get(MARK)
+        return read_note(path).get(MARK) if path.name.endswith(SUFFIXES) else None
     except InputError:
         return None
 
 
 def write_result(
-    stem: Path, planes: Iterable[Array], shape: tuple[int, ...], note: Note, highest: int
+    stem: Path,
+    parts: Iterable[Array],
+    shape: tuple[int, ...],
+    calibration: Calibration,
+    note: Note,
+    highest: int,
+    form: Form = "auto",
+    tile: tuple[int, int] | None = None,
 ) -> Path:
-    """A PNG, or a TIFF for a stack or for labels past 16 bits. A stack is never whole in memory."""
-    earlier = earlier_results(stem)
-    if len(shape) == 2:
-        content, suffix = encode_labels(next(iter(planes)), note)
-        write_whole(path := Path(f"{stem}{suffix}"), content)
-    else:
+    """Write labels with their calibration, from planes or tiles as `write_labels` takes them.
+
+    By default a plane becomes a PNG, and a stack, tiles or labels past 16 bits a TIFF.
+    """
+    if form in ("zarr", "nifti"):
+        write, suffix = (write_zarr, ".zarr") if form == "zarr" else (write_nifti, ".nii.gz")
         kind = np.promote_types(np.min_scalar_type(highest), np.uint16)
-        metadata = {NOTE_KEY: note, "axes": "TZYX"[-len(shape) :].rjust(len(shape), "Q")}
-        with replacing(path := Path(f"{stem}.tif")) as file:
-            tifffile.imwrite(
-                file,
-                (plane.astype(kind) for plane in planes),
-                shape=shape,
-                dtype=kind,
-                photometric="minisblack",
-                compression="zlib",
-                bigtiff=bool(np.prod(shape) * kind.itemsize > 2**31),
-                metadata=metadata,
-            )
-    for other in set(earlier) - {path}:
-        other.unlink()
+        path = Path(f"{stem}{suffix}")
+        write(path, bands_of(parts, shape, tile), shape, calibration, note, kind)
+    elif len(shape) > 2 or tile or form == "tiff":
+        path = Path(f"{stem}.tif")
+        write_labels(path, parts, shape, calibration, note, highest, tile=tile)
+    else:
+        (labels,) = parts
+        content, suffix = encode_labels(labels, note, calibration)
+        write_whole(path := Path(f"{stem}{suffix}"), content)
     return path
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(f"{path} exists and is not an earlier result; choose another --out.")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def _written(folder: Path) -> Iterator[Path]:
+    """The files in a folder, those in its subfolders first. A Zarr store counts as a file."""
+    for path in sorted(folder.iterdir(), key=lambda path: path.name.endswith(SUFFIXES)):
+        yield from _written(path) if path.is_dir() and not is_zarr(path) else [path]

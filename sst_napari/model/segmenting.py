@@ -2,36 +2,36 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from sst_napari.arrays import Array
-from sst_napari.batch import run_all
-from sst_napari.errors import MAX_SUPERPIXELS, InputError
-from sst_napari.files import write_whole
-from sst_napari.io.images import ChannelAxis, open_image
-from sst_napari.io.outputs import MARK, Output, plan_outputs, result_mark, write_result
-from sst_napari.io.tables import to_csv
+from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.io.batches import View, run_batch
+from sst_napari.io.images import LazyImage
+from sst_napari.io.labels import Note
+from sst_napari.io.outputs import SAMPLES, TABLE_COLUMNS, TABLES, TREES, Form, Output, write_result
+from sst_napari.io.summary import Summary
+from sst_napari.metrics.object_table import ObjectTable
+from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.tree.regions import Regions
 from sst_napari.tree.tree import Tree
-
-TABLE_COLUMNS = ("label", "area", "row", "column")
 
 
 @dataclass(frozen=True)
 class SegmentOptions:
-    """What to write for each image, beside its best segmentation."""
+    """What to read of each image, and what to write beside its best segmentation."""
 
     samples: int = 0
     bias: float = 0.0
     seed: int = 0
     superpixels: int | None = None
-    channel_axis: ChannelAxis = None
+    view: View = View()  # noqa: RUF009
     table: bool = False
     trees: bool = False
+    form: Form = "auto"
+    """The labels' file format."""
 
 
 def segment_files(
@@ -41,84 +41,54 @@ def segment_files(
     options: SegmentOptions | None = None,
     progress: Progress = silent,
     scheduler: str | None = None,
-) -> list[bool | InputError]:
-    """For each image: True if it was segmented, False if that was done already, or its error."""
-    outputs = plan_outputs(inputs, out)
+) -> Summary:
+    """Segment every scene of some files and folders into `out`, skipping what is done already.
+
+    A file that cannot be read stops nothing: it is named in the summary, with all that was read
+    and passed over.
+    """
+    options = options or SegmentOptions()
     if scheduler is None:
         model.download(progress)
-    return run_all(
-        _segment, (model, options or SegmentOptions()), outputs, "Segmenting", progress, scheduler
-    )
+    work, settings = partial(_segment, model, options), f"{model.fingerprint} {options}"
+    return run_batch(work, settings, inputs, out, options.view, "Segmenting", progress, scheduler)
 
 
-def measure_objects(labels: Array, plane: Array) -> list[dict[str, object]]:
-    """Each segment's area, centre and mean raw intensity in every channel."""
-    regions = Regions(labels)
-    with np.errstate(invalid="ignore"):
-        columns = dict(zip(TABLE_COLUMNS[1:], (regions.areas, *regions.centres.T), strict=True))
-        for number, channel in enumerate(np.moveaxis(plane, -1, 0)):
-            finite = np.isfinite(channel)
-            means = regions.means(np.where(finite, channel, 0).astype(float)) / regions.means(
-                finite
-            )
-            columns[f"mean_channel_{number}"] = means
-    return [
-        {"label": label, **{name: float(values[label]) for name, values in columns.items()}}
-        for label in range(1, regions.count)
-    ]
-
-
-def _segment(shared: tuple[Model, SegmentOptions], output: Output) -> bool:
-    model, options = shared
-    key = output.key(model.fingerprint, repr(options))
-    if output.is_done(key):
-        return False
-    image = open_image(output.source, options.channel_axis)
-    note = {MARK: key, "model": model.name}
+def _segment(
+    model: Model, options: SegmentOptions, image: LazyImage, output: Output, note: Note
+) -> list[str]:
+    note, names = note | {"model": model.name, "volumes": False}, image.channel_names
+    table, choices = ObjectTable(numbered_channels=True), []
 
     def planes() -> Iterator[Array]:
-        rows = []
         for index in image.planes():
             plane = image.read(index)
-            try:
-                tree = model.predict(plane, superpixels=options.superpixels, channel_axis=-1)
-            except InputError as error:
-                raise type(error)(f"{output.source}: {error}") from None
+            choices.append(model.config.imaging.describe_choice(plane, names))
+            settled = for_image(model, plane, names)
+            tree = settled.predict(plane, superpixels=options.superpixels, channel_axis=-1)
             tree = tree.with_bias(options.bias)
-            place = "-".join(map(str, index))
-            _write_extras(
-                tree, output, output.name + (f".plane-{place}" if index else ""), options, key
-            )
+            _write_extras(tree, image, output.folder, output.plane_name(index), options, note)
             labels = tree.segmentation()
             if options.table:
-                rows += [
-                    {"plane": place} | row if index else row
-                    for row in measure_objects(labels, plane)
-                ]
-                if index == image.planes()[-1]:
-                    write_whole(
-                        output.folder / "tables" / f"{output.name}.csv", to_csv(rows, TABLE_COLUMNS)
-                    )
+                table.add(image, index, labels)
             yield labels
 
-    # The main file comes last, so its presence means that the extras are whole too.
-    write_result(
-        output.folder / output.name,
-        planes(),
-        image.stack_shape + image.shape,
-        note,
-        MAX_SUPERPIXELS,
-    )
-    return True
+    shape = image.stack_shape + image.shape
+    stem, calibration = output.folder / output.name, image.calibration
+    write_result(stem, planes(), shape, calibration, note, MAX_SUPERPIXELS, options.form)
+    if options.table:
+        place = ("plane",) if image.stack_shape else ()
+        means = (f"mean_channel_{number}" for number in range(len(names)))
+        table.write(output.folder / TABLES / f"{output.name}.csv", (*TABLE_COLUMNS, *place, *means))
+    return choices
 
 
-def _write_extras(tree: Tree, output: Output, name: str, options: SegmentOptions, key: str) -> None:
+def _write_extras(
+    tree: Tree, image: LazyImage, folder: Path, name: str, options: SegmentOptions, note: Note
+) -> None:
     if options.trees:
-        tree.save(output.folder / "trees" / f"{name}.npz")
-    folder = output.folder / "samples" / name
+        tree.save(folder / TREES / f"{name}.npz")
+    flat = image.calibration.of("YX")
     for number, leaves in enumerate(tree.sample_leaves(options.samples, seed=options.seed)):
-        labels = leaves[tree.superpixels]
-        write_result(folder / f"{number:03}", [labels], labels.shape, {MARK: key}, tree.leaf_count)
-    for path in folder.glob("*.*"):
-        if result_mark(path) not in (None, key):
-            path.unlink()
+        stem, labels = folder / SAMPLES / name / f"{number:03}", leaves[tree.superpixels]
+        write_result(stem, [labels], labels.shape, flat, note, tree.leaf_count, options.form)

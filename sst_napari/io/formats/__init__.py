@@ -2,6 +2,8 @@
 
 import importlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,21 +98,25 @@ def format_of(path: Path) -> Format:
     )
 
 
+@contextmanager
+def needing(library: str, subject: object) -> Iterator[None]:
+    """Turn a failed import of an optional package into the command that installs it."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{subject} needs the package {library} ({error}); run: pip install {library}"
+        ) from None
+
+
 def read_headers(path: Path) -> list[Stored]:
     """List the images that a file stores, without reading their pixels."""
     with reading(path, "an image"):
         known = format_of(path)
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path} is empty; restore it or copy it again.")
-        try:
+        with needing(known.library, path) if known.library else nullcontext():
             module = importlib.import_module(f"{__name__}.{known.module}")
-        except ImportError as error:
-            if not known.library:
-                raise
-            raise InputError(
-                f"{path} needs the package {known.library} ({error}); "
-                f"run: pip install {known.library}"
-            ) from None
         found: list[Stored] = module.read_headers(path)
     if not found:
         raise InputError(f"{path} holds no image; restore it or save it again.")

@@ -1,5 +1,6 @@
 """NIfTI, through NiBabel. Voxels keep their stored order, as in Fiji and ITK."""
 
+import json
 import math
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from sst_napari.arrays import Array
 from sst_napari.io.formats.stored import Key, Stored
+from sst_napari.io.writing import NOTE_KEY
 
 AXES = "XYZTCQQ"
 UNPACKED_BYTES = 2**30
@@ -25,6 +27,8 @@ def read_headers(path: Path) -> list[Stored]:
     sizes = zip(axes, image.header.get_zooms(), strict=True)
     # The header has single precision, in which 0.4 is not 0.4.
     steps = {axis: (float(str(size)), time if axis == "T" else length) for axis, size in sizes}
+    comments = [one.content.rstrip(b"\0") for one in image.header.extensions if one.get_code() == 6]
+    own = [text for text in comments if text.startswith(f'{{"{NOTE_KEY}"'.encode())]
     is_kept = path.suffix.lower() == ".gz" and 8 * math.prod(voxels.shape) <= UNPACKED_BYTES
     source = cache(lambda: np.asarray(voxels) if is_kept else voxels)
 
@@ -39,6 +43,8 @@ def read_headers(path: Path) -> list[Stored]:
             ((*voxels.shape[::-1], colours),),
             read,
             steps=steps,
+            affine=image.affine.tolist(),
+            note=json.loads(own[0])[NOTE_KEY] if own else {},
             colour_space="RGB" if colours > 1 else "",
             alpha=colours == 4,
         )

@@ -11,6 +11,7 @@ import zarr
 from sst_napari.arrays import Array
 from sst_napari.io.formats.stored import Key, Stored
 from sst_napari.io.planes import MAX_GUESSED_CHANNELS
+from sst_napari.io.writing import NOTE_KEY
 
 LETTERS = {"t": "T", "c": "C", "z": "Z", "y": "Y", "x": "X"}
 KINDS = {"time": "T", "channel": "C"}
@@ -61,6 +62,7 @@ def _multiscale(group: Any, said: Any) -> Stored:
         channel_names=[one.get("label", "") for one in channels],
         channel_colours=colours,
         colour_space="RGB" if is_rgb else "",
+        note=group.attrs.get(NOTE_KEY, {}),
         left_out=["labels"] if "labels" in group else [],
     )
 

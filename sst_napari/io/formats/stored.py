@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.io.calibration import Step
+from sst_napari.io.calibration import Affine, Step
 
 Key: TypeAlias = tuple[int | slice, ...]
 """An index or a slice of step 1 for every axis."""
@@ -27,6 +27,7 @@ class Stored:
     """Reads part of a level."""
     name: str = ""
     steps: Mapping[str, Step] = field(default_factory=dict)
+    affine: Affine = ()
     channel_names: Sequence[str] = ()
     channel_colours: Sequence[str] = ()
     """As "#rrggbb", or "" where there is none."""
@@ -47,6 +48,8 @@ class Stored:
     """All its files, the first one first, if it is spread over several."""
     left_out: Sequence[str] = ()
     """What else the file holds that is no image of its own, such as a thumbnail."""
+    note: Mapping[str, Any] = field(default_factory=dict)
+    """What this package noted in a Zarr store or NIfTI file that it wrote."""
 
 
 def hex_colour(rgb: Sequence[int]) -> str:
