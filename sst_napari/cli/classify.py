@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from sst_napari.cli import console
-from sst_napari.cli.console import progress_bar, say
-from sst_napari.cli.masks import finish
+from sst_napari.cli.console import finish, progress_bar, say
 from sst_napari.errors import validating
 
 app = typer.Typer(help="Give regions classes by stacked prediction.", no_args_is_help=True)

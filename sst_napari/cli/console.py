@@ -16,6 +16,7 @@ from sst_napari.progress import Progress
 
 if TYPE_CHECKING:
     from sst_napari.io.batches import View
+    from sst_napari.io.summary import Summary
 
 Inputs = Annotated[
     list[Path], typer.Argument(help="Images, or folders of them.", metavar="INPUT...")
@@ -121,6 +122,13 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, completed=share)
 
         yield report
+
+
+def finish(summary: "Summary") -> None:
+    """Say what was done and passed over, name each failure, and exit with 1 if there is one."""
+    for line in summary.lines():
+        say(line)
+    fail_on(summary.failed)
 
 
 def fail_on(errors: Sequence[str]) -> None:

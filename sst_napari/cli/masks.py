@@ -4,11 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sst_napari.cli.console import fail_on, say
-
 if TYPE_CHECKING:
     from sst_napari.io.masks import MaskOptions
-    from sst_napari.io.summary import Summary
 
 
 def _option(text: str, metavar: str, *names: str) -> Any:
@@ -38,10 +35,3 @@ def mask_options(
     from sst_napari.io.masks import MaskOptions, unlabelled_value
 
     return MaskOptions(background, unlabelled_value(unlabelled), threshold, pieces)
-
-
-def finish(summary: "Summary") -> None:
-    """Say what was done and passed over, name each failure, and exit with 1 if there is one."""
-    for line in summary.lines():
-        say(line)
-    fail_on(summary.failed)

@@ -72,7 +72,7 @@ def measure(
                 pixel_size=pixel_size,
                 volumes=volumes,
             )
-    masks.finish(summary)
+    console.finish(summary)
 
 
 def _is_study(folder: Path) -> bool:

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from sst_napari.cli import console
-from sst_napari.cli.console import progress_bar
-from sst_napari.cli.masks import finish
+from sst_napari.cli.console import finish, progress_bar
 
 
 def segment(

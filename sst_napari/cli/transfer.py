@@ -7,8 +7,8 @@ import typer
 
 from sst_napari.cli import console
 from sst_napari.cli import masks as mask
-from sst_napari.cli.console import progress_bar
-from sst_napari.cli.masks import finish, mask_options
+from sst_napari.cli.console import finish, progress_bar
+from sst_napari.cli.masks import mask_options
 
 import_app = typer.Typer(help="Bring finished segmentations into a study.", no_args_is_help=True)
 NewStudy = Annotated[Path, typer.Argument(help="The study to create.")]
