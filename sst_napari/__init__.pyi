@@ -8,5 +8,7 @@ from .metrics.distribution import hellinger as hellinger
 from .model.loading import load_model as load_model
 from .model.training.run import train as train
 from .study.study import Study as Study
+from .tree.mixture import Mixture as Mixture
+from .tree.mixture import load_mixture as load_mixture
 from .tree.tree import Tree as Tree
 from .tree.tree import load_tree as load_tree

@@ -1,6 +1,7 @@
 """Networks that turn a picture into feature maps at strides 4, 8, 16 and 32."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -64,12 +65,22 @@ class Pretrained(nn.Module):
         smaller = resize(pixels, size).contiguous(memory_format=torch.channels_last)
         layers = self.dino(smaller, output_hidden_states=True).hidden_states
         tokens = [layers[layer][:, 1:].unflatten(1, grid) for layer in DINO_LAYERS]
-        groups = [[stages[0]], [stages[1]], [stages[2], *tokens], [stages[3]]]
-        normalised = [
-            [functional.layer_norm(part, part.shape[-1:]).to(feature_type()) for part in group]
-            for group in groups
-        ]
-        return [torch.cat(group, -1).permute(0, 3, 1, 2) for group in normalised]
+        return _stacked(stages, tokens)
+
+    def mirrored(self, pixels: Tensor, features: list[Tensor]) -> list[Tensor]:
+        """The maps of a mirror image in half the time, with DINOv2's taken from the original's."""
+        tokens = features[2].to(pixels.device).float().flip(3).permute(0, 2, 3, 1)
+        stages = self.sam(pixels).intermediate_hidden_states
+        return _stacked(stages, tokens.split(list(GROUPS["pretrained"][2]), -1)[1:])
+
+
+def _stacked(stages: Sequence[Tensor], tokens: Sequence[Tensor]) -> list[Tensor]:
+    groups = [[stages[0]], [stages[1]], [stages[2], *tokens], [stages[3]]]
+    normalised = [
+        [functional.layer_norm(part, part.shape[-1:]).to(feature_type()) for part in group]
+        for group in groups
+    ]
+    return [torch.cat(group, -1).permute(0, 3, 1, 2) for group in normalised]
 
 
 @cache

@@ -16,6 +16,7 @@ from sst_napari.errors import InputError
 from sst_napari.files import cache_folder
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
+from sst_napari.tree.mixture import Mixture, load_mixture
 from sst_napari.tree.tree import Tree, load_tree
 
 DEFAULT_LIMIT_MB = 2000
@@ -44,6 +45,30 @@ def cached_tree(
         load_tree,
     )
     return tree
+
+
+def cached_mixture(
+    model: Model,
+    plane: Array,
+    superpixels: int | Array | None = None,
+    progress: Progress = silent,
+    on_first_tree: Callable[[Tree], None] = lambda tree: None,
+) -> Mixture:
+    """The same for `model.predict_mixture`. A hit does not call `on_first_tree`."""
+    own = np.asarray(-1 if superpixels is None else superpixels)
+    mixture: Mixture = cached(
+        ["mixture", model.fingerprint, plane, own],
+        lambda: model.predict_mixture(
+            plane,
+            superpixels=superpixels,
+            channel_axis=-1,
+            progress=progress,
+            on_first_tree=on_first_tree,
+        ),
+        partial(Mixture.save, compress=False),
+        load_mixture,
+    )
+    return mixture
 
 
 def cached(

@@ -14,7 +14,7 @@ from sst_napari.model.imaging import Imaging
 VERSION = 2
 FIELD_WIDTHS = (32, 64, 96, 128)
 Share = Annotated[float, Field(ge=0, le=1)]
-Kind = Literal["scenes", "objects", "thin"]
+Kind = Literal["scenes", "objects", "thin", "lesions"]
 """What a model takes its data for."""
 
 
@@ -34,6 +34,13 @@ class FieldSettings(BaseModel):
     """Added to the log-odds that two pieces are one object, and that an object is there."""
     mirrored: bool = False
     """Whether the maps are a mean over the picture's mirror images, which takes longer."""
+    frame: Annotated[tuple[int, ...] | None, Field(exclude_if=lambda value: value is None)] = None
+    """The one shape of the pictures, if the network is also told each pixel's place in them."""
+
+    @property
+    def inputs(self) -> int:
+        """The channels that the network takes."""
+        return 4 if self.frame else 3
 
 
 class ModelConfig(BaseModel):

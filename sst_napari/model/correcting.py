@@ -41,7 +41,8 @@ class Improvement:
 
 def can_learn(model: Model) -> bool:
     """Whether `learn_from_corrections` works with this model."""
-    return model.config.field is not None and model.config.background
+    config = model.config
+    return config.field is not None and config.background and config.kind != "lesions"
 
 
 def learn_from_corrections(

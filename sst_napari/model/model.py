@@ -1,6 +1,6 @@
 """A trained model. It loads torch and the backbones only when it first has to predict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -16,6 +16,8 @@ from sst_napari.model.config import VERSION, ModelConfig
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.preloading import preload_torch
 from sst_napari.progress import Progress, silent
+from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.regions import Regions
 from sst_napari.tree.tree import Tree
 
 if TYPE_CHECKING:
@@ -104,23 +106,67 @@ class Model:
         channel_axis : needed only if the channels do not come last
         progress : called with each step; it may raise `Cancelled`
         """
-        plane = as_plane(image, channel_axis, alpha=self.config.imaging.channels is None)
-        networks = self.networks(progress)
+        networks, picture, wanted = self._prepare(image, superpixels, channel_axis, progress)
         from sst_napari.model.field.predicting import predict_field
         from sst_napari.model.field.unet import UNet
-        from sst_napari.model.pipeline import check_superpixels, predict_tree
+        from sst_napari.model.pipeline import predict_tree
 
-        wanted = check_superpixels(superpixels, plane.shape[:2])
-        picture = self.config.imaging.picture_of(plane)
         if isinstance(networks, UNet):
             return predict_field(networks, self.config, picture, wanted, progress)
         return predict_tree(networks, self.config, picture, wanted, progress)
 
+    def predict_mixture(
+        self,
+        image: ArrayLike,
+        *,
+        superpixels: int | ArrayLike | None = None,
+        channel_axis: int | None = None,
+        progress: Progress = silent,
+        on_first_tree: Callable[[Tree], None] = lambda tree: None,
+    ) -> Mixture:
+        """Predict several weighted trees, whose samples differ more nearly as people's do.
+
+        Parameters
+        ----------
+        image, superpixels, channel_axis, progress : as for `predict`
+        on_first_tree : called with the tree that `predict` gives, as soon as that would return
+
+        Returns
+        -------
+        Mixture
+            Its first tree is that one. It takes less than twice as long.
+        """
+        networks, picture, wanted = self._prepare(image, superpixels, channel_axis, progress)
+        from sst_napari.model.field.predicting import predict_field_mixture
+        from sst_napari.model.field.unet import UNet
+        from sst_napari.model.mixing import predict_scene_mixture
+
+        task = self.config, picture, wanted, on_first_tree, progress
+        if isinstance(networks, UNet):
+            return predict_field_mixture(networks, *task)
+        return predict_scene_mixture(networks, *task)
+
+    def _prepare(
+        self,
+        image: ArrayLike,
+        superpixels: int | ArrayLike | None,
+        channel_axis: int | None,
+        progress: Progress,
+    ) -> "tuple[Networks | UNet, Array, int | Regions | None]":
+        plane = as_plane(image, channel_axis, alpha=self.config.imaging.channels is None)
+        networks = self.networks(progress)
+        from sst_napari.model.pipeline import check_superpixels
+
+        wanted = check_superpixels(superpixels, plane.shape[:2])
+        return networks, self.config.imaging.picture_of(plane), wanted
+
     def predict_example(self, example: "Example") -> Tree:
         """The tree of an annotated image."""
-        plane = example.image()
-        model = self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))
-        return model.predict(plane, channel_axis=-1)
+        return self.for_example(example).predict(example.image(), channel_axis=-1)
+
+    def for_example(self, example: "Example") -> "Model":
+        """The same model, with the channels that it names as numbers of this image's."""
+        return self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))
 
     def has_trained_on(self, plane: Array) -> bool:
         """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""

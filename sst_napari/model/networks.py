@@ -61,7 +61,7 @@ def ready_networks(config: ModelConfig, weights: bytes) -> Networks | UNet:
 
 def build_unet(settings: FieldSettings, weights: bytes) -> UNet:
     """A field model's network with its weights, as training takes it."""
-    return _filled(lambda: UNet(settings.folds, settings.widths), weights)
+    return _filled(lambda: UNet(settings.folds, settings.widths, settings.inputs), weights)
 
 
 def build_networks(config: ModelConfig, weights: bytes) -> Networks:

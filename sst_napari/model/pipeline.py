@@ -73,7 +73,7 @@ def tree_from_maps(
     pairing, cues = gather_cues(maps, working, config)
     values = predict_merges(networks, cues)
     found = Affinities(present[pairing.pairs], values, pair_weights(config, working, pairing))
-    evidence = replace(evidence, affinities=(affinities := _with_edges(found, regions, working)))
+    evidence = replace(evidence, affinities=(affinities := with_edges(found, regions, working)))
     children = evidence.link(regions, affinities)
     return Tree.from_sums(
         regions, children, affinities.scorer().node_sums(children), evidence, False
@@ -177,7 +177,7 @@ def _evidence(
     return Evidence(None, boundary, background, *settings)
 
 
-def _with_edges(found: Affinities, regions: Regions, working: Regions) -> Affinities:
+def with_edges(found: Affinities, regions: Regions, working: Regions) -> Affinities:
     """Add, as even odds of no weight, the borders that exist only at full size."""
     if working is regions:
         return found

@@ -1,7 +1,7 @@
 """A tree's probabilities: its marginals, its bias and its samples."""
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -12,10 +12,10 @@ from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.numbering import renumber
 from sst_napari.tree import structure, validation
-from sst_napari.tree.bias import MAX_BIAS, BiasCurve
+from sst_napari.tree.bias import BiasCurve, find_bias, lowered_at, reconciled_at
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.pairs import Affinities, choose_pairs
-from sst_napari.tree.reconcile import reconcile
+from sst_napari.tree.reconcile import lower_parents
 from sst_napari.tree.regions import Regions, Spacing, paint
 
 NO_EVIDENCE = Evidence()
@@ -51,14 +51,15 @@ class TreeDistribution:
         """Pixels under each node."""
 
         weights = evidence.node_weights(self.areas[self.children])
-        allowed = self.predicted_marginals[self.children].prod(axis=1)
+        solve = partial(reconciled_at, self.children, self.logits, weights)
+        if evidence.seeds is not None:
+            solve = partial(lowered_at, self.children, self.logits)
         predicted = self.predicted_marginals[self.leaf_count :]
-        if np.all(predicted <= allowed * (1 + 1e-12)):
-            shares = np.divide(predicted, allowed, out=np.zeros_like(allowed), where=allowed > 0)
-            unbiased = np.r_[np.ones(self.leaf_count), np.minimum(shares, 1)]
+        if np.all(predicted <= self.predicted_marginals[self.children].prod(axis=1) * (1 + 1e-12)):
+            unbiased = lower_parents(self.children, predicted)
         else:
-            unbiased = reconcile(self.children, self.logits, weights)
-        self._curve = BiasCurve(self.children, self.logits, weights, unbiased)
+            unbiased = solve(0)
+        self._curve = BiasCurve(solve, unbiased)
         self.merge_probabilities: Array = unbiased
         """Each node's chance of merging once both its children have."""
         self.marginals: Array = structure.marginals_of(self.children, unbiased)
@@ -137,23 +138,11 @@ class TreeDistribution:
 
     def bias_for(self, segments: float) -> float:
         """Find the bias at which samples have about this many segments, for `with_bias`."""
-        sign = 1 if self.with_bias(0).expected_segments > segments else -1
-        near, far = 0.0, 1.0
-
-        def reached(size: float) -> bool:
-            return sign * (self.with_bias(sign * size).expected_segments - segments) <= 1e-3
-
-        while far < MAX_BIAS and not reached(far):
-            near, far = far, far + 1
-        for _ in range(12):
-            middle = (near + far) / 2
-            near, far = (near, middle) if reached(middle) else (middle, far)
-        return sign * far
+        return find_bias(lambda bias: self.with_bias(bias).expected_segments, segments)
 
     def sample_nodes(self, count: int = 1, *, seed: int | None = None) -> Array:
         """Draw, as (count, M), the node whose region is each leaf's segment."""
-        if count < 0 or (seed is not None and seed < 0):
-            raise InputError("The number of samples and the seed cannot be negative.")
+        validation.check_draws(count, seed)
         draws = np.random.default_rng(seed).random((count, self.leaf_count - 1))
         merges = draws < self.merge_probabilities[self.leaf_count :]
         return structure.segment_roots(self.children, merges)
@@ -167,12 +156,30 @@ class TreeDistribution:
 
     @cached_property
     def is_background(self) -> Array:
-        """Whether each node's region is mostly background."""
+        """Whether each node's region is mostly background or, among seeds, no grown object."""
+        if self.evidence.seeds is not None:
+            barren: Array = structure.subtree_sums(self.children, self.evidence.seeds * 1.0) == 0
+            barren[: self.leaf_count] = True
+            return barren
         if self.evidence.background is None:
             return np.zeros(len(self.areas), bool)
-        covered = self.evidence.background * self.regions.areas
-        mostly: Array = structure.subtree_sums(self.children, covered) > self.areas / 2
-        return mostly
+        return np.asarray(self._node_means(self.evidence.background) > 0.5)
+
+    def absent_nodes(self, draws: Array) -> Array:
+        """Decide which nodes are background in one sample, from a uniform draw for each leaf."""
+        if self.evidence.presence is None:
+            return self.is_background
+        presence = self.evidence.presence
+        barren = structure.subtree_sums(self.children, (presence == 0) * 1.0) > 0
+        # An object is also absent if it merges with the background, which must not count twice.
+        stands = 1 - (self.marginals * barren)[self.parents] * (self.parents >= 0)
+        return np.asarray(
+            barren | (self._node_means(presence) <= draws[self._main_leaves] * stands)
+        )
+
+    def _node_means(self, leaf_values: Array) -> Array:
+        sums = structure.subtree_sums(self.children, leaf_values * self.regions.areas)
+        return np.asarray(sums / self.areas)
 
     def label_leaves(self, nodes: Array) -> Array:
         """Number the segments of one row of nodes from 1, with 0 for background."""
@@ -181,12 +188,14 @@ class TreeDistribution:
         labels[objects] = renumber(self._main_leaves[nodes[objects]])[1] + 1
         return labels
 
-    def stable_labels(self, nodes: Array) -> Array:
+    def stable_labels(self, nodes: Array, absent: Array | None = None) -> Array:
         """Like `label_leaves`, but when regions merge the larger one keeps its label.
 
         The regions that grow largest have the lowest labels, and so the most distinct colours.
+        `absent` takes the place of `is_background`.
         """
-        return np.where(self.is_background[nodes], 0, self._stable[nodes]).astype(np.int32)
+        absent = self.is_background if absent is None else absent
+        return np.where(absent[nodes], 0, self._stable[nodes]).astype(np.int32)
 
     @cached_property
     def _stable(self) -> Array:

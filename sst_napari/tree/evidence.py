@@ -26,6 +26,13 @@ class Evidence:
     """Regions under `small_area` pixels rarely stand alone: see `small_region_bonus`."""
     object_area: float | None = None
     """In a field of small objects, the area past which a region weighs no more."""
+    presence: Array | None = None
+    """Each superpixel's chance that its object is there at all, which a mixture draws."""
+    seeds: Array | None = None
+    """Whether each superpixel is one that an object of uncertain extent grows from.
+
+    With seeds, a segment is an object only if it holds one and has grown beyond it.
+    """
 
     def logits(self, sums: Array, child_areas: Array) -> Array:
         """Each internal node's predicted logit: that of a² / (a² + b²), and the bonus."""

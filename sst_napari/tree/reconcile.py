@@ -43,6 +43,18 @@ def reconcile(children: Array, logits: Array, weights: Array) -> Array:
 
 
 @compiled
+def lower_parents(children: Array, wanted: Array) -> Array:
+    """Merge probabilities for all nodes, under which each marginal is as wanted if it can be."""
+    leaves = len(children) + 1
+    probabilities, marginals = np.ones(2 * leaves - 1), np.ones(2 * leaves - 1)
+    for row in range(leaves - 1):
+        allowed = marginals[children[row, 0]] * marginals[children[row, 1]]
+        marginals[leaves + row] = min(wanted[row], allowed)
+        probabilities[leaves + row] = marginals[leaves + row] / allowed if allowed else 0.0
+    return probabilities
+
+
+@compiled
 def _overlap(depths: Array, together: Array, apart: Array) -> float:
     return float(np.sum(together * np.exp(-depths / 2) + apart * np.sqrt(-np.expm1(-depths))))
 

@@ -1,6 +1,6 @@
 """Trees as `.npz` files. The format is described in docs/formats.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ from sst_napari.files import replacing
 from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.pairs import Affinities
+from sst_napari.tree.regions import Regions
 
 VERSION = 2
 SETTINGS = ("threshold", "small_area", "small_strength", "object_area")
+PER_LEAF = ("background", "presence", "seeds")
 
 
 def write_arrays(arrays: dict[str, Any], path: Path, compress: bool) -> None:
@@ -39,15 +41,16 @@ def opened(path: Path) -> Iterator[Mapping[str, Array]]:
 def tree_arrays(tree: TreeDistribution) -> dict[str, Any]:
     """List the entries of a tree's file, under the lowest version that can hold them."""
     evidence = tree.evidence
+    is_plain = tree.superpixels.ndim == 2 and evidence.seeds is None
     arrays: dict[str, Any] = {
-        "version": 1 if tree.superpixels.ndim == 2 else VERSION,
+        "version": 1 if is_plain else VERSION,
         "spacing": tree.spacing,
         "superpixels": tree.superpixels.astype(np.min_scalar_type(tree.leaf_count)),
         "children": tree.children,
         "marginals": tree.predicted_marginals,
         "bias": tree.bias,
         "saw_truths": tree.saw_truths,
-        **{name: getattr(evidence, name) for name in ("boundary", "background", *SETTINGS)},
+        **{name: getattr(evidence, name) for name in ("boundary", *PER_LEAF, *SETTINGS)},
     }
     if evidence.affinities is not None:
         arrays["pairs"] = evidence.affinities.pairs.astype(np.int32)
@@ -56,7 +59,30 @@ def tree_arrays(tree: TreeDistribution) -> dict[str, Any]:
     return {name: value for name, value in arrays.items() if value is not None}
 
 
-def read_evidence(arrays: Mapping[str, Array], leaves: int) -> Evidence:
+def mixture_arrays(trees: Sequence[TreeDistribution], weights: Array) -> dict[str, Any]:
+    """List the entries of a mixture's file: its first tree's, and what differs in the others."""
+    first = tree_arrays(trees[0])
+    arrays = first | {"version": VERSION, "weights": weights}
+    for index, tree in enumerate(trees[1:], 1):
+        own = tree_arrays(tree)
+        shared = [name for name in own if name in first and np.array_equal(own[name], first[name])]
+        arrays[f"{index}.shared"] = shared
+        arrays |= {f"{index}.{name}": own[name] for name in own if name not in shared}
+    return arrays
+
+
+def later_trees(arrays: Mapping[str, Array], regions: Regions) -> Iterator[dict[str, Any]]:
+    """Take the entries of each tree but the first, which has `regions`, from a mixture's."""
+    first = {**arrays, "superpixels": regions}
+    for index in range(1, len(arrays.get("weights", ()))):
+        prefix = f"{index}."
+        own = {
+            name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)
+        }
+        yield {name: first[name] for name in own.pop("shared")} | own
+
+
+def read_evidence(arrays: Mapping[str, Array], leaves: int, dimensions: int) -> Evidence:
     """Take the evidence from the entries of a file, and check that it fits the tree."""
     affinities = None
     if "pairs" in arrays:
@@ -69,12 +95,12 @@ def read_evidence(arrays: Mapping[str, Array], leaves: int) -> Evidence:
             or not np.all((values >= 0) & (values <= 1) & (affinities.weights >= 0))
         ):
             raise ValueError("its pairs do not fit its superpixels")
-    background, boundary = arrays.get("background"), arrays.get("boundary")
-    if background is not None and background.shape != (leaves,):
-        raise ValueError("its background does not fit its superpixels")
-    if boundary is not None and (
-        boundary.ndim != arrays["superpixels"].ndim or boundary.dtype != np.uint8
-    ):
+    per_leaf = {name: arrays[name] for name in PER_LEAF if name in arrays}
+    for name, values in per_leaf.items():
+        if values.shape != (leaves,):
+            raise ValueError(f"its {name} does not fit its superpixels")
+    boundary = arrays.get("boundary")
+    if boundary is not None and (boundary.ndim != dimensions or boundary.dtype != np.uint8):
         raise ValueError("its boundary is not an 8-bit map with the axes of its superpixels")
-    settings = {name: float(arrays[name]) for name in SETTINGS if name in arrays}
-    return Evidence(affinities, boundary, background, **settings)
+    settings: dict[str, Any] = {name: float(arrays[name]) for name in SETTINGS if name in arrays}
+    return Evidence(affinities, boundary, **per_leaf, **settings)

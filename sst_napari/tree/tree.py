@@ -9,6 +9,7 @@ from sst_napari.arrays import Array
 from sst_napari.tree import storage
 from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.swaps import Refiner
+from sst_napari.tree.validation import check_children, check_superpixels
 
 
 class Tree(TreeDistribution):
@@ -127,12 +128,13 @@ def load_tree(path: str | Path) -> Tree:
 def tree_from_arrays(arrays: Mapping[str, Array]) -> Tree:
     """Make a tree from the entries of its file."""
     children = arrays["children" if "children" in arrays else "linkage"]
+    leaves = len(check_children(children)) + 1
+    regions = check_superpixels(arrays["superpixels"], leaves, arrays.get("spacing"))
     tree = Tree(
-        arrays["superpixels"],
+        regions,
         children,
         arrays.get("marginals"),
-        spacing=arrays.get("spacing"),
-        evidence=storage.read_evidence(arrays, len(children) + 1),
+        evidence=storage.read_evidence(arrays, leaves, regions.labels.ndim),
         saw_truths=bool(arrays.get("saw_truths", False)),
     )
     return tree.with_bias(float(arrays.get("bias", 0)))

@@ -17,6 +17,12 @@ def check_superpixel_count(count: int) -> None:
         raise InputError(f"A tree takes 1 to {MAX_SUPERPIXELS:,} superpixels, not {count:,}.")
 
 
+def check_draws(count: int, seed: int | None) -> None:
+    """Refuse a negative number of samples, or seed."""
+    if count < 0 or (seed is not None and seed < 0):
+        raise InputError("The number of samples and the seed cannot be negative.")
+
+
 def check_children(children: ArrayLike) -> Array:
     """(M - 1, 2) integers, from those or from a SciPy linkage."""
     array = np.asarray(children)

@@ -13,6 +13,7 @@ from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.config import FieldSettings, Kind
 from sst_napari.model.field.targets import BOUNDARY, DEPTH, INSIDE
 from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.levels import level_tree
 from sst_napari.tree.linkage import link_regions
 from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, Spacing, connected_pieces, paint
@@ -37,6 +38,11 @@ def decode(
     spacing: Spacing = None,
 ) -> Tree:
     """Make the tree of maps (3, *shape), over its own superpixels, a count of them, or others."""
+    if kind == "lesions":
+        chances = maps[INSIDE]
+        if not isinstance(superpixels, Regions):
+            return level_tree(chances, superpixels, spacing)
+        maps, kind = np.stack([chances, 4 * chances * (1 - chances), chances]), "thin"
     depth = ndimage.uniform_filter(maps[DEPTH], 3)
     found = maps[INSIDE] > settings.level if settings.level else np.ones(depth.shape, bool)
 

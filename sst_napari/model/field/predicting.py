@@ -1,6 +1,6 @@
 """Running the U-Net on a picture of any size, at the zoom that suits its objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,12 +10,15 @@ from torch.nn import functional
 from sst_napari.arrays import Array
 from sst_napari.model.config import FieldSettings, ModelConfig
 from sst_napari.model.field.decoding import decode
+from sst_napari.model.field.mixing import field_mixture
+from sst_napari.model.field.place import with_place
 from sst_napari.model.field.tiles import cut_tiles
 from sst_napari.model.field.unet import UNet
 from sst_napari.model.field.zooming import busiest_part, zoom_for, zooms_by_trial
 from sst_napari.model.hardware import best_device
 from sst_napari.model.repeatable import resize, sigmoid
 from sst_napari.progress import Progress, silent, tracked
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.tree import Tree
 
@@ -36,6 +39,22 @@ def predict_field(
     zooms = zooms or sight.best_zooms()
     progress("Making superpixels", 0.8)
     return sight.tree(zooms, superpixels)
+
+
+def predict_field_mixture(
+    network: UNet,
+    config: ModelConfig,
+    picture: Array,
+    superpixels: int | Regions | None,
+    on_first_tree: Callable[[Tree], None],
+    progress: Progress = silent,
+) -> Mixture:
+    """The mixture of an 8-bit RGB picture; see `Model.predict_mixture`."""
+    sight = Sight(network, config, picture, progress)
+    zooms = sight.best_zooms()
+    on_first_tree(first := sight.tree(zooms, superpixels))
+    progress("Varying the tree", 0.9)
+    return field_mixture(first, sight.maps(zooms), config, superpixels)
 
 
 class Sight:
@@ -88,7 +107,7 @@ def predict_maps(
 
     They are made in float32 on every processor, so that a cluster's tiles agree at their seams.
     """
-    shape = picture.shape[:-1]
+    shape, picture = picture.shape[:-1], with_place(picture, settings.frame)
     sides, margins = ([int(length / zoom)] * len(shape) for length in (BLOCK, REACH))
     maps = np.empty((3, *shape), np.float32)
     for tile in tracked(cut_tiles(shape, sides, margins), "Finding objects", progress):

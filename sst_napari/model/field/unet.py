@@ -22,9 +22,12 @@ class UNet(nn.Module):
     folds : the pixels along each axis that the first level takes as one. No layer works at full
         resolution, which is where most networks spend their time. Three folds make a 3D network.
     widths : the channels of each level; each has half the resolution of the one before
+    inputs : the channels of a picture
     """
 
-    def __init__(self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = FIELD_WIDTHS) -> None:
+    def __init__(
+        self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = FIELD_WIDTHS, inputs: int = 3
+    ) -> None:
         super().__init__()
         self.folds = tuple(folds)
         self.strides = tuple(fold * 2 ** (len(widths) - 1) for fold in folds)
@@ -40,7 +43,7 @@ class UNet(nn.Module):
             return nn.Sequential(weights, norm(outputs), nn.ReLU(inplace=True))
 
         first, last = widths[0], widths[-1]
-        entries = [layer(3, first, [fold + 2 for fold in folds], self.folds)]
+        entries = [layer(inputs, first, [fold + 2 for fold in folds], self.folds)]
         entries += [layer(fine, coarse, step=2) for fine, coarse in pairwise(widths)]
         self.down = nn.ModuleList(
             nn.Sequential(entry, layer(width, width))

@@ -16,8 +16,10 @@ from sst_napari.model.field.crops import Lesson
 from sst_napari.model.field.decoding import decode
 from sst_napari.model.field.fitting import Draw, Fitting, Recipe
 from sst_napari.model.field.lessons import drawing_from, make_lesson, with_guesses
+from sst_napari.model.field.place import with_place
 from sst_napari.model.field.predicting import predict_maps
 from sst_napari.model.field.unet import UNet
+from sst_napari.model.field.votes import VoteFitting, votes_recipe
 from sst_napari.model.field.zooming import zoom_for
 from sst_napari.model.model import Model
 from sst_napari.model.networks import build_unet, to_bytes
@@ -48,15 +50,20 @@ def fit_field(
 ) -> tuple[ModelConfig, bytes]:
     """Train the plan's U-Net, with a checkpoint in `folder`. Returns its settings and weights."""
     config, settings = plan.config, plan.config.field or FieldSettings()
-    network = build_unet(settings, parent.weights) if parent else UNet(settings.folds)
+    network = build_unet(settings, parent.weights) if parent else _new_network(config)
     training, held_out = (
         [_lesson_of(example, config) for example in tracked(part, "Preparing images", progress)]
         for part in (plan.training, plan.held_out)
     )
-    recipe = RECIPES[config.kind]
-    steps = recipe.steps * options.effort * (1 if parent else FROM_SCRATCH)
+    is_lesions = config.kind == "lesions"
+    if is_lesions:
+        size = config.imaging.object_size or 1
+        recipe = votes_recipe(len(training), size * zoom_for(size))
+    else:
+        recipe = RECIPES[config.kind]
+    steps = recipe.steps * options.effort * (1 if parent or is_lesions else FROM_SCRATCH)
     recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
-    fitting = Fitting(network, drawing_from(training), recipe)
+    fitting = (VoteFitting if is_lesions else Fitting)(network, drawing_from(training), recipe)
 
     def validate() -> float:
         random, draw = np.random.default_rng(0), drawing_from(held_out)
@@ -78,7 +85,7 @@ def fit_field(
         redraw=guess if plan.is_partial else None,
     )
     phase.fit(options.seed, folder / "network.npz", progress, on_round)
-    if not plan.is_partial:
+    if not (plan.is_partial or is_lesions):
         progress("Choosing thresholds", 0)
         settings = _calibrated(network, settings, config.kind, held_out + training)
     return config.model_copy(update={"field": settings}), to_bytes(network)
@@ -111,7 +118,19 @@ def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
     if size is None and truths[0].max() > 0:
         size = measure_objects(truths[0])[0]
     picture = config.imaging.picture_of(example.image(), example.open().channel_names)
-    return make_lesson(picture, truths, zoom_for(size) if size else 1)
+    picture = with_place(picture, config.field.frame if config.field else None)
+    lesson = make_lesson(picture, truths, zoom_for(size) if size else 1)
+    if config.kind == "lesions":  # Thousands of images fit in memory, as only presence matters.
+        return Lesson(lesson.picture, np.sign(lesson.masks).astype(np.int8))
+    return lesson
+
+
+def _new_network(config: ModelConfig) -> UNet:
+    settings = config.field or FieldSettings()
+    network = UNet(settings.folds, settings.widths, settings.inputs)
+    if config.kind == "lesions" and network.head.bias is not None:
+        torch.nn.init.constant_(network.head.bias, -4)  # Little of a picture is marked.
+    return network
 
 
 @torch.no_grad()

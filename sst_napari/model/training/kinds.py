@@ -1,11 +1,14 @@
 """Telling from the annotations what kind of data they are, and how large its objects."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import as_objects
 from sst_napari.model.config import Kind, ModelConfig
 from sst_napari.model.field.targets import DEEPEST, border_distances
@@ -19,6 +22,10 @@ THIN_LENGTH = 15
 """A structure that is this many times longer than it is thick is thin."""
 STEADY_RANGE = 2.2
 """Up to this ratio between the images' object sizes, one size serves for all."""
+SAME_MASKS = 0.95
+"""Annotators whose masks have a higher Dice than this leave no doubt worth learning."""
+TOUCHING_SHARE = 0.02
+"""Where more of the objects touch another, telling them apart is the task."""
 
 
 @dataclass
@@ -32,9 +39,19 @@ class Survey:
     ratios: list[float] = field(default_factory=list)
     lengths: list[float] = field(default_factory=list)
     """For each image measured: its objects' size, its side in such objects, and their length."""
+    shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    agreements: list[float] = field(default_factory=list)
+    """For each image measured that has several annotators, the mean Dice of their masks."""
+    objects: int = 0
+    clumps: int = 0
+    """In the truths measured: the objects, and the pieces that they form together."""
 
     def add(self, truths: Sequence[Array], measure: bool) -> None:
         """Count one image's truths, and measure the objects of the first that has any."""
+        self.shapes[truths[0].shape] += 1
+        overlaps = (Overlap.of(*pair) for pair in combinations(truths[:5] if measure else (), 2))
+        if dices := [overlap.dice() for overlap in overlaps if overlap.has_objects]:
+            self.agreements.append(float(np.mean(dices)))
         for truth in truths:
             self.pixels += truth.size
             self.labelled += int(np.count_nonzero(truth >= 0))
@@ -44,12 +61,31 @@ class Survey:
                 self.sizes.append(size)
                 self.ratios.append(min(truth.shape) / size)
                 self.lengths.append(length)
+                self.objects += int(np.count_nonzero(renumber(as_objects(truth))[0] > 0))
+                self.clumps += int(as_objects((truth > 0).astype(np.int32)).max())
                 measure = False
 
     @property
     def is_partial(self) -> bool:
         """Whether much is unlabelled."""
         return self.labelled < (1 - PARTIAL_SHARE) * self.pixels
+
+    @property
+    def shows_doubt(self) -> bool:
+        """Whether several annotators differ, on most images, about objects that lie apart."""
+        return (
+            2 * len(self.agreements) > len(self.sizes)
+            and np.mean(self.agreements) < SAME_MASKS
+            and self.clumps >= (1 - TOUCHING_SHARE) * self.objects
+            and self.zeros > BACKGROUND_SHARE * self.labelled
+            and not self.is_partial
+        )
+
+    @property
+    def frame(self) -> tuple[int, ...] | None:
+        """The shape of the images, if they are many, small and alike, as cut-outs are."""
+        (shape, count), *others = self.shapes.items()
+        return shape if not others and count >= 50 and max(shape) <= 512 else None
 
     def kind(self, expects_objects: bool) -> Kind:
         """What the data is. A parent that knows objects takes even a mosaic of cells for them."""
@@ -64,7 +100,7 @@ class Survey:
         low, middle, high = np.percentile(self.sizes, [10, 50, 90])
         if kind == "objects" and high > STEADY_RANGE * low:
             return None
-        return round(max(float(middle), 12 if kind == "thin" else 1), 1)
+        return round(max(float(middle), {"thin": 12, "lesions": 16}.get(kind, 1)), 1)
 
 
 def measure_objects(truth: Array) -> tuple[float, float]:
@@ -89,4 +125,6 @@ def described(config: ModelConfig) -> str:
     size = config.imaging.object_size
     if config.kind == "objects":
         return f"objects of about {size:.0f} pixels" if size else "objects"
+    if config.kind == "lesions":
+        return "objects whose presence and extent the annotators differ on"
     return "thin structures" if config.kind == "thin" else "scenes"

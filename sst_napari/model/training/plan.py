@@ -86,6 +86,9 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     knows_objects = parent is not None and parent.config.background
     kind = options.kind or survey.kind(knows_objects or options.partial)
     base = _base_config(parent, options, kind)
+    if base.field and not options.kind and (survey.shows_doubt or base.kind == "lesions"):
+        kind = "lesions"
+    _check_lesions(base, kind)
     is_partial = base.field is not None and survey.is_partial
     if is_partial:
         examples = [with_truths(example, with_rims) for example in examples]
@@ -111,6 +114,13 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     return Plan(training, held_out, config, *budget, key, is_partial)
 
 
+def _check_lesions(base: ModelConfig, kind: Kind) -> None:
+    if kind == "lesions" and base.field is None:
+        raise InputError("A model for scenes cannot learn lesions; train from scratch.")
+    if kind != "lesions" and base.kind == "lesions":
+        raise InputError(f"A model for lesions cannot learn {kind}; train from scratch.")
+
+
 def _field_settings(
     base: ModelConfig, kind: Kind, survey: Survey, options: Options
 ) -> dict[str, object]:
@@ -121,7 +131,9 @@ def _field_settings(
         raise InputError("No object is marked in the annotations; mark some first.")
     size = options.imaging.object_size or survey.steady_size(kind)
     background = survey.zeros > 0 or survey.is_partial
-    network = base.field.model_dump(include={"folds", "widths"}) if base.field else {}
+    network = base.field.model_dump(include={"folds", "widths", "frame"}) if base.field else {}
+    if kind == "lesions" and not base.weights:
+        network["frame"] = survey.frame
     return {
         "imaging": options.imaging.over(base.imaging).model_copy(update={"object_size": size}),
         "background": background,

@@ -1,0 +1,81 @@
+"""The cut of a tree that agrees best with several segmentations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sst_napari.arrays import Array, compiled
+from sst_napari.numbering import renumber
+from sst_napari.tree.structure import segment_roots, subtree_sums
+
+NEGLIGIBLE = 0.002
+
+
+def best_cut(
+    children: Array, areas: Array, voters: Sequence[Array], weights: Array
+) -> tuple[float, Array]:
+    """Find the cut whose pixels' segments have the highest mean IoU with those of the voters.
+
+    That merit is a sum over the cut's segments, so one pass up the tree finds its maximum.
+
+    Parameters
+    ----------
+    children : (M - 1, 2) array of int
+    areas : (M,) array of float
+    voters : sequence of (M,) arrays of int
+        Each is a segmentation, as a label for every leaf.
+    weights : array of float, one for each voter
+
+    Returns
+    -------
+    merit : float
+    nodes : (M,) array of int
+        The node whose region is each leaf's segment.
+    """
+    merits = np.zeros(2 * len(areas) - 1)
+    for labels, weight in zip(voters, weights, strict=True):
+        merits += weight * _merits(children, areas, renumber(labels)[1])
+    best, merges = _choose(children, merits)
+    return best, segment_roots(children, merges[None])[0]
+
+
+@compiled
+def _merits(children: Array, areas: Array, labels: Array) -> Array:
+    """For each node, the sum over its pixels of its IoU with the voter's segment at that pixel."""
+    leaves = len(areas)
+    sizes, node_areas = np.bincount(labels, areas), subtree_sums(children, areas)
+    # Node n lists the segments that it meets, and its area in each, from starts[n] on. Those under
+    # `NEGLIGIBLE` of a child are not carried up, which keeps the lists short.
+    segments, shared = [np.int64(label) for label in labels], list(areas)
+    starts, merits = np.arange(2 * leaves), np.zeros(2 * leaves - 1)
+    tally = np.zeros(len(sizes))
+    for node in range(2 * leaves - 1):
+        if node >= leaves:
+            for child in children[node - leaves]:
+                for at in range(starts[child], starts[child + 1]):
+                    if sizes[segments[at]] < NEGLIGIBLE * node_areas[child]:
+                        continue
+                    if tally[segments[at]] == 0:
+                        segments.append(segments[at])
+                    tally[segments[at]] += shared[at]
+            for at in range(starts[node], len(segments)):
+                shared.append(tally[segments[at]])
+                tally[segments[at]] = 0
+            starts[node + 1] = len(segments)
+        for at in range(starts[node], starts[node + 1]):
+            merits[node] += shared[at] ** 2 / (node_areas[node] + sizes[segments[at]] - shared[at])
+    return merits
+
+
+@compiled
+def _choose(children: Array, merits: Array) -> tuple[float, Array]:
+    leaves = len(children) + 1
+    best, whole = merits.copy(), np.ones(2 * leaves - 1, np.bool_)
+    for row in range(leaves - 1):
+        parted = best[children[row, 0]] + best[children[row, 1]]
+        whole[leaves + row] = merits[leaves + row] >= parted
+        best[leaves + row] = max(merits[leaves + row], parted)
+    for row in range(leaves - 2, -1, -1):
+        for child in children[row]:
+            whole[child] |= whole[leaves + row]
+    return best[-1], whole[leaves:]
