@@ -4,11 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_SUPERPIXELS, InputError, check_pixels
+from sst_napari.errors import MAX_SUPERPIXELS, MAX_VOXELS, InputError, check_pixels
 from sst_napari.numbering import whole_numbers
 from sst_napari.tree.regions import Regions, Spacing
-
-MAX_VOXELS = 500_000_000
 
 
 def check_superpixel_count(count: int) -> None:
