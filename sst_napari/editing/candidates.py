@@ -4,52 +4,18 @@ import numpy as np
 from scipy import sparse
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.editing.centrality import centrality_cues
+from sst_napari.editing.likeness import Likeness
 from sst_napari.editing.patch import Patch, Point
+from sst_napari.editing.ties import Ties
 from sst_napari.tree.regions import as_rows, find_root, row_place
-from sst_napari.tree.structure import common_ancestors
-from sst_napari.tree.tree import Tree
-from sst_napari.tree.watershed import boundary_hierarchy
 
 AFFINITY_LEVELS = (0.95, 0.85, 0.7, 0.5, 0.3, 0.12)
 MARGINS = (0.6, 0.35, 0.15, 0.03, -0.1)
+CHANCE_LEVELS = (0.9, 0.82, 0.74, 0.66, 0.58, 0.5, 0.42, 0.34, 0.27, 0.2, 0.14, 0.09, 0.05)
 GROWTH = 1.25
 """Of nested candidates, each is at least this much larger than the one before."""
-FAMILIES = 5
-
-
-class Likeness:
-    """How likely superpixels are to share a segment."""
-
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree.with_bias(0)
-        pairs, shape = tree.affinities.pairs, (tree.leaf_count,) * 2
-        ends = np.r_[pairs, pairs[:, ::-1]].T
-        values = np.tile(tree.affinities.values, 2)
-        self.known = sparse.csr_array((np.ones(len(values), np.float32), tuple(ends)), shape)
-        self.table = sparse.csr_array((values.astype(np.float32), tuple(ends)), shape)
-
-    def meetings(self, leaf: int, leaves: Array) -> Array:
-        """The node at which each of `leaves` joins `leaf`."""
-        return _meetings(self.tree.children, leaf, leaves)
-
-    def to_leaf(self, leaf: int) -> Array:
-        """(M,): the model's affinity where it has one, and else the tree's marginal."""
-        row = self.tree.marginals[self.meetings(leaf, np.arange(self.tree.leaf_count))]
-        span = slice(*self.table.indptr[leaf : leaf + 2])
-        row[self.table.indices[span]] = self.table.data[span]
-        return row
-
-    def to_sets(self, leaves: Array, areas: Array) -> Array:
-        """Each of `leaves`' mean affinity to sets, given as (M, sets) areas."""
-        own = areas[leaves]
-        means: Array = (self.table[leaves] @ areas + own) / (
-            self.known[leaves] @ areas + own + 1e-6
-        )
-        return means
-
-
-def _meetings(children: Array, leaf: int, leaves: Array) -> Array:
-    return common_ancestors(children, np.full(len(leaves), leaf), leaves.astype(np.int64))
+FAMILIES = 6
 
 
 def find_candidates(
@@ -60,30 +26,24 @@ def find_candidates(
     `anchor` is the gesture's other point, `joined` the label that the piece would join, if that
     is not a new one, and `pinned` the pixels that earlier gestures put in this segment.
     """
-    tree, cells, leaves = patch.tree, patch.cells, patch.cell_leaves
-    start, leaf = patch.cell_at(patch.point), int(tree.superpixels[patch.point])
+    cells, start = patch.cells, patch.cell_at(patch.point)
     allowed = patch.in_source.copy()
     if patch.avoid is not None:
         allowed[patch.cell_at(patch.avoid)] = False
     allowed[start] = True
     areas = cells.areas * patch.in_source
 
-    to_point = likeness.to_leaf(leaf)[leaves]
-    to_anchor = (
-        0 * to_point if anchor is None else likeness.to_leaf(tree.superpixels[anchor])[leaves]
-    )
-    by_border = _meetings(
-        boundary_hierarchy(cells, _walled(patch))[0], start, np.arange(cells.count)
-    )
-    by_tree = likeness.meetings(leaf, leaves)
+    ties = Ties(patch, likeness, anchor, joined, pinned)
+    to_point, to_anchor, chances = ties.to_point, ties.to_anchor, ties.chances()
     # A move is drawn to its anchor, so what resembles the anchor goes too; a split is repelled.
     lean = to_point - to_anchor if joined is None else (to_point + to_anchor) - 0.9
     families = [
-        _nested(by_tree, areas),
-        _nested(by_border, areas),
+        _nested(ties.by_tree, areas),
+        _nested(ties.by_border, areas),
         to_point > np.array(AFFINITY_LEVELS)[:, None],
         lean > np.array(MARGINS)[:, None],
         np.ones((1, cells.count), bool),
+        chances > np.array(CHANCE_LEVELS)[:, None],
     ]
     masks = _reachable(np.concatenate(families) & allowed, cells.edges, start)
     _, first, rows = np.unique(masks @ np.sqrt(np.arange(2, cells.count + 2)), True, True)
@@ -91,11 +51,15 @@ def find_candidates(
     np.add.at(origins, (rows, np.repeat(np.arange(FAMILIES), [len(f) for f in families])), 1)
     masks = masks[first]
 
-    pins = np.zeros(cells.count)
-    for pixel in pinned.tolist():
-        pins[patch.cell_at(tuple(pixel))] = 1
+    pins = ties.pins
     traits = np.column_stack(
-        [to_point, to_anchor, cells.means(patch.boundary), likeness.tree.marginals[by_tree]]
+        [
+            to_point,
+            to_anchor,
+            cells.means(patch.boundary),
+            likeness.tree.marginals[ties.by_tree],
+            chances,
+        ]
     )
     return masks, np.column_stack(
         [
@@ -104,13 +68,17 @@ def find_candidates(
             _affinity_cues(patch, likeness, masks, areas, traits),
             np.minimum(masks @ pins, 1),
             np.tile([joined is None, pins.any(), to_anchor[start]], (len(masks), 1)),
+            centrality_cues(patch, masks),
+            _expected_overlap(masks, areas, chances),
         ]
     ).astype(np.float32)
 
 
-def _walled(patch: Patch) -> Array:
-    """The boundary map with everything off the segment raised, so that cells merge inside first."""
-    return np.where(patch.labels == patch.source, patch.boundary, np.float32(1e3))
+def _expected_overlap(masks: Array, areas: Array, chances: Array) -> Array:
+    """Each piece's IoU with the cells' chances, and how far it is below the best piece's."""
+    shared = masks @ (areas * chances)
+    overlap = shared / (masks @ areas + areas @ chances - shared + 1e-6)
+    return np.c_[3 * overlap - 1, 5 * (overlap.max() - overlap)]
 
 
 def _nested(levels: Array, areas: Array) -> Array:

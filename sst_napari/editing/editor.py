@@ -12,12 +12,13 @@ from scipy import ndimage
 from skimage.draw import line_nd
 
 from sst_napari.arrays import Array, compiled
-from sst_napari.editing.candidates import Likeness, find_candidates
+from sst_napari.editing.candidates import find_candidates
 from sst_napari.editing.carrying import carry_between
 from sst_napari.editing.contrast import with_channels
 from sst_napari.editing.cutting import cut_along
 from sst_napari.editing.doubt import Doubt, most_doubtful
 from sst_napari.editing.history import History
+from sst_napari.editing.likeness import Likeness
 from sst_napari.editing.objects import missed_objects, object_in_box, objectness
 from sst_napari.editing.patch import Patch, Piece, Point
 from sst_napari.editing.ranker import score_candidates

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array
-from sst_napari.editing.candidates import Likeness, find_candidates
+from sst_napari.editing.candidates import find_candidates
 from sst_napari.editing.contrast import contrast
+from sst_napari.editing.likeness import Likeness
 from sst_napari.editing.patch import Patch, Piece, Point, distances
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.structure import leaves_under, subtree_sums

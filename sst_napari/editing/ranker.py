@@ -1,4 +1,7 @@
-"""A small network that scores candidate pieces. `benchmarks/train_ranker.py` makes its weights."""
+"""Two small networks: one scores the cells of a segment, and one the candidate pieces.
+
+`benchmarks/train_ranker.py` makes their weights.
+"""
 
 from functools import cache
 from pathlib import Path
@@ -12,7 +15,8 @@ WEIGHTS = Path(__file__).with_name("ranker.safetensors")
 
 
 @cache
-def _shipped() -> dict[str, Array]:
+def weights() -> dict[str, Array]:
+    """The shipped weights. Training replaces them in this very dictionary."""
     return load_file(WEIGHTS)
 
 
@@ -21,10 +25,19 @@ def with_context(cues: Array) -> Array:
     return np.hstack([cues, np.broadcast_to(cues.mean(axis=0), cues.shape)])
 
 
-def score_candidates(cues: Array, weights: dict[str, Array] | None = None) -> Array:
+def score_cells(cues: Array) -> Array:
+    """Each cell's log-odds of belonging with a gesture's point."""
+    return _run("cells", cues)
+
+
+def score_candidates(cues: Array) -> Array:
     """Higher for a piece that is more likely what the gesture meant."""
-    weights, hidden = weights or _shipped(), with_context(cues)
-    for layer in (0, 1):
-        hidden = np.maximum(hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"], 0)
-    scores: Array = hidden @ weights["2.weight"][0]
-    return scores
+    return _run("pieces", with_context(cues))
+
+
+def _run(network: str, hidden: Array) -> Array:
+    for layer in range(3):
+        name = f"{network}.{layer}"
+        hidden = hidden @ weights()[f"{name}.weight"].T + weights()[f"{name}.bias"]
+        hidden = np.maximum(hidden, 0) if layer < 2 else hidden[:, 0]
+    return hidden
