@@ -111,7 +111,7 @@ class Annotator:
         if start == "masks":
             labels = read_mask(self.masks[item], item, study.mask_options())
         else:
-            labels = starting_labels(suggestion.tree, start, seed)
+            labels = starting_labels(suggestion.trees, start, seed)
         record = Record(
             annotator=self.name,
             model=suggestion.model,
@@ -149,7 +149,7 @@ class Annotator:
         suggestion, seed = self.trees(draft.item, draft.plane, silent), self._seed(draft.item)
         if suggestion.knows_answer and start != "superpixels":
             raise InputError("The model trained on this image, so start from the superpixels.")
-        labels = starting_labels(suggestion.tree, start, seed)
+        labels = starting_labels(suggestion.trees, start, seed)
         draft.restart(labels, start, seed=seed, model=suggestion.model)
 
     def open_class_map(self) -> ClassDraft:

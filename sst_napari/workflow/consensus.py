@@ -33,7 +33,7 @@ class ConsensusDraft(Draft):
         if self.truths:
             fresh, record = consensus(list(self.truths.values())), Record(start="majority")
         else:
-            fresh = suggestion.tree.segmentation()
+            fresh = suggestion.trees.segmentation()
             record = Record(start="best", model=suggestion.model)
         study.consensus_ids()  # Finds files that were laid out by hand since the last look.
         slots = study.consensus_slot(item), Slot(study.folder, Path(CONSENSUS, DRAFTS, item.id))

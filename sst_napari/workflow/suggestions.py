@@ -8,13 +8,14 @@ from typing import Literal, TypeAlias
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io import version1
-from sst_napari.model.cache import cached_tree
+from sst_napari.model.cache import cached_mixture
 from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import SHIPPED, load_model
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree
 
 Start = Literal["sample", "best", "superpixels", "masks"]
@@ -22,13 +23,18 @@ Start = Literal["sample", "best", "superpixels", "masks"]
 
 @dataclass(frozen=True)
 class Suggestion:
-    """An image's tree, and the model that it came from."""
+    """An image's trees, and the model that they came from."""
 
-    tree: Tree
+    trees: Mixture | Tree
     model: str = ""
     model_fingerprint: str = ""
     knows_answer: bool = False
     """Whether the model trained on this image, so that its samples would leak others' labels."""
+
+    @property
+    def tree(self) -> Tree:
+        """The tree that gestures take their pieces from."""
+        return self.trees if isinstance(self.trees, Tree) else self.trees.trees[0]
 
 
 TreeProvider: TypeAlias = Callable[[Item, Array, Progress], Suggestion]
@@ -46,8 +52,8 @@ class ModelTrees:
         fair = model_not_trained_on(self.model, plane, item)
         used = fair or self.model
         settled = for_image(used, plane, item.open().channel_names)
-        tree = cached_tree(settled, plane, self.superpixels, progress)
-        return Suggestion(tree, used.name, used.fingerprint, knows_answer=fair is None)
+        mixture = cached_mixture(settled, plane, self.superpixels, progress)
+        return Suggestion(mixture, used.name, used.fingerprint, knows_answer=fair is None)
 
 
 def study_model_name(study: Study) -> str:
@@ -63,8 +69,9 @@ def study_model(study: Study) -> Model:
 
 def model_not_trained_on(model: Model, plane: Array, item: Item) -> Model | None:
     """The model or, if it trained on the image, a shipped ancestor that did not."""
-    trained_on = model.config.trained_on
-    if not (model.has_trained_on(plane) or version1.is_among(item.open(), item.plane, trained_on)):
+    seen = model.config.trained_on
+    was_misread = not item.is_volume and version1.is_among(item.open(), item.plane, seen)
+    if not (model.has_trained_on(plane) or was_misread):
         return model
     for name in model.config.ancestors:
         with suppress(InputError):
@@ -73,9 +80,16 @@ def model_not_trained_on(model: Model, plane: Array, item: Item) -> Model | None
     return None
 
 
-def starting_labels(tree: Tree, start: Start, seed: int, bias: float = 0.0) -> Array:
-    """The bare superpixels, the best segmentation, or the sample with this seed."""
+def starting_labels(trees: Mixture | Tree, start: Start, seed: int, bias: float = 0.0) -> Array:
+    """The bare superpixels, the best segmentation, or the sample with this seed.
+
+    A mixture's follow the borders of its first tree, so that gestures can undo each of them.
+    """
     if start == "superpixels":
-        return tree.superpixels + 1
-    biased = tree.with_bias(bias)
-    return biased.segmentation() if start == "best" else biased.sample(1, seed=seed)[0]
+        return Suggestion(trees).tree.superpixels + 1
+    biased = trees.with_bias(bias)
+    if start == "best":
+        return biased.segmentation()
+    return (
+        biased.sample(1, seed=seed)[0] if isinstance(biased, Tree) else biased.sample_to_edit(seed)
+    )
