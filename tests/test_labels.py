@@ -219,6 +219,15 @@ def test_resizing_with_interpolation_is_refused(kind, zoom, how, tmp_path):
     assert len(np.unique(sst.read_labels(path))) == (15 if kind in ("ids", "colours") else 2)
 
 
+def test_a_small_or_square_object_that_was_resized_is_refused(tmp_path):
+    small, square = np.zeros((2, 40, 40), np.uint8)
+    small[10:14, 10:15], square[11:31, 10:30] = 255, 255
+    for mask, how in ((small, Image.Resampling.BILINEAR), (square, Image.Resampling.BOX)):
+        Image.fromarray(mask).resize((20, 20), how).save(tmp_path / "a.png")
+        with pytest.raises(sst.InputError, match="smoothed edges"):
+            sst.read_labels(tmp_path / "a.png")
+
+
 def test_a_threshold_settles_a_smeared_binary_mask(tmp_path):
     blurred = np.asarray(Image.fromarray(MASK).filter(ImageFilter.GaussianBlur(0.7)))
     for form, cause, threshold in (

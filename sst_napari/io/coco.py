@@ -68,4 +68,4 @@ def _with_holes(ring: Array, *holes: Array) -> Array:
         edge = np.where(above, ring[:, 1], -1).argmax()
         mouth = [[x, ring[edge, 1]]]
         ring = np.r_[ring[: edge + 1], mouth, hole, hole[:1], mouth, ring[edge + 1 :]]
-    return ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)]
+    return np.compress((ring != np.roll(ring, 1, axis=0)).any(axis=1), ring, axis=0)

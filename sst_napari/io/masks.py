@@ -218,10 +218,19 @@ def _solid(labels: Array) -> Array:
 
 
 def _looks_smoothed(labels: Array, values: Array) -> bool:
-    if len(values) < 5:
+    if len(values) < 3 or not (thin := ~_solid(labels)).any():
         return False
-    thin = ~_solid(labels)
-    return bool(thin.any()) and (_is_dust(labels, values, thin) or _has_ramps(labels, thin))
+    if values[-1] >= max(32, 3 * len(values)) and _is_one_slope(labels, thin):
+        return True
+    return len(values) >= 5 and (_is_dust(labels, values, thin) or _has_ramps(labels, thin))
+
+
+def _is_one_slope(labels: Array, thin: Array) -> bool:
+    """Whether all the values but 0 and the highest only lead from one to the other."""
+    middle = (labels > 0) & (labels < labels.max())
+    if not middle.any() or thin[middle].mean() < 0.8:
+        return False
+    return bool(_between_neighbours(labels)[middle].mean() > 0.5)
 
 
 def _is_dust(labels: Array, values: Array, thin: Array) -> bool:

@@ -101,14 +101,14 @@ def segments_of(labels: Array, lowest: int = 1) -> Iterator[Segment]:
 def ellipse(left: float, top: float, width: float, height: float) -> Array:
     """The ring of the ellipse in a box, true to a hundredth of a pixel."""
     angles = np.linspace(0, 2 * np.pi, 32 + int(24 * max(width, height, 0) ** 0.5), endpoint=False)
-    unit: Array = (np.c_[np.cos(angles), np.sin(angles)] + 1) / 2
-    return unit * np.array([width, height]) + np.array([left, top])
+    unit = (np.c_[np.cos(angles), np.sin(angles)] + 1) / 2
+    return np.asarray(unit * (width, height) + (left, top))
 
 
 def rectangle(left: float, top: float, width: float, height: float) -> Array:
     """The ring of a box."""
     unit = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    return unit * np.array([width, height]) + np.array([left, top])
+    return np.asarray(unit * (width, height) + (left, top))
 
 
 def rings_of(mask: Array, left: int, top: int) -> list[Array]:

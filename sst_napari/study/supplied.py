@@ -97,7 +97,8 @@ def _is_for_item_alone(path: Path, item: Item) -> bool:
 
 def _stacked(item: Item, planes: dict[Item, Mask]) -> Mask:
     apart = from_planes(item, {at: mask.labels for at, mask in planes.items()})
-    volume, classes = linked(apart), {}
+    volume = linked(apart)
+    classes: dict[int, str] = {}
     for at, before, after in zip(item.planes(), apart, volume, strict=True):
         if at in planes and (own := planes[at].classes):
             values, firsts = np.unique(before, return_index=True)
