@@ -20,7 +20,7 @@ def measure(
         typer.Argument(
             help="Their label images, ImageJ ROI zips or GeoJSON: a file, or a folder of files "
             "named after the images. A study needs none.",
-            metavar="[LABELS]",
+            metavar="LABELS",
         ),
     ] = None,
     volumes: Annotated[

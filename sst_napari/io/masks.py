@@ -133,8 +133,11 @@ def settle_values(
     if options.background:
         # A mask's white is 255 to its maker, whatever its depth or palette.
         value = white if options.background == 255 and white else options.background
-        if value in values or len(values) == 1:  # Or it is an ordinary mask among the others.
-            labels = with_background(labels, labels == value)
+        chosen = labels == value
+        # A folder may hold ordinary masks too, in which that value is one of many labels, or none.
+        is_rare = len(values) > 2 and 10 * chosen.sum() < np.sum(labels == 0)
+        if len(values) == 1 or (chosen.any() and not is_rare):
+            labels = with_background(labels, chosen)
     return labels
 
 

@@ -25,6 +25,8 @@ BY_PRODUCT = re.compile(
 """What Cellpose, ilastik and Labelme write beside a mask."""
 MARK = re.compile(f"{MASK_WORDS}|{BY_PRODUCT.pattern[:-1]}", re.IGNORECASE)
 SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+AN_EXTRA, NO_IMAGE = "a by-product of segmenting", "no image has its name"
+NO_MASK = "neither an image nor a mask that can be read"
 SEG_NPY = (
     "is a Python pickle, which is never opened because it can run code; in Cellpose, use "
     "File > Save masks as PNG/tif, or --save_tif"
@@ -93,9 +95,8 @@ def pair_masks(images: Mapping[str, Path], files: Sequence[Path], ending: str = 
             )
         else:
             pairing.masks[owner] = best[0]
-        for _, path in found:
-            if path not in best:
-                pairing.passed_over[path] = f"{best[0].name} is the mask of {images[owner].name}"
+        others = [path for _, path in found if path not in best]
+        pairing.passed_over |= dict.fromkeys(others, "another file is its image's mask")
     return pairing
 
 
@@ -115,14 +116,13 @@ def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], 
         for shorter in [bare] if bare else [BY_PRODUCT.sub("", name), *_unmarked(name)]:
             owners = lookup.find(shorter, besides=str(path))[0] if shorter != name else []
             if owners:
-                kind = "a by-product of segmenting" if BY_PRODUCT.search(name) else "the mask of"
-                rest[path] = f"it is {kind} {Path(owners[0]).name}"
+                rest[path] = AN_EXTRA if BY_PRODUCT.search(name) else "a mask beside its image"
                 endings.add((path.parent, name.removeprefix(shorter)))
                 break
     for path in doubtful:
         name = mask_name(path)
         if path not in rest and any(path.parent == at and name.endswith(e) for at, e in endings):
-            rest[path] = "it is named as a mask, and its image is missing"
+            rest[path] = "named as a mask, and its image is missing"
     return [path for path in paths if path not in rest], rest
 
 
@@ -179,14 +179,13 @@ def _without_ending(path: Path, ending: str) -> str | None:
 def _not_a_mask(path: Path, name: str, owners: list[str], images: Mapping[str, Path]) -> str:
     """Why the file is nobody's mask; empty if it may be."""
     if suffix_of(path) not in (*SUFFIXES, *OUTLINE_SUFFIXES, ".npy", ".h5", ".hdf5"):
-        return "it is a folder" if path.is_dir() else "it is no kind of mask that can be read"
+        return "a folder" if path.is_dir() else NO_MASK
     if not owners:
-        is_extra = BY_PRODUCT.search(name)
-        return "it is a by-product of segmenting" if is_extra else "no image has its name"
+        return AN_EXTRA if BY_PRODUCT.search(name) else NO_IMAGE
     for image in (images[owner] for owner in owners):
         is_twin = name_key(path.name) == name_key(image.name)
         if is_twin and (path.samefile(image) or filecmp.cmp(path, image, shallow=False)):
-            return "it is the image itself"
+            return "the image itself"
     return ""
 
 

@@ -38,7 +38,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def some_of(names: list[str], shown: int = 10) -> str:
+def some_of(names: list[str], shown: int = 30) -> str:
     """The first few names, and how many more there are."""
     rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest

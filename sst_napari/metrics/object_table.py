@@ -94,7 +94,10 @@ class ObjectTable:
 
     def write(self, path: Path, first: Sequence[str] = LEADING) -> None:
         """Write a CSV file, with some columns first."""
-        names = [name for part in self._parts for table in part for name in table]
+        places = [name for leading, _ in self._parts for name in leading]
+        measured = dict.fromkeys(name for _, columns in self._parts for name in columns)
+        last = {"mean": 1, "total": 2, "touches": 3}
+        names = places + sorted(measured, key=lambda name: last.get(name.partition("_")[0], 0))
         write_csv(path, self.rows, list(dict.fromkeys([*first, *names])))
 
     def _calibration(self, image: LazyImage) -> Calibration:

@@ -12,6 +12,7 @@ from sst_napari.files import building, make_folder
 from sst_napari.io.datasets import Dataset, find_dataset
 from sst_napari.io.layout import IMAGES
 from sst_napari.io.masks import MaskOptions
+from sst_napari.io.pairing import NO_IMAGE, NO_MASK
 from sst_napari.io.summary import Summary, counted
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.copying import copy_image
@@ -88,5 +89,6 @@ def _tell_from_source(summary: Summary, dataset: Dataset, copies: Path) -> None:
     """Name the images where the user has them, and give the best reason for each other file."""
     source = str(dataset.images[0].parent)
     summary.failed = [text.replace(str(copies), source) for text in summary.failed]
-    for path in summary.passed_over.keys() & dataset.reasons.keys():
-        summary.passed_over[path] = dataset.reasons[path]
+    for path, reason in dataset.reasons.items():
+        if summary.passed_over.get(path) in (NO_IMAGE, NO_MASK):
+            summary.passed_over[path] = reason

@@ -6,6 +6,7 @@ from pathlib import Path
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
+from sst_napari.io.pairing import NO_IMAGE
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.metrics.measurements import classes_of
 from sst_napari.study.items import Item
@@ -65,7 +66,7 @@ def list_finished(study: Study, summary: Summary) -> list[Finished]:
         found += [Finished(study, CLASS_MAPS, name, file) for name, file in maps.items()]
         if item.id in agreed and (file := study.consensus_file(item)):
             found.append(Finished(study, CONSENSUS, "", file))
-    summary.passed_over |= dict.fromkeys(study.orphans(), "no image has its name")
+    summary.passed_over |= dict.fromkeys(study.orphans(), NO_IMAGE)
     done = {labels.item for labels in found}
     if waiting := [item.id for item in annotations if item not in done]:
         summary.remarks.append(f"Nothing is finished for {some_of(waiting)}.")

@@ -11,7 +11,7 @@ from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.io.linking import are_linked
 from sst_napari.io.listing import distinct_names, find_images
 from sst_napari.io.masks import MaskOptions
-from sst_napari.io.pairing import OUTLINE_SUFFIXES, without_masks
+from sst_napari.io.pairing import NO_IMAGE, NO_MASK, OUTLINE_SUFFIXES, without_masks
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.metrics.measurements import classes_of
 from sst_napari.metrics.object_table import ObjectTable
@@ -85,7 +85,7 @@ def measure_files(
     options = options or MaskOptions(pieces=True)
     with _table(out, pixel_size) as (table, summary):
         masks = _pairs(images, labels, ending, channel_axis, volumes is not False, summary)
-        by_planes = []
+        by_planes: dict[str, None] = {}
         for item, path in tracked(list(masks.items()), "Measuring", progress):
             with _noting_failure(summary):
                 mask = read_supplied(path, item, options)
@@ -93,7 +93,7 @@ def measure_files(
                 if item.is_volume and not volumes and not _is_one_volume(item, path, mask):
                     files = plane_files(path, item) or dict.fromkeys(item.planes(), path)
                     parts = ((at, read_supplied(file, at, options)) for at, file in files.items())
-                    by_planes.append(item.id)
+                    by_planes[item.image_id] = None
                 for part, mask in parts:
                     summary.remarks += [
                         text for text in mask.remarks if text not in summary.remarks
@@ -101,7 +101,7 @@ def measure_files(
                     table.add(part.open(), part.plane, mask.labels, classes=mask.classes)
         if by_planes:
             summary.remarks.append(
-                f"Measured {some_of(by_planes, 3)} plane by plane, since the labels are not known "
+                f"Measured {some_of(list(by_planes), 3)} plane by plane, since the labels are not known "
                 "to run through a z-stack; --volumes measures in 3D."
             )
     return summary
@@ -121,7 +121,7 @@ def _table(out: str | Path, pixel_size: float | None) -> Iterator[tuple[ObjectTa
     table.write(out)
     if table.in_pixels:
         names = some_of([path.name for path in table.in_pixels], 3)
-        summary.remarks.append(f"Lengths are in pixels for {names}, with no size on every axis.")
+        summary.remarks.append(f"Lengths are in pixels where a pixel's size is unknown: {names}.")
     parts = {"plane": table.planes, "volume": table.volumes}
     places = " and ".join(counted(count, kind) for kind, count in parts.items() if count)
     measured = f"{counted(len(table), 'object')} in {places}"
@@ -179,8 +179,14 @@ def _pairs(
         return dict.fromkeys(items, labels)
     masks = find_masks(labels, items, summary, ending)
     used = {*paths, *masks.values(), labels}
-    left = found.passed_over | beside | summary.passed_over
-    summary.passed_over = {path: reason for path, reason in left.items() if path not in used}
+    vague = {path for path, why in summary.passed_over.items() if why in (NO_IMAGE, NO_MASK)}
+    is_shared = labels.samefile(images)
+    left = summary.passed_over | {
+        path: why
+        for path, why in (found.passed_over | beside).items()
+        if path in vague or not is_shared
+    }
+    summary.passed_over = {path: why for path, why in left.items() if path not in used}
     return masks
 
 
