@@ -5,27 +5,36 @@
 Every fourth image is used; the n-th of them aims at its annotation n modulo their number.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import typer
 from showing import show
-from simulated_annotator import LEVELS, MAX_GESTURES, gestures_needed, next_gesture
+from simulated_annotator import LEVELS, MAX_GESTURES, drawn_gesture, gestures_needed, next_gesture
 
 import sst_napari as sst
 from sst_napari.arrays import Array
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.model.cache import cached_tree
+from sst_napari.model.cache import cached_mixture
 from sst_napari.study.bsds import bsds_examples
 
 
-def annotate(tree: sst.Tree, target: Array, random: np.random.Generator | None) -> list[float]:
+def annotate(
+    trees: sst.Mixture,
+    target: Array,
+    random: np.random.Generator | None = None,
+    draws: bool = False,
+) -> list[float]:
     """The covering at the start and after each gesture. The editor sees the points alone."""
-    editor = sst.Editor(tree)
+    editor = sst.Editor(trees.trees[0], trees.segmentation())
     coverings = [Overlap.of(editor.labels, target).covering()]
     while len(coverings) <= MAX_GESTURES and coverings[-1] < LEVELS[-1]:
         gesture = next_gesture(editor.labels, target, random)
-        getattr(editor, gesture.kind)(gesture.a, gesture.b)
+        name, points = gesture.kind, [gesture.a, gesture.b]
+        if draws and (len(coverings) < 2 or coverings[-1] > coverings[-2]):
+            name, points = drawn_gesture(editor.labels, target, gesture)
+        getattr(editor, name)(*points)
         coverings.append(Overlap.of(editor.labels, target).covering())
     return coverings
 
@@ -34,13 +43,14 @@ def main(
     bsds: Path, model: str = "photo", split: str = "test", sam: bool = True, every: int = 4
 ) -> None:
     predictor, random = sst.load_model(model), np.random.default_rng(0)
+
+    def editor(**options: object) -> Callable[[Array, Array], list[float]]:
+        return lambda image, target: annotate(cached_mixture(predictor, image), target, **options)
+
     methods = {
-        "Editor, innermost points": lambda image, target: annotate(
-            cached_tree(predictor, image), target, None
-        ),
-        "Editor, random points": lambda image, target: annotate(
-            cached_tree(predictor, image), target, random
-        ),
+        "Editor, innermost points": editor(),
+        "Editor, random points": editor(random=random),
+        "Editor, with sweep, cut and box": editor(draws=True),
     }
     if sam:
         from sam_peer import Sam

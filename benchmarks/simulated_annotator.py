@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
+from skimage.draw import line_nd
+from skimage.measure import approximate_polygon, find_contours
 
 from sst_napari.arrays import Array
 from sst_napari.editing.patch import Point
@@ -13,6 +15,8 @@ from sst_napari.tree.regions import Regions, connected_pieces
 
 MAX_GESTURES = 30
 LEVELS = (0.80, 0.85, 0.90)
+HAND, SWEPT = 3, 6
+"""How many pixels a drawn line may be off, and how many segments a sweep aims at."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,12 @@ def inner_point(mask: Array, random: np.random.Generator | None = None) -> Point
     """The innermost pixel of a mask or, with `random`, any of its pixels."""
     box = ndimage.find_objects(mask.astype(np.uint8))[0]
     if random is None:
-        index = ndimage.distance_transform_edt(np.pad(mask[box], 1))[1:-1, 1:-1].argmax()
+        depths = ndimage.distance_transform_edt(np.pad(mask[box], 1))
+        index = depths[(slice(1, -1),) * mask.ndim].argmax()
     else:
         index = random.choice(np.flatnonzero(mask[box]))
-    row, column = np.unravel_index(index, mask[box].shape)
-    return int(row + box[0].start), int(column + box[1].start)
+    place = np.unravel_index(index, mask[box].shape)
+    return tuple(int(at + part.start) for at, part in zip(place, box, strict=True))
 
 
 def next_gesture(
@@ -45,14 +50,17 @@ def next_gesture(
     count = int(wanted.max()) + 1
     cells = segments * count + wanted
     table = np.bincount(cells.ravel(), minlength=(segments.max() + 1) * count).reshape(-1, count)
+    if target.min() < 0:
+        table[:, 0] = 0  # Unlabelled pixels are neither right nor wrong.
     rows, columns = linear_sum_assignment(table, maximize=True)
     partner = np.full(len(table), -1)
     partner[rows] = np.where(table[rows, columns] > 0, columns, -1)
     right = partner[segments] == wanted
-    if right.all():
+    wrong = ~right & (target >= 0)
+    if not wrong.any():
         return None
     patches = Regions(connected_pieces(cells))
-    patch = patches.labels == np.argmax(patches.areas * (patches.means(right) == 0))
+    patch = patches.labels == np.argmax(patches.areas * (patches.means(wrong) == 1))
     b = inner_point(patch, random)
     home = right & (wanted == wanted[b])
     if not home.any():
@@ -61,6 +69,36 @@ def next_gesture(
         )
     kind = "merge" if partner[segments[b]] < 0 else "move"
     return Gesture(kind, inner_point(home, random), b, patch, right)
+
+
+def drawn_gesture(labels: Array, target: Array, gesture: Gesture) -> tuple[str, list[object]]:
+    """The name and arguments of a sweep, a box or a cut that stands in for a merge or a split.
+
+    A cut follows the true border to within `HAND` pixels, and a box is as much too large.
+    """
+    if gesture.kind == "merge":
+        meant, path = target == target[gesture.b], [gesture.a, gesture.b]
+        segments = Regions(labels)
+        own = np.flatnonzero(np.bincount(labels.ravel(), meant.ravel()) > segments.areas / 2)
+        for label in own[np.argsort(-segments.areas[own])][:SWEPT]:
+            onward = inner_point(labels == label)
+            if np.isin(labels[line_nd(path[-1], onward)], own).all():
+                path.append(onward)
+        if len(path) > 2 and np.isin(labels[line_nd(*path[:2])], own).all():
+            return "sweep", [path]
+    elif gesture.kind == "split":
+        outline = max(find_contours(np.pad(gesture.patch, 1), 0.5), key=len) - 1
+        pixels = np.clip(outline.round().astype(int), 0, np.array(labels.shape) - 1)
+        rest = ndimage.binary_dilation((labels == labels[gesture.b]) & ~gesture.patch, iterations=2)
+        shared = rest[tuple(pixels.T)]
+        if shared.mean() > 0.9:
+            corners = pixels.min(axis=0) - HAND, pixels.max(axis=0) + HAND
+            return "box", list(np.clip(corners, 0, np.array(labels.shape) - 1))
+        pixels, shared = (np.roll(x, -shared.argmin(), axis=0) for x in (pixels, shared))
+        runs, count = ndimage.label(shared)
+        if count == 1 and shared.sum() > 4 * HAND:
+            return "cut", [list(approximate_polygon(pixels[runs == 1], HAND))]
+    return gesture.kind, [gesture.a, gesture.b]
 
 
 def gestures_needed(coverings: list[float]) -> list[int]:

@@ -1,6 +1,6 @@
 """Train the editor's two networks on simulated gestures.
 
-    python benchmarks/train_ranker.py BSDS500 --field NUCLEI --out sst_napari/editing/ranker.safetensors
+    python benchmarks/train_ranker.py BSDS500 --field NUCLEI --out ranker.safetensors
 
 It uses BSDS500's train and val images with `photo`, and each study given as --field with `nuclei`.
 The first rounds teach the cells' network and the others the pieces'. Each edits with what the
@@ -46,7 +46,7 @@ def lesson_of(
     cell_cues: Array,
     random: np.random.Generator,
 ) -> Lesson:
-    """A piece's reward is the pixels that it mends less those it spoils, as a share of the patch."""
+    """A piece's reward is the pixels it mends less those it spoils, as a share of the patch."""
     patch = proposal.pieces[0].patch
     is_meant = (target == target[gesture.b])[patch.grid]
     worth = np.where(is_meant, 1.0, np.where(gesture.right[patch.grid], -1.0, -0.25))

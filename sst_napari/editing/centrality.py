@@ -42,7 +42,7 @@ def centrality_cues(patch: Patch, masks: Array) -> Array:
 def _depths(
     masks: Array, edges: Array, centres: Array, middles: Array, frame: Array, point: Array
 ) -> Array:
-    """For each set of cells: the point's distance to its rim, the greatest such, and how far off."""
+    """For each set: the point's depth in it, the greatest depth, and how far off that lies."""
     found, rim = np.zeros((len(masks), 3)), np.empty(middles.shape)
     for row, mask in enumerate(masks):
         count = 0

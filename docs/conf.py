@@ -1,0 +1,10 @@
+"""The manual as a site: `sphinx-build docs site`."""
+
+project = "sst-napari"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme, html_title, html_show_copyright = "furo", project, False
+myst_heading_anchors = 3
+default_role = "literal"
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
+napoleon_use_ivar = True
