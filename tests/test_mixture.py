@@ -162,7 +162,7 @@ def test_the_bias_runs_from_the_most_cautious_reader_to_the_most_generous(tmp_pa
     tree = sst.load_tree(tmp_path / "tree.npz")
     steps = [tree.with_bias(bias).sample(4, seed=1) > 0 for bias in (-30, *range(-8, 9), 30)]
     assert not any(np.any(less & ~more) for less, more in pairwise(steps))
-    assert np.all(steps[0] == (chances > 0.85)) and np.all(steps[-1] == (chances > 0.03))
+    assert np.all(steps[0] == (chances >= 0.9)) and np.all(steps[-1] == (chances > 0.03))
     assert tree.with_bias(30).segmentation().max() == 2
     assert tree.refine().segmentation().max() == 1
 

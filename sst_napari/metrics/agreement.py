@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from typing import Literal, get_args
 
 import numpy as np
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.errors import InputError
+from sst_napari.metrics.masks import as_marks
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import score_segmentation
+from sst_napari.metrics.staple import estimate_staple
 from sst_napari.numbering import combinations_of, common_runs, renumber
 
+Method = Literal["majority", "staple"]
 RESAMPLES = 2000
 SLIVER_SHARE = 0.25
 """Pixels that make up less of the segments they lie in start no consensus segment."""
@@ -48,7 +53,7 @@ def _kinds(truths: Sequence[Array]) -> tuple[Callable[[Array], Array], Array, Ar
     Labels are renumbered, but 0 and -1 are kept.
     """
     starts, lengths = common_runs(*truths)
-    runs = [truth.ravel()[starts] for truth in truths]
+    runs = [truth.ravel()[starts].astype(np.int64) for truth in truths]
     ranks = [np.where(run > 0, renumber(run)[1] + 1, np.maximum(run, -1)) for run in runs]
     kinds, members = combinations_of(ranks)
     return (
@@ -78,15 +83,44 @@ def disagreement_map(truths: Sequence[Array]) -> Array:
     return painted((total / np.maximum(pairs, 1)).astype(np.float32))
 
 
-def consensus(truths: Sequence[Array]) -> Array:
-    """A segmentation by majority, with 0 where most annotators have background or none labelled.
+def marked_chances(truths: Sequence[Array], method: Method = "majority") -> Array:
+    """Compute each pixel's chance of lying in an object: its share of votes, or STAPLE's estimate.
+
+    The result is float32, and NaN where no annotator labelled.
+    """
+    painted, labels, areas = _kinds([as_marks(truth) for truth in truths])
+    chances = np.where((labels >= 0).any(axis=1), _chances(labels, areas, method), np.nan)
+    return painted(chances.astype(np.float32))
+
+
+def _chances(labels: Array, areas: Array, method: Method) -> Array:
+    if method not in get_args(Method):
+        raise InputError(f"'{method}' is no consensus; choose 'majority' or 'staple'.")
+    if method == "staple":
+        return estimate_staple(labels.T, areas).chances
+    return np.asarray((labels > 0).sum(axis=1) / np.maximum((labels >= 0).sum(axis=1), 1))
+
+
+def consensus(truths: Sequence[Array], method: Method = "majority") -> Array:
+    """Make the one segmentation that the annotators agree on most.
 
     The largest sets of pixels on which everyone agrees start the segments, unless at least half
     the annotators join them to a larger one. Every other pixel goes where most annotators put it.
+
+    Parameters
+    ----------
+    truths : sequence of arrays of int
+        0 is background, and a negative label is unlabelled.
+    method : "majority" or "staple", optional
+        Which pixels are in any segment: those whose `marked_chances` are at least a half.
+
+    Returns
+    -------
+    array of int
+        Labels start at 1, and 0 is background.
     """
     painted, labels, areas = _kinds(truths)
-    seen = (labels >= 0).sum(axis=1)
-    objects = np.flatnonzero((2 * (labels == 0).sum(axis=1) <= seen) & (seen > 0))
+    objects = np.flatnonzero(_chances(labels, areas, method) >= 0.5)
     objects = objects[np.argsort(-areas[objects], kind="stable")]
     typical = np.min([np.where(c > 0, _sizes(c, areas), np.inf) for c in labels.T], axis=0)
     segments = np.zeros(len(areas), np.int32)

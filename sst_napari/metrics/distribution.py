@@ -1,5 +1,6 @@
 """Scores of a distribution over segmentations against the annotators'."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -9,25 +10,30 @@ from scipy.optimize import linear_sum_assignment
 
 from sst_napari.arrays import Array
 from sst_napari.metrics.glossary import SCORES
+from sst_napari.metrics.masks import are_masks, as_cells, as_marks, score_masks, score_readers
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import mean_scores, mostly_background, score_segmentation
 from sst_napari.numbering import renumber
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.truths import TruthSums, check_truths
 
 SAMPLES = 100
+PIXEL_PAIRS = 300_000
 
 
-def hellinger(tree: Tree, truths: Sequence[ArrayLike] | Array) -> float:
+def hellinger(tree: Tree | Mixture, truths: Sequence[ArrayLike] | Array) -> float:
     """Measure how far a distribution over segmentations is from the annotators'.
 
     For two pixels, let p be the chance that a sample puts them in one segment, and q the share of
     the truths that do. The result is the mean of 1 - √(pq) - √((1 - p)(1 - q)) over all pairs of
-    distinct pixels: the squared Hellinger distance of section 3.2 in [1]_. It is exact.
+    distinct pixels: the squared Hellinger distance of section 3.2 in [1]_. For a tree it
+    is exact. For a mixture over more than 775 pixels, it is estimated from 300,000 random pairs,
+    always the same, to about 0.0002.
 
     Parameters
     ----------
-    tree : Tree
+    tree : Tree or Mixture
         It is scored at its bias.
     truths : sequence of arrays of int, each shaped like `tree.superpixels`
         0 is a segment like any other. A negative label is unlabelled: a pair counts only in the
@@ -54,7 +60,21 @@ def hellinger(tree: Tree, truths: Sequence[ArrayLike] | Array) -> float:
     >>> round(hellinger(tree, [[[1, 1]], [[1, 2]]]), 6)
     0.0
     """
-    return hellinger_from_sums(tree, TruthSums(tree.superpixels, truths))
+    if isinstance(tree, Tree):
+        return hellinger_from_sums(tree, TruthSums(tree.superpixels, truths))
+    arrays = check_truths(truths, tree.trees[0].superpixels.shape)
+    labelled = np.flatnonzero(np.any([truth >= 0 for truth in arrays], axis=0))
+    if math.comb(len(labelled), 2) <= PIXEL_PAIRS:
+        pairs = labelled[np.array(np.triu_indices(len(labelled), 1))]
+    else:
+        pairs = np.random.default_rng(0).choice(labelled, (2, PIXEL_PAIRS))
+    seen, joined = np.zeros((2, pairs.shape[1]))
+    for one, other in (truth.ravel()[pairs] for truth in arrays):
+        seen += (one >= 0) & (other >= 0)
+        joined += (one >= 0) & (one == other)
+    shares, chances = joined[seen > 0] / seen[seen > 0], tree.pair_marginals(*pairs[:, seen > 0])
+    overlap = np.sqrt(chances * shares) + np.sqrt((1 - chances) * (1 - shares))
+    return float(max(1 - overlap.mean(), 0)) if len(overlap) else 0.0
 
 
 def hellinger_from_sums(tree: Tree, sums: TruthSums) -> float:
@@ -102,7 +122,7 @@ def matching_rand_index(indices: Array) -> float:
     return float(indices[match_samples(indices), np.arange(indices.shape[1])].mean())
 
 
-def _spread(truths: Sequence[Array]) -> float:
+def _rand_spread(truths: Sequence[Array]) -> float:
     """The expected 1 - Rand between two truths that are drawn independently."""
     overlaps = (Overlap.of(one, other) for one, other in combinations(truths, 2))
     apart = [1 - overlap.rand() for overlap in overlaps if overlap.has_pixels]
@@ -110,7 +130,7 @@ def _spread(truths: Sequence[Array]) -> float:
 
 
 def score_tree(
-    tree: Tree,
+    tree: Tree | Mixture,
     truths: Sequence[ArrayLike] | Array,
     *,
     samples: int = SAMPLES,
@@ -121,7 +141,7 @@ def score_tree(
 
     Parameters
     ----------
-    tree : Tree
+    tree : Tree or Mixture
     truths : sequence of arrays of int, each shaped like `tree.superpixels`
         0 is background, and a negative label is unlabelled.
     samples, seed : int, optional
@@ -134,7 +154,7 @@ def score_tree(
     -------
     dict
         By the names in `SCORES`, the leading ones first. A score that the truths cannot inform is
-        left out.
+        left out. If the truths are several readers' masks, those of `score_masks` lead.
     """
     arrays = [truth for truth in check_truths(truths, tree.superpixels.shape) if truth.max() >= 0]
     if not arrays:
@@ -142,18 +162,24 @@ def score_tree(
     sums = TruthSums(tree.superpixels, arrays)
     drawn = tree.sample_leaves(samples, seed=seed)
     indices = rand_indices(drawn, sums)
-    neighbours = zip(drawn, np.roll(drawn, 1, axis=0), strict=True)
-    variety = np.mean([1 - Overlap.tally(*pair, tree.regions.areas).rand() for pair in neighbours])
+    areas = sums.counts.sum(axis=1)
+    neighbours = [Overlap.tally(row, drawn[k - 1], areas) for k, row in enumerate(drawn)]
+    variety = np.mean([1 - overlap.rand() for overlap in neighbours])
     objects = mostly_background(arrays) if objects is None else objects
-    return _in_order(
-        {
-            **score_segmentation(tree.segmentation(), arrays, objects, tree.spacing),
-            "hellinger": hellinger_from_sums(tree, sums),
-            "mri": matching_rand_index(indices),
-            "ged": max(0.0, float(2 * (1 - indices.mean()) - variety - _spread(arrays))),
-            "segments": float(drawn.max(axis=1).mean()),
-        }
-    )
+    scores = {
+        **score_segmentation(tree.segmentation(), arrays, objects, tree.spacing),
+        "hellinger": hellinger_from_sums(tree, sums)
+        if isinstance(tree, Tree)
+        else hellinger(tree, arrays),
+        "mri": matching_rand_index(indices),
+        "ged": max(0.0, float(2 * (1 - indices.mean()) - variety - _rand_spread(arrays))),
+        "spread": float(np.mean([overlap.voi() for overlap in neighbours])),
+        "segments": float(drawn.max(axis=1).mean()),
+    }
+    if objects and are_masks(arrays):
+        (leaves, *readers), areas = as_cells(tree.superpixels, *map(as_marks, arrays))
+        scores |= score_masks(as_marks(drawn)[:, leaves], np.array(readers), areas)
+    return _in_order(scores)
 
 
 def score_annotators(truths: Sequence[Array], objects: bool | None = None) -> dict[str, float]:
@@ -167,8 +193,11 @@ def score_annotators(truths: Sequence[Array], objects: bool | None = None) -> di
             row |= score_segmentation(own, others, objects)
             row["hellinger"] = segmentation_hellinger(own, others)
             row["mri"] = max(Overlap.of(own, other).rand() for other in others)
-            row["ged"] = 2 * (1 - row["pri"]) - _spread(others)
+            row["ged"] = 2 * (1 - row["pri"]) - _rand_spread(others)
+            row["spread"] = row["voi"]
         rows.append(row)
+    if objects and are_masks(truths):
+        rows = [row | own for row, own in zip(rows, score_readers(truths)[0], strict=True)]
     return _in_order(mean_scores(rows))
 
 

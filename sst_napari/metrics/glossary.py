@@ -13,7 +13,28 @@ class Score(NamedTuple):
 
 
 SCORES = {
+    "iou_ged": Score(
+        "Energy distance",
+        "Generalised energy distance, squared, with 1 − IoU of the foregrounds as the distance: "
+        "whether samples vary as the readers do. 0 is best. For annotators, the others stand in "
+        "for the samples, and so few of them score worse than they are.",
+    ),
+    "matched_iou": Score(
+        "Matched IoU",
+        "The mean IoU of the foregrounds when each reader is given an equal share of the samples, "
+        "in the best way. Two empty masks match. 1 is best.",
+    ),
     "dice": Score("Dice", "How well the foregrounds overlap, whatever the objects. 1 is best."),
+    "calibration": Score(
+        "Calibration",
+        "Expected calibration error: how far a pixel's chance of being marked is from the share of "
+        "readers who mark it, in ten bins, over the pixels that a sample or a reader marks. A "
+        "total pools the bins of all images. 0 is best.",
+    ),
+    "iou_spread": Score(
+        "IoU spread",
+        "The mean 1 − IoU between two samples, or between two readers. They should be alike.",
+    ),
     "object_f1": Score(
         "Object F1", "The share of objects found: a match needs an IoU above 0.5. 1 is best."
     ),
@@ -51,6 +72,9 @@ SCORES = {
         "GED",
         "Generalised energy distance, squared, with 1 − Rand index as the distance: whether "
         "samples vary as the annotators do. 0 is best.",
+    ),
+    "spread": Score(
+        "Spread", "The mean VOI between two samples, or two annotators. They should be alike.", 2
     ),
     "segments": Score("Segments", "The mean number of segments in a sample or a ground truth.", 1),
 }

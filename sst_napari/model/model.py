@@ -164,6 +164,10 @@ class Model:
         """The tree of an annotated image."""
         return self.for_example(example).predict(example.image(), channel_axis=-1)
 
+    def predict_example_mixture(self, example: "Example") -> Mixture:
+        """The mixture of an annotated image."""
+        return self.for_example(example).predict_mixture(example.image(), channel_axis=-1)
+
     def for_example(self, example: "Example") -> "Model":
         """The same model, with the channels that it names as numbers of this image's."""
         return self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))

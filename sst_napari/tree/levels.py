@@ -18,7 +18,7 @@ from sst_napari.tree.watershed import drain
 FLOOR = 0.03
 """No sample reaches a pixel that is less likely than this, and all mark one as near to 1."""
 RINGS = 32
-CORE = 0.85
+CORE = 0.9
 """An object that is there has at least the pixels with this share of its peak's chance."""
 FAINTEST = 0.08
 """The least peak that is an object."""
@@ -63,7 +63,9 @@ def level_tree(chances: Array, count: int | None = None, spacing: Spacing = None
 
     means = regions.means(chances)
     seeds = (leaf_keys >= 0) & (leaf_keys % (rings + 1) == 0)
-    children, marginals = _chains(seeds, np.where(means > 1 - FLOOR, 1.0, means))
+    # An object is there as often as its peak is marked, so its core has the seed's chance.
+    grown = np.where(np.roll(seeds, 1), np.roll(means, 1), means)
+    children, marginals = _chains(seeds, np.where(grown > 1 - FLOOR, 1.0, grown))
     sizes = np.bincount(objects, values)
     evidence = Evidence(
         boundary=(np.clip(4 * chances * (1 - chances), 0, 1) * 255).astype(np.uint8),

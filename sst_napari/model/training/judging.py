@@ -115,7 +115,12 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
             for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
         ]
     )
-    leading = ("dice" if plan.config.kind == "thin" else "object_f1") if objects else "hellinger"
+    leading = (
+        ("dice" if plan.config.kind in ("thin", "lesions") else "object_f1")
+        if objects
+        else "hellinger"
+    )
+    leading = "iou_ged" if plan.config.kind == "lesions" and "iou_ged" in scores else leading
     return {name: scores[name] for name in (leading, *scores) if name in scores}
 
 
