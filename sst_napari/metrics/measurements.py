@@ -30,6 +30,7 @@ def measure_objects(
     spacing: Sequence[float] | None = None,
     unit: str = "",
     channels: Sequence[str] = (),
+    lowest: int = 1,
     origin: Sequence[int] | None = None,
     whole_shape: Sequence[int] | None = None,
 ) -> Columns:
@@ -46,6 +47,8 @@ def measure_objects(
         The size of a pixel along each axis, and its unit. Without a unit, lengths are in pixels.
     channels
         The channels' names. By default they are `channel_0`, `channel_1` and so on.
+    lowest
+        The lowest label that is an object: 0 where there is no background.
     origin, whole_shape
         If the labels cover only a box of their image: where it starts, and the image's shape.
 
@@ -72,7 +75,9 @@ def measure_objects(
             f"Labels of shape {array.shape} cannot be measured with spacing {spacing}; pass a "
             "plane or a volume, and a positive size for each axis."
         )
-    values, ranks = renumber_from_background(np.maximum(array, 0))
+    values, ranks = renumber_from_background(
+        np.maximum(array, 0) if lowest == 1 else np.maximum(array.astype(np.int64) + 1 - lowest, 0)
+    )
     boxes, start = ndimage.find_objects(ranks), np.array(origin or [0] * array.ndim)
     starts, stops = (
         np.array([[getattr(s, end) for s in box] for box in boxes], int).reshape(-1, array.ndim)
@@ -84,7 +89,7 @@ def measure_objects(
         return ((box, ranks[box] == rank) for rank, box in enumerate(boxes, 1))
 
     suffix = unit.replace("µ", "u").replace("μ", "u") or "px"
-    columns = {"label": values[1:].astype(np.int64)}
+    columns = {"label": values[1:].astype(np.int64) + (lowest - 1)}
     is_scaled = bool(unit) or bool(np.any(steps != 1))
     columns |= _geometry(objects(), starts, steps, suffix, is_scaled=is_scaled)
     if image is not None:

@@ -63,23 +63,22 @@ class ObjectTable:
         if not unit:
             self.in_pixels[image.path] = None
         columns = measure_objects(
-            labels if lowest == 1 else labels.astype(np.int64) + (1 - lowest),
+            labels,
             pixels,
             spacing=space.spacing if unit else None,
             unit=unit,
             channels=image.channel_names,
+            lowest=lowest,
             origin=[span.start or 0 for span in box],
             whole_shape=whole,
         )
-        columns["label"] += lowest - 1
         named = [(classes or {}).get(label, "") for label in columns["label"].tolist()]
         columns["class"] = np.array(named, object)
         if self._numbered:
             means = [column for name, column in columns.items() if name.startswith("mean_")]
             columns |= {f"mean_channel_{number}": mean for number, mean in enumerate(means)}
-        axes = [axis for at, axis in enumerate(image.axes[:-2]) if at != depth]
-        leading = _place(image, dict(zip(axes, index, strict=True)), calibration)
-        leading |= {"plane": "-".join(map(str, index)), "annotator": annotator}
+        leading = place_of(image, index, is_volume=depth is not None, calibration=calibration)
+        leading["annotator"] = annotator
         self.planes, self.volumes = (
             self.planes + (depth is None),
             self.volumes + (depth is not None),
@@ -110,14 +109,27 @@ class ObjectTable:
         return own.in_unit(self._unit) if own.unit else own
 
 
-def _place(image: LazyImage, index: dict[str, int], calibration: Calibration) -> dict[str, object]:
-    """The cells that say where a plane is. A spreadsheet takes a `plane` like 1-2 for a date."""
+def place_of(
+    image: LazyImage,
+    index: Sequence[int],
+    *,
+    is_volume: bool,
+    calibration: Calibration | None = None,
+) -> dict[str, object]:
+    """The cells that say where a plane or a volume is.
+
+    Time and depth are given apart too, since a spreadsheet takes a `plane` like 1-2 for a date.
+    """
     cells: dict[str, object] = {"file": image.path.name, "scene": image.scene}
+    cells["plane"] = "-".join(map(str, index))
     if image.scene_name:
         cells["scene_name"] = image.scene_name
-    for axis in (axis for axis in "TZ" if axis in index):
-        step, unit = calibration.step(axis)
-        cells[f"{axis.lower()}_index"] = index[axis]
+    depth = image.depth_axis if is_volume else None
+    axes = [axis for at, axis in enumerate(image.axes[:-2]) if at != depth]
+    for axis, at in zip(axes, index, strict=True):
+        step, unit = (calibration or image.calibration).step(axis)
+        if axis in "TZ":
+            cells[f"{axis.lower()}_index"] = at
         if unit:
-            cells[f"{axis.lower()}_{unit.replace('µ', 'u')}"] = index[axis] * step
+            cells[f"{axis.lower()}_{unit.replace('µ', 'u')}"] = at * step
     return cells
