@@ -1,5 +1,6 @@
 """Joins one viewer to one workspace. It outlives the panels, so closing one loses nothing."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary, ref
@@ -22,7 +23,7 @@ from sst_napari_plugin.study_layers import StudyLayers
 from sst_napari_plugin.timing import is_waiting
 from sst_napari_plugin.tree_layers import TreeLayers
 
-PLAY_MILLISECONDS = 450
+PLAY_MILLISECONDS, RETRY_MILLISECONDS = 450, 3000
 
 
 class Bridge:
@@ -42,9 +43,13 @@ class Bridge:
         self.class_layers = ClassLayers(canvas, workspace)
         self.inputs = Inputs(viewer, workspace)
         self.opener = Opener(self.inputs, canvas)
+        self._surface: Callable[[], Any] = lambda: None
         self._player = QTimer()
         self._player.timeout.connect(self.session.resample)
         self.session.settings.events.playing.connect(self._play)
+        self._retry = QTimer()
+        self._retry.timeout.connect(self._retry_save)
+        self._retry.start(RETRY_MILLISECONDS)
         viewer.events.theme.connect(lambda: self.theme_changed.emit())
         if (application := QCoreApplication.instance()) is not None:
             application.aboutToQuit.connect(workspace.close)
@@ -69,11 +74,14 @@ class Bridge:
         # napari frees a removed layer's resources in whichever OpenGL context is current. After a
         # panel has been painted that is not the canvas's, and Mesa then crashes.
         if (canvas := window.findChild(QOpenGLWidget)) is not None:
-            weak = ref(canvas)
-            self.viewer.layers.events.removing.connect(
-                lambda: (live := weak()) and live.makeCurrent()
-            )
+            self._surface = weak = ref(canvas)
+            self.viewer.layers.events.removing.connect(lambda: (x := weak()) and x.makeCurrent())
         window.destroyed.connect(self.workspace.close)
+
+    def focus_canvas(self) -> None:
+        """Send keys to the canvas again, after something was typed."""
+        if (surface := self._surface()) is not None:
+            surface.setFocus()
 
     @property
     def idle(self) -> bool:
@@ -88,6 +96,10 @@ class Bridge:
     def colour(self, role: str) -> str:
         """Return a colour of napari's current theme, such as text or background."""
         return str(getattr(get_theme(self.viewer.theme), role).as_hex())
+
+    def _retry_save(self) -> None:
+        if self.workspace.annotating.save_error:
+            self.workspace.annotating.save_soon()
 
     def _play(self, playing: bool) -> None:
         if playing:

@@ -9,9 +9,10 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from psygnal import Signal
+from qtpy.QtCore import QTimer
 
 from sst_napari.arrays import Array
-from sst_napari.drawing import Drawing
+from sst_napari.drawing import LIT_COLOURS, Drawing
 from sst_napari.pictures import PALETTE, heat
 from sst_napari_plugin.metadata import OWNED, is_overlay
 from sst_napari_plugin.state.session import Session
@@ -21,7 +22,7 @@ OUTLINES = "outlines"
 CLICK_SLACK = 3
 """Screen pixels that the pointer may move in a click."""
 FILL_OPACITY = 0.2
-SAME_GRID = np.eye(3)
+POINTING_MILLISECONDS = 2500
 MAP_STYLE: dict[str, Any] = {
     "colormap": Colormap(
         np.c_[heat(np.linspace(0.25, 1, 9)) / 255, np.linspace(0, 1, 9) ** 0.5], name="sst heat"
@@ -78,11 +79,20 @@ class Canvas:
         self.painters: list[Callable[[Drawing], bool]] = []
         """Each tells whether it has a use for the layer now."""
         self.redraw = debounced(self._draw)
+        self._pointed_out, self._stop_pointing = np.empty(0, bool), QTimer()
+        self._stop_pointing.setSingleShot(True)
+        self._stop_pointing.timeout.connect(self.redraw)
         self._hidden: set[str] = set()
         self._placements: dict[str, Array] = {}
         self._drawing: tuple[object, Drawing] | None = None
         self._follow_camera = debounced(self._draw, 60)
         camera = viewer.scene.camera.events
+        for event in (
+            viewer.dims.events.point,
+            viewer.dims.events.order,
+            viewer.dims.events.ndisplay,
+        ):
+            event.connect(lambda: self.redraw() if len(session.axes) > 2 else None)
         for event in (camera.zoom, camera.center, viewer.canvas.events.size):
             event.connect(self._follow_camera)
         session.source_changed.connect(debounced(self._lift))
@@ -93,17 +103,17 @@ class Canvas:
         """Whether the mouse is not in use by one of the selected layer's tools."""
         return getattr(self.viewer.layers.selection.active, "mode", "pan_zoom") == "pan_zoom"
 
-    def placed(self, data: Array, grid: Array = SAME_GRID) -> tuple[Array, dict[str, Any]]:
+    def placed(self, data: Array, grid: Array | None = None) -> tuple[Array, dict[str, Any]]:
         """Return a view of a plane, and the layer arguments that lay it over the open image.
 
         `grid` takes the plane's pixels to the image's. Where the view is rolled, the plane gets
         one element on each axis that it does not span, at the slider's position.
         """
         source, dims = self.session.source, self.viewer.dims
-        axes = source.axes if source else (-2, -1)
+        axes, own = self.session.axes, self.session.placement
         others = [axis for axis in range(axes[0], 0) if axis not in axes]
         placement, spanned = np.eye(1 - axes[0]), [axis - 1 for axis in (*axes, 0)]
-        placement[np.ix_(spanned, spanned)] = self.session.placement @ grid
+        placement[np.ix_(spanned, spanned)] = own if grid is None else own @ grid
         for axis in others:
             placement[axis - 1, [axis - 1, -1]] = dims.range[axis].step, dims.point[axis]
         settings = transform(placement)
@@ -112,10 +122,14 @@ class Canvas:
             settings["units"] = [units.get(k) or dims.units[k] for k in range(axes[0], 0)]
         return np.expand_dims(data, [axis - axes[0] for axis in others]), settings
 
-    def show(self, key: str, kind: str, data: Array, grid: Array = SAME_GRID, **style: Any) -> Any:
+    def show(
+        self, key: str, kind: str, data: Array, grid: Array | None = None, **style: Any
+    ) -> Any:
         """Add a layer, or give new data to the one with this key, which keeps its style."""
         data, settings = self.placed(data, grid)
-        placement = np.concatenate([np.ravel(settings[name]) for name in transform(grid)])
+        placement = np.concatenate(
+            [np.ravel(settings[name]) for name in ("scale", "translate", "affine")]
+        )
         layer = self.layers.get(key)
         if layer is None or layer.data.ndim != data.ndim:
             self.remove(key)
@@ -123,7 +137,7 @@ class Canvas:
             layer.metadata[OWNED], layer.editable = id(layer), False
             self.add(layer)
         else:
-            if not np.array_equal(placement, self._placements[key]):
+            if not np.array_equal(placement, self._placements[key]) or "units" in settings:
                 for name, value in settings.items():
                     setattr(layer, name, value)
             editable, layer.data = layer.editable, data
@@ -170,42 +184,66 @@ class Canvas:
             layers.insert(place, layer)
             selection.active = active
 
-    def pixel_at(self, position: Any) -> tuple[int, int] | None:
+    def pixel_at(self, position: Any) -> tuple[int, ...] | None:
         """Return the open image's pixel under a point of the world, if there is one."""
-        source, shape = self.session.source, self.session.shape
-        world = [position[axis] for axis in (source.axes if source else (-2, -1))]
-        row, column = np.round(self._to_pixels([world])[0]).astype(int).tolist()
-        return (row, column) if shape and 0 <= row < shape[0] and 0 <= column < shape[1] else None
+        shape, pixel = self.session.shape, np.round(self._to_pixels([position])[0]).astype(int)
+        is_inside = (
+            shape and self.viewer.dims.ndisplay == 2 and np.all((pixel >= 0) & (pixel < shape))
+        )
+        return tuple(pixel.tolist()) if is_inside else None
 
     def look_at(self, points: Any, *, fit: bool = False) -> None:
-        """Centre the view on some of the image's (N, 2) points and, with `fit`, fill it."""
-        world = (np.c_[points, np.ones(len(points))] @ self.session.placement[:2].T)[:, self._order]
-        camera = self.viewer.scene.camera
-        camera.center = (0, *(world.min(axis=0) + world.max(axis=0)) / 2)
+        """Centre the view and the sliders on some of the image's points; `fit` fills the view."""
+        dims, camera, axes = self.viewer.dims, self.viewer.scene.camera, list(self.session.axes)
+        world = np.tile(np.array(dims.point, float), (len(points), 1))
+        world[:, axes] = np.c_[points, np.ones(len(points))] @ self.session.placement[:-1].T
+        middle, shown = (world.min(axis=0) + world.max(axis=0)) / 2, list(dims.displayed)
+        for axis in dims.not_displayed if len(axes) > 2 else ():
+            dims.set_point(axis, middle[axis])
+        camera.center = (0, *middle[shown])[-3:]
         if fit:
-            camera.zoom = 0.96 * min(self.viewer.canvas.size / np.ptp(world, axis=0))
+            extent = np.ptp(world, axis=0)[shown[-2:]]
+            camera.zoom = 0.96 * min(self.viewer.canvas.size / np.maximum(extent, 1e-9))
 
-    @property
-    def _order(self) -> Array:
-        """Takes the image's two axes to the screen's, and back."""
-        return np.argsort(self.viewer.dims.displayed[-2:])
+    def point_out(self, mask: Array) -> None:
+        """Go to a part of the image, and highlight it for a moment."""
+        if mask.any():
+            self.look_at([np.argwhere(mask).mean(axis=0).round()])
+            self._pointed_out = mask
+            self._stop_pointing.start(POINTING_MILLISECONDS)
+            self.redraw()
+
+    def _paint_pointed(self, drawing: Drawing) -> bool:
+        if self._stop_pointing.isActive() and self._pointed_out.shape == self.session.shape:
+            drawing.highlight(drawing.seen(self._pointed_out), LIT_COLOURS[1], 0.4)
+        return False
+
+    def fit_view(self) -> None:
+        """Fill the view with the open image, whatever other layers there are."""
+        if shape := self.session.shape:
+            self.look_at(np.array([*product(*((0, size) for size in shape))]) - 0.5, fit=True)
 
     def _to_pixels(self, world: Any) -> Array:
-        points = np.c_[world, np.ones(len(world))]
-        return np.asarray(np.linalg.solve(self.session.placement, points.T)[:2].T)
+        points = np.c_[np.array(world)[:, list(self.session.axes)], np.ones(len(world))]
+        return np.asarray(np.linalg.solve(self.session.placement, points.T)[:-1].T)
 
-    def _visible_part(self, shape: tuple[int, ...]) -> tuple[list[int], float]:
-        """Return the window of the image that is in view, and screen pixels for each of its own."""
-        camera, size = self.viewer.scene.camera, np.array(self.viewer.canvas.size)
-        corners = camera.center[-2:] + np.array([*product((-0.5, 0.5), repeat=2)]) * (
-            size / camera.zoom
-        )
-        pixels = self._to_pixels(corners[:, self._order]) + 0.5
-        start = np.clip(np.floor(pixels.min(axis=0)), 0, np.subtract(shape, 1))
-        stop = np.clip(np.ceil(pixels.max(axis=0)), start + 1, shape)
-        zoom = camera.zoom * np.sqrt(abs(np.linalg.det(self.session.placement)))
-        zoom = min(zoom, 1.5 * size.max() / (stop - start).max())
-        return np.r_[start, stop].astype(int).tolist(), float(zoom)
+    def _visible_part(self, shape: tuple[int, ...]) -> tuple[Any, ...] | None:
+        """Return the arguments of a `Drawing` of what is in view, if the view is of a plane."""
+        dims, camera = self.viewer.dims, self.viewer.scene.camera
+        size, shown = np.array(self.viewer.canvas.size), [k - dims.ndim for k in dims.displayed]
+        axes = [k for k, axis in enumerate(self.session.axes) if axis in shown]
+        if len(axes) != 2 or dims.ndisplay != 2 or dims.ndim < -self.session.axes[0]:
+            return None
+        corners = np.tile(np.array(dims.point, float), (4, 1))
+        reach = np.array([*product((-0.5, 0.5), repeat=2)]) * size / camera.zoom
+        corners[:, shown] = camera.center[-2:] + reach
+        pixels = self._to_pixels(corners) + 0.5
+        start = np.clip(np.floor(pixels.min(axis=0)), 0, np.subtract(shape, 1)).astype(int)
+        stop = np.clip(np.ceil(pixels.max(axis=0)), start + 1, shape).astype(int)
+        zoom = camera.zoom * np.linalg.norm(self.session.placement[:-1, axes], axis=0)
+        zoom = np.minimum(zoom, 1.5 * size.max() / (stop - start)[axes])
+        cut = [None if axis in axes else at for axis, at in enumerate(start.tolist())]
+        return np.r_[start[axes], stop[axes]].tolist(), zoom.tolist(), cut
 
     def _lift(self) -> None:
         """Bring the overlays above an image that the user has added since."""
@@ -218,22 +256,31 @@ class Canvas:
         self._draw()
 
     def _draw(self) -> None:
-        if not (self.session.shape or self.session.source):
+        session, layer = self.session, self.layers.get(OUTLINES)
+        if not (session.shape or session.source):
             self.remove(OUTLINES)
             return
-        view, layer = self._visible_part(self.session.shape or (1, 1)), self.layers.get(OUTLINES)
-        key = view, self.session.source, layer
-        is_same = self._drawing is not None and self._drawing[0] == key
+        if (view := self._visible_part(session.shape or (1,) * len(session.axes))) is None:
+            self.hide(OUTLINES)
+            return
+        is_same = self._drawing is not None and self._drawing[0] == (view, session.source, layer)
         drawing = self._drawing[1] if self._drawing and is_same else Drawing(*view)
         drawing.clear()
-        if not sum(paint(drawing) for paint in self.painters):
+        if not sum(paint(drawing) for paint in [*self.painters, self._paint_pointed]):
             self.remove(OUTLINES)
         elif is_same and layer is not None:
             layer.refresh(thumbnail=False, extent=False, highlight=False)
+            self.reveal(OUTLINES)
         elif layer is not None or drawing.pixels.any():
-            style = {"rgb": True, "blending": "translucent_no_depth"}
-            layer = self.show(OUTLINES, "image", drawing.pixels, drawing.grid, **style)
-            self._drawing = (view, self.session.source, layer), drawing
+            grid, spanned = np.eye(len(drawing.cut) + 1), [*drawing.axes, -1]
+            grid[:-1, -1] = [at or 0 for at in drawing.cut]
+            grid[np.ix_(spanned, spanned)] = drawing.grid
+            others = [axis for axis, at in enumerate(drawing.cut) if at is not None]
+            style: dict[str, Any] = {"rgb": True, "blending": "translucent_no_depth"}
+            layer = self.show(
+                OUTLINES, "image", np.expand_dims(drawing.pixels, others), grid, **style
+            )
+            self._drawing = (view, session.source, layer), drawing
 
     def _on_removed(self, event: Any) -> None:
         for key, layer in list(self.layers.items()):

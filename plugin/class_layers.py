@@ -26,7 +26,7 @@ class ClassLayers:
     def mark(self, position: Any) -> None:
         """Give the current class to the segment that was clicked."""
         classing, pixel = self.classing, self.canvas.pixel_at(position)
-        if classing.active and classing.clicks_segments and pixel is not None:
+        if classing.active and classing.settings.clicks_segments and pixel is not None:
             classing.mark_segment(pixel)
 
     def _draw(self) -> None:
@@ -34,34 +34,37 @@ class ClassLayers:
         if not (classing.active and classing.editor and classing.classes):
             canvas.remove(*KEYS)
             return
-        colours = classing.colours()
+        colours, is_new = classing.list.colours(classing.legend.names), MARKS not in canvas.layers
         colormap = label_colours(transform_color(colours)[:, :3])
         for key in canvas.layers.keys() & {MARKS, CLASSES} if colours != self._colours else ():
             canvas.layers[key].colormap = colormap
-        self._colours, is_new = colours, MARKS not in canvas.layers
+        self._colours = colours
         self._draw_prediction(colormap)
         marks = show_edited(canvas, MARKS, lambda: classing.editor, colormap=colormap, opacity=0.9)
         marks.refresh(extent=False)
         if is_new:
             marks.brush_size = max(3, max(classing.editor.labels.shape) // 50)
             canvas.viewer.layers.selection.active = marks
-        marks.selected_label = classing.current + 1
-        if classing.clicks_segments != (marks.mode == "pan_zoom"):
-            marks.mode = "pan_zoom" if classing.clicks_segments else "paint"
+        marks.selected_label = classing.label
+        if classing.settings.clicks_segments != (marks.mode == "pan_zoom"):
+            marks.mode = "pan_zoom" if classing.settings.clicks_segments else "paint"
 
     def _draw_prediction(self, colormap: Any) -> None:
         classing, canvas, levels = self.classing, self.canvas, self.classing.probabilities
         if classing.scene is None or levels is None:
             canvas.hide(CLASSES, MAP)
             return
-        tree, chances = classing.scene.tree, levels[min(classing.level, len(levels) - 1)]
-        canvas.hide(MAP if classing.view == "classes" else CLASSES)
-        if classing.view == "classes":
-            canvas.show(CLASSES, "labels", class_map(tree, chances), colormap=colormap, opacity=0.4)
+        tree, chances = classing.scene.tree, levels[min(classing.settings.level, len(levels) - 1)]
+        canvas.hide(MAP if classing.settings.view == "classes" else CLASSES)
+        if classing.settings.view == "classes":
+            labels = classing.legend.labels_from(class_map(tree, chances), classing.classes)
+            canvas.show(CLASSES, "labels", labels, colormap=colormap, opacity=0.4)
             return
-        if classing.view == "probability":
-            values = chances[:, classing.current : classing.current + 1].sum(axis=1)
-        elif classing.view == "class uncertainty":
+        if classing.settings.view == "probability":
+            values = chances[:, classing.settings.current : classing.settings.current + 1].sum(
+                axis=1
+            )
+        elif classing.settings.view == "class uncertainty":
             values = class_uncertainty(tree, chances)
         else:
             values = chances.argmax(axis=1) != levels[0].argmax(axis=1)

@@ -10,11 +10,15 @@ from napari.utils.key_bindings import coerce_keybinding
 
 from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Drawing, borders_of
 from sst_napari.editing.editor import Editor
+from sst_napari.editing.patch import Point
+from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.canvas import CLICK_SLACK, FILL_OPACITY, Canvas, label_colours
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
 from sst_napari_plugin.timing import debounced
 
 KEY = "annotation"
+MODES = {"brush": "paint", "eraser": "erase", "fill": "fill", "polygon": "polygon"}
+"""The tools that are napari's own, with its modes."""
 
 
 def show_edited(
@@ -57,8 +61,9 @@ class EditLayers:
 
     def __init__(self, canvas: Canvas, workspace: Workspace) -> None:
         self.canvas, self.workspace, self.editing = canvas, workspace, workspace.editing
-        self._is_stored = self._is_panning = False
-        self._pointer: tuple[int, int] | None = None
+        self._is_stored = self._is_panning = self._sets_label = self._has_polygon = False
+        self._gesture = self.editing.tool
+        self._pointer: Point | None = None
         self._drag_soon, self._refresh_soon = debounced(self._drag), debounced(self._refresh)
         self.editing.opened.connect(self._on_opened)
         self.editing.labels_changed.connect(self._refresh_soon)
@@ -75,33 +80,52 @@ class EditLayers:
     def is_active(self) -> bool:
         return self.editing.editor is not None and self.workspace.panel in EDITING_PANELS
 
-    def use_mode(self, mode: str) -> None:
-        """Select the layer, brought back if it was deleted, in one of napari's modes."""
+    def use_tool(self, name: str) -> None:
+        """Take up a tool, and select the layer, which is brought back if it was deleted."""
         self.editing.need_editor()
         earlier, style = self.layer, {"colormap": label_colours(), "opacity": FILL_OPACITY}
         layer = show_edited(self.canvas, KEY, lambda: self.editing.editor, **style)
         if layer is not earlier:
             layer.bind_key("Space", self._hold_to_pan)
             layer.bind_key("Escape", self._give_up)
-            layer.events.mode.connect(lambda: self.editing.changed.emit())
+            layer.events.mode.connect(lambda: self._follow_mode(layer))
+            layer.events.selected_label.connect(lambda: self._follow_label(layer))
+            layer.events.paint.connect(lambda: setattr(self, "_has_polygon", False))
             layer.events.visible.connect(self.canvas.redraw)
         if not layer.visible:
             layer.visible = True
+        if name not in MODES:
+            self._gesture, self.editing.chosen_label = name, None
         self.canvas.viewer.layers.selection.active = layer
-        layer.mode = mode
-        self.canvas.redraw()
+        layer.editable, layer.mode = True, MODES.get(name, "pan_zoom")
+        self.editing.choose_tool(name)
+
+    def _follow_mode(self, layer: Labels) -> None:
+        if layer is self.layer and not self._is_panning:
+            tools, self._has_polygon = {mode: name for name, mode in MODES.items()}, False
+            self.editing.choose_tool(tools.get(layer.mode, self._gesture))
+
+    def _follow_label(self, layer: Labels) -> None:
+        if layer is self.layer and not self._sets_label:
+            self.editing.chosen_label = int(layer.selected_label)
+            self.editing.changed.emit()
 
     def _on_opened(self) -> None:
+        annotating = self.workspace.annotating
         if not self._is_stored:
             self.canvas.release(KEY)
-        elif not (self.is_active and self.editing.is_stored):
+        elif annotating.is_moving:
+            if self.layer is not None:
+                self.layer.editable = False
+            return
+        elif not (self.is_active and annotating.work):
             self.canvas.remove(KEY)
-        self._is_stored = self.editing.is_stored
+        self._is_stored = annotating.work is not None
         self._follow_panel()
 
     def _follow_panel(self) -> None:
         if self.is_active:
-            self.use_mode("pan_zoom")
+            self.use_tool(self._gesture)
         else:
             self.canvas.hide(KEY)
 
@@ -114,28 +138,33 @@ class EditLayers:
         if not (self.is_active and self.layer and self.layer.visible):
             return self.workspace.panel in EDITING_PANELS
         drawing.outline(borders_of(drawing.seen(editing.need_editor().labels)))
-        if editing.proposal is not None:
-            piece = editing.proposal.pieces[editing.choice]
-            seen = drawing.seen(piece.mask, piece.patch.origin, piece.patch.step)
+        if (piece := editing.piece) is not None:
+            seen = drawing.seen(piece.mask, piece.patch.origin, piece.patch.steps)
             drawing.highlight(seen, LIT_COLOURS[0], 0.35)
+        if editing.path:
+            path = np.array(editing.path)
+            if TOOLS[editing.tool].trail == "box":
+                ends, path = path[[0, -1]], path[[0, 0, -1, -1, 0]]
+                path[[1, 3], drawing.axes[0]] = ends[::-1, drawing.axes[0]]
+            drawing.join(path, LIT_COLOURS[0], dots=False)
         if editing.doubt is not None:
             drawing.mark(editing.doubt.pixels, PATH_COLOUR, 4)
         return True
 
     def _look_at_doubt(self) -> None:
         if (doubt := self.editing.doubt) is not None:
-            self.canvas.look_at(doubt.pixels)
+            self.canvas.look_at([doubt.point])
 
     def _hold_to_pan(self, layer: Labels) -> Iterator[None]:
         mode, self._is_panning, layer.mode = layer.mode, True, "pan_zoom"
         yield
-        self._is_panning, layer.mode = False, mode
+        layer.mode, self._is_panning = mode, False
 
     def _give_up(self, layer: Labels) -> None:
-        """End a drag or, if there is none, do what Escape does in napari."""
-        if self.editing.anchor is not None:
-            self.editing.cancel()
-        elif (own := type(layer).class_keymap.get(coerce_keybinding("Escape"))) is not None:
+        """End a drag and forget the chosen label, besides what Escape does in napari."""
+        self._has_polygon, self.editing.chosen_label = False, None
+        self.editing.cancel()
+        if (own := type(layer).class_keymap.get(coerce_keybinding("Escape"))) is not None:
             own(layer)
 
     def on_hover(self, viewer: Any, event: Any) -> None:
@@ -143,19 +172,25 @@ class EditLayers:
             self.editing.pointer = self.canvas.pixel_at(event.position) or self.editing.pointer
 
     def on_press(self, viewer: Any, event: Any) -> Iterator[None]:
-        is_free = self.is_active and self.layer and self.canvas.is_free and not self._is_panning
-        if not is_free or event.button != 1 or not (pixel := self.canvas.pixel_at(event.position)):
+        pixel = self.canvas.pixel_at(event.position)
+        if not (self.is_active and self.layer and pixel) or self._is_panning or event.button != 1:
+            return
+        if self.layer.mode in ("paint", "fill", "polygon") and not self._has_polygon:
+            self._sets_label, self._has_polygon = True, self.layer.mode == "polygon"
+            self.layer.selected_label = self.editing.label_to_paint(pixel)
+            self._sets_label = False
+        if not self.canvas.is_free:
             return
         start, attempt = np.array(event.pos), self.workspace.attempt
-        is_click_tool, self._pointer = self.editing.tool in ("add", "remove"), None
+        tool, self._pointer = TOOLS[self.editing.tool], None
         event.handled = True
         attempt(partial(self.editing.press, pixel))
         yield
         while event.type == "mouse_move" and self.editing.anchor is not None:
             event.handled = True
-            if is_click_tool or np.abs(event.pos - start).max() > CLICK_SLACK:
+            if tool.kind == "click" or np.abs(event.pos - start).max() > CLICK_SLACK:
                 self._pointer = self.canvas.pixel_at(event.position) or self._pointer
-                self._drag_soon()
+                (self._drag if tool.trail else self._drag_soon)()
             yield
         if self.editing.anchor is not None:
             self._drag()

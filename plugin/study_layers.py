@@ -1,23 +1,27 @@
 """A study's image in the viewer, with its annotations under review."""
 
-import numpy as np
-
-from sst_napari.workflow.maps import as_bytes
-from sst_napari_plugin.canvas import MAP_STYLE, Canvas, label_colours
+from sst_napari.arrays import Array
+from sst_napari.drawing import Drawing, borders_of
+from sst_napari.pictures import narrowed
+from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.metadata import is_overlay
 from sst_napari_plugin.state.workspace import Workspace
 
-IMAGE = "study image"
+IMAGE, VERSION, DISAGREEMENT = "study image", "version", "disagreement"
 
 
 class StudyLayers:
+    """Shows the image and, over it, one version under review or a practice image's reference."""
+
     def __init__(self, canvas: Canvas, workspace: Workspace) -> None:
         self.canvas, self.workspace = canvas, workspace
-        self._reviewed: set[str] = set()
-        self._shown: object = None
+        self._labels: Array | None = None
+        self._map: Array | None = None
         workspace.session.source_changed.connect(self._show_image)
-        for signal in (workspace.reviewing.changed, workspace.panel_changed):
-            signal.connect(self._show_review)
+        for state in (workspace.reviewing.changed, workspace.annotating.changed):
+            state.connect(self._show_version)
+        workspace.panel_changed.connect(self._show_version)
+        canvas.painters.append(self._paint)
 
     def _show_image(self) -> None:
         source, layers = self.workspace.session.source, self.canvas.viewer.layers
@@ -27,24 +31,41 @@ class StudyLayers:
         for other in layers:
             if not is_overlay(other):
                 other.visible = False
-        layer = self.canvas.show(IMAGE, "image", source.picture, rgb=source.picture.ndim == 3)
+        is_rgb = source.picture.ndim > len(source.axes)
+        layer = self.canvas.show(IMAGE, "image", source.picture, rgb=is_rgb)
         layer.name = source.name
-        if not layer.rgb:
+        if not is_rgb:
             layer.reset_contrast_limits_range()
             layer.reset_contrast_limits()
         if layers.index(layer):
             layers.move(layers.index(layer), 0)
-        self.canvas.look_at(np.array([(0, 0), source.picture.shape[:2]]) - 0.5, fit=True)
+        self.canvas.fit_view()
 
-    def _show_review(self) -> None:
-        reviewing, canvas = self.workspace.reviewing, self.canvas
-        wanted = reviewing.disagreement if self.workspace.panel == "Review" else None
-        if wanted is self._shown:
+    def _show_version(self) -> None:
+        workspace, canvas = self.workspace, self.canvas
+        reviewing, feedback = workspace.reviewing, workspace.annotating.feedback
+        name, labels, differing = "", None, None
+        if workspace.panel == "Annotate" and feedback is not None:
+            name, labels = "reference", feedback.reference
+        elif workspace.panel == "Review" and workspace.annotating.work is None:
+            name = "consensus" if reviewing.chosen is None else f"by {reviewing.chosen}"
+            labels = reviewing.truths.get(reviewing.chosen or "", reviewing.consensus)
+            differing = reviewing.disagreement
+        if labels is self._labels and differing is self._map:
             return
-        canvas.remove(*self._reviewed)
-        self._shown, self._reviewed = wanted, set()
-        if wanted is not None:
-            self._reviewed = {"disagreement", *(f"by {name}" for name in reviewing.truths)}
-            for name, labels in reviewing.truths.items():
-                canvas.show(f"by {name}", "labels", labels, visible=False, colormap=label_colours())
-            canvas.show("disagreement", "image", as_bytes(wanted), **MAP_STYLE)
+        self._labels, self._map = labels, differing
+        if differing is None:
+            canvas.remove(DISAGREEMENT, *([VERSION] if labels is None else []))
+        else:
+            canvas.show(DISAGREEMENT, "image", differing, **MAP_STYLE)
+        if labels is not None:
+            style = {"colormap": label_colours(), "opacity": FILL_OPACITY / 2}
+            canvas.show(VERSION, "labels", narrowed(labels.clip(0)), **style).name = name
+        else:
+            canvas.remove(VERSION)
+        canvas.redraw()
+
+    def _paint(self, drawing: Drawing) -> bool:
+        if self._labels is not None and self._labels.shape == self.workspace.session.shape:
+            drawing.outline(borders_of(drawing.seen(self._labels)))
+        return self._labels is not None

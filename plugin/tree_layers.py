@@ -7,7 +7,8 @@ import numpy as np
 from napari.layers import Labels
 
 from sst_napari.arrays import Array
-from sst_napari.drawing import Drawing, draw_focus, draw_tree
+from sst_napari.drawing import Drawing, draw_focus, draw_sample, draw_tree
+from sst_napari.numbering import renumber_from_background
 from sst_napari.pictures import PALETTE, narrowed
 from sst_napari.tree.regions import paint
 from sst_napari.workflow.maps import draw_map
@@ -45,18 +46,19 @@ class TreeLayers:
 
     def keep_sample(self) -> None:
         """Add the current sample as an ordinary Labels layer."""
-        session, tree = self.session, self.session.need_tree()
+        session = self.session
+        session.need_tree()
+        pieces = session.pieces
         name = "best segmentation" if session.shows_best else f"sample {session.seed}"
         name += f", bias {session.bias:+.1f}" if session.bias else ""
-        labels, colours = session.leaves, np.zeros(session.leaves.max() + 1, int)
-        colours[labels] = session.colours
+        colours, labels = renumber_from_background(session.colours)
         colormap = label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)])
 
         def add(painted: Array) -> None:
             data, placement = self.canvas.placed(painted)
             self.canvas.add(Labels(data, name=name, colormap=colormap, **placement))
 
-        self._keeper.start(lambda job: paint(tree.superpixels, narrowed(labels)), add)
+        self._keeper.start(lambda job: paint(pieces, narrowed(labels)), add)
 
     def select(self, position: Any) -> None:
         """Select the superpixel that was clicked or, in Refine, pick its segment."""
@@ -64,14 +66,16 @@ class TreeLayers:
         if tree is None or self.workspace.panel not in TREE_PANELS or not self.canvas.is_free:
             return
         if pixel is not None and self.workspace.panel == "Refine":
-            self.workspace.refinement.pick(int(self.session.nodes[tree.superpixels[pixel]]))
+            self.workspace.refinement.pick(self.session.segment_at(pixel))
         else:
             self.session.select(None if pixel is None else int(tree.superpixels[pixel]))
 
     def _paint(self, drawing: Drawing) -> bool:
         session, shown = self.session, self.workspace.overlays
         if session.tree is not None and self.workspace.panel in TREE_PANELS:
-            draw_tree(drawing, session.tree, session.places[:, 1], session.colours, shown)
+            if "sample" in shown:
+                draw_sample(drawing, session.pieces, session.colours)
+            draw_tree(drawing, session.tree, session.places[:, 1], shown)
             fill = 0 if self.workspace.map_name else 0.3
             draw_focus(drawing, session.tree, session.lit, session.selected, fill)
         return self.workspace.panel in TREE_PANELS
@@ -87,7 +91,7 @@ class TreeLayers:
             canvas.remove(*KEYS)
         elif tree is None:  # Such as the next plane of a stack, whose tree is on its way.
             for key in canvas.layers.keys() & KEYS:
-                canvas.show(key, "", np.zeros((1, 1), np.uint8))
+                canvas.show(key, "", np.zeros((1,) * len(self.session.axes), np.uint8))
         else:
             wanted = {"oracle" if name == "oracle" else name and "map", *self.workspace.overlays}
             canvas.hide(*set(KEYS) - wanted)
@@ -97,11 +101,11 @@ class TreeLayers:
             self._settle()
 
     def _painter(self, step: int) -> Callable[[], Array]:
-        superpixels, colours = self.session.need_tree().superpixels, narrowed(self.session.colours)
-        return lambda: paint(np.ascontiguousarray(superpixels[::step, ::step]), colours)
+        superpixels, colours = self.session.pieces, narrowed(self.session.colours)
+        return lambda: paint(np.ascontiguousarray(superpixels[..., ::step, ::step]), colours)
 
     def _show_sample(self, labels: Array, step: int = 1) -> None:
-        grid = np.array([[step, 0, 0], [0, step, 0], [0, 0, 1]])
+        grid = np.diag([*[1] * (labels.ndim - 2), step, step, 1])
         self.canvas.show(
             "sample", "labels", labels, grid, colormap=label_colours(), opacity=FILL_OPACITY
         )
@@ -112,7 +116,12 @@ class TreeLayers:
             return
         is_preview = "sample" in self.workspace.overlays and tree.superpixels.size > PREVIEW_PIXELS
         sample = self._painter(1)
-        given = self.session.leaves, comparison.findings, comparison.chosen, comparison.pinned
+        given = (
+            (self.session.pieces, self.session.colours),
+            comparison.findings,
+            comparison.chosen,
+            comparison.pinned,
+        )
 
         def show(drawn: tuple[Array | None, Array | None]) -> None:
             labels, values = drawn

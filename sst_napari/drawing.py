@@ -41,7 +41,9 @@ class Drawing:
     window
         The top, left, bottom and right of what is drawn, in the image's pixels.
     zoom
-        The drawing's pixels for each of the image's.
+        The drawing's pixels for each of the image's, in all or along each of the two axes.
+    cut
+        For a volume, the index on the axis that is not drawn, and None on the two that are.
 
     Attributes
     ----------
@@ -51,9 +53,12 @@ class Drawing:
         The 3×3 matrix from a (row, column, 1) of the drawing to the image's.
     """
 
-    def __init__(self, window: Sequence[int], zoom: float) -> None:
+    def __init__(
+        self, window: Sequence[int], zoom: ArrayLike, cut: Sequence[int | None] = (None, None)
+    ) -> None:
+        self.cut, self.axes = cut, [axis for axis, index in enumerate(cut) if index is None]
         corner, size = np.array(window[:2]), np.subtract(window[2:], window[:2])
-        shape = np.maximum(np.round(size * zoom), 1).astype(int)
+        shape = np.maximum(np.round(size * np.asarray(zoom)), 1).astype(int)
         steps = size / shape
         self.pixels: Array = np.zeros((*shape, 4), np.uint8)
         self.grid: Array = np.vstack([np.c_[np.diag(steps), corner + steps / 2 - 0.5], [0, 0, 1]])
@@ -62,14 +67,24 @@ class Drawing:
             for start, count, step in zip(corner, shape, steps, strict=True)
         )
         self._flat = self.pixels.view(np.uint32).ravel()
-        self._regions: tuple[Array, Array, Borders] | None = None
+        self._regions: list[tuple[Array, Array, Borders]] = []
 
     def clear(self) -> None:
         self._flat[:] = 0
 
-    def seen(self, array: Array, origin: Sequence[int] = (0, 0), step: int = 1) -> Array:
-        """Sample an array that has every `step`-th pixel from `origin` on. Outside it is 0."""
-        rows, columns = (self._rows - origin[0]) // step, (self._columns - origin[1]) // step
+    def seen(self, array: Array, origin: Sequence[int] = (), steps: Sequence[int] = ()) -> Array:
+        """Sample an array that has pixels `steps` apart from `origin` on. Outside it is 0."""
+        wanted = iter((self._rows, self._columns))
+        indices = [np.array([at]) if at is not None else next(wanted) for at in self.cut]
+        if origin:
+            indices = [
+                (at - a + k // 2) // k for at, a, k in zip(indices, origin, steps, strict=True)
+            ]
+        for axis, at in enumerate(self.cut):
+            if at is not None:
+                plane = array.take(indices[axis][0], axis, mode="clip")
+                array = plane * bool(0 <= indices[axis][0] < array.shape[axis])
+        rows, columns = (indices[axis] for axis in self.axes)
         seen: Array = array.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
         seen[(rows < 0) | (rows >= array.shape[0])] = 0
         seen[:, (columns < 0) | (columns >= array.shape[1])] = 0
@@ -77,10 +92,11 @@ class Drawing:
 
     def regions(self, superpixels: Array) -> tuple[Array, Borders]:
         """Sample superpixels and find their borders, once for all that is drawn from them."""
-        if self._regions is None or self._regions[0] is not superpixels:
+        known = next((known for known in self._regions if known[0] is superpixels), None)
+        if known is None:
             seen = self.seen(superpixels)
-            self._regions = superpixels, seen, borders_of(seen)
-        return self._regions[1:]
+            self._regions = [*self._regions[-1:], known := (superpixels, seen, borders_of(seen))]
+        return known[1:]
 
     def fill(self, mask: Array, colour: ArrayLike, opacity: float) -> None:
         """Tint the pixels under a sampled mask on which nothing is drawn yet."""
@@ -113,19 +129,28 @@ class Drawing:
         self.stroke(borders.places[borders.labels], colour, 1, 3)
 
     def mark(self, points: Array, colour: ArrayLike, width: int) -> None:
-        """Draw over the whole of some of the image's pixels, given as (N, 2)."""
+        """Draw over the whole of some of the image's pixels, given as (N, dimensions)."""
+        for axis, at in enumerate(self.cut):
+            points = points if at is None else points[points[:, axis] == at]
+        if not len(points):
+            return
         corner = points.min(axis=0)
         mask = np.zeros(points.max(axis=0) - corner + 1, bool)
         mask[*(points - corner).T] = True
         places = self._places(self._located(points).T)
-        self.stroke(np.r_[places, np.flatnonzero(self.seen(mask, corner))], colour, 1, width)
+        self.stroke(
+            np.r_[places, np.flatnonzero(self.seen(mask, corner.tolist(), [1] * mask.ndim))],
+            colour,
+            1,
+            width,
+        )
 
-    def join(self, points: Array, colour: ArrayLike) -> None:
-        """Draw a line through the image's (N, 2) points, with a dot on each."""
+    def join(self, points: Array, colour: ArrayLike, *, dots: bool = True) -> None:
+        """Draw a line through some of the image's points, with a dot on each or on the first."""
         located = self._located(points)
         for start, stop in zip(located[:-1].tolist(), located[1:].tolist(), strict=True):
             self.stroke(self._places(line(*start, *stop)), colour, 1, 2)
-        for point in located:
+        for point in located if dots else located[:1]:
             self.stroke(self._places(disk(tuple(point), 4.5)), colour, 1)
 
     def room(self, borders: Borders) -> float:
@@ -138,7 +163,9 @@ class Drawing:
         return np.asarray(picture + (self.pixels[..., :3] * 1.0 - picture) * opacity, np.uint8)
 
     def _located(self, points: Array) -> Array:
-        return np.asarray(np.round((points - self.grid[:2, 2]) / self.grid.diagonal()[:2]), int)
+        return np.asarray(
+            np.round((points[:, self.axes] - self.grid[:2, 2]) / self.grid.diagonal()[:2]), int
+        )
 
     def _places(self, where: ArrayLike) -> Array:
         (rows, columns), (height, width) = np.asarray(where), self.pixels.shape[:2]
@@ -155,42 +182,42 @@ def borders_of(labels: Array) -> Borders:
     return Borders(places, flat[places])
 
 
-def draw_tree(
-    drawing: Drawing, tree: Tree, heights: Array, sample: Array, shown: Collection[str]
-) -> None:
-    """Draw the lines of a tree.
+def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[str]) -> None:
+    """Draw the lines of a tree. The white ones leave a sample's outlines as they are.
 
     Parameters
     ----------
     heights
         Each node's height in the dendrogram, from 0 to 1.
-    sample
-        Each leaf's label.
     shown
-        Any of "superpixels", "sample" (its segments' outlines), "tree" (nested borders, bolder
-        where the merge across them is higher in the dendrogram) and "borders" (coloured by their
-        probability).
+        Any of "superpixels", "tree" (nested borders, bolder where the merge across them is
+        higher in the dendrogram) and "borders" (coloured by their probability).
     """
     borders = drawing.regions(tree.superpixels)[1]
     places, room = borders.places[0], drawing.room(borders)
     nodes = common_ancestors(tree.children, *borders.labels.astype(np.int64))
     drawn = ~tree.is_background[borders.labels].all(axis=0)
+    free = drawing.pixels.reshape(-1, 4)[places, 3] == 0
     if "superpixels" in shown:
-        drawing.stroke(places, WHITE, 0.22 * room**2)
+        drawing.stroke(places[free], WHITE, 0.22 * room**2)
     if "tree" in shown:
         heights = heights[nodes]
         for width, low, high in ((1, 0, 0.3), (2, 0.3, 0.6), (3, 0.6, 2)):
-            now = drawn & (heights >= low) & (heights < high)
+            now = drawn & free & (heights >= low) & (heights < high)
             opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room
             drawing.stroke(places[now], WHITE, opacity, width if room == 1 else 1)
-    if "sample" in shown:
-        labels = sample[borders.labels]
-        apart = labels[0] != labels[1]
-        drawing.outline(Borders(borders.places[:, apart], labels[:, apart]))
     if "borders" in shown:
         chances = 1 - tree.marginals[nodes]
         now = drawn & (chances > 0.02)
         drawing.stroke(places[now], heat(0.25 + 0.75 * chances[now]), 1, 3 if room == 1 else 1)
+
+
+def draw_sample(drawing: Drawing, superpixels: Array, sample: Array) -> None:
+    """Outline the segments of a sample that is given as a label for each superpixel."""
+    borders = drawing.regions(superpixels)[1]
+    labels = sample[borders.labels]
+    apart = labels[0] != labels[1]
+    drawing.outline(Borders(borders.places[:, apart], labels[:, apart]))
 
 
 def draw_focus(

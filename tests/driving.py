@@ -136,7 +136,7 @@ class User:
         (button,) = [
             b
             for b in self.bench.findChildren(QAbstractButton)
-            if b.isVisible() and b.text().startswith(title)
+            if b.isVisible() and (b.text() or b.toolTip()).startswith(title)
         ]
         self.press(button)
 

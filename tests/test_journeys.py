@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+from magicgui.widgets import Dialog
 from making import field, same_partition, save, scene_study
 from qtpy.QtCore import Qt
 
@@ -10,7 +11,6 @@ import sst_napari as sst
 from sst_napari.drawing import LIT_COLOURS
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.study.exporting import export
-from sst_napari_plugin.widgets.new_study import NewStudy
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 
@@ -23,12 +23,13 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     user.click("Open…")
     user.segment()
     explore = user.bench.panel("Explore")
-    assert same_partition(user.layer("sample").data, session.tree.sample(1, seed=0)[0])
+    assert same_partition(user.layer("sample").data, session.mixture.sample(1, seed=0)[0])
+    user.press(explore.one_tree)
     explore.bias.setValue(-200)
     user.key(Qt.Key.Key_N)
     user.key(Qt.Key.Key_K)
     kept = user.viewer.layers["sample 1, bias -4.0"].data
-    assert np.array_equal(kept, session.tree.sample(1, seed=1)[0])
+    assert same_partition(kept, session.tree.sample(1, seed=1)[0])
     assert same_partition(user.layer("sample").data, kept)
     explore.segments.setValue(12)
     assert session.tree.expected_segments == pytest.approx(12, abs=0.5)
@@ -54,7 +55,7 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     for page in ("Matches", "Pairs", "Worst nodes"):
         user.click(page)
     user.click_row(compare.worst, 0)
-    assert session.selected == user.workspace.comparison.findings.diagnosis.node_errors.argmax()
+    assert str(session.selected) == compare.worst.cells.rows[0][0]
 
     refine = user.tab("Refine")
     user.choose(refine.guide, "4 ground truths")
@@ -98,15 +99,14 @@ def test_a_biologist_annotates_trains_and_runs_a_batch(user, answer, tmp_path, m
         save(tmp_path / "cellpose" / f"{name}_cp_masks.tif", labels.astype(np.uint16) * 3)
 
     def fill_in(dialog):
-        dialog.needed.setValue(1)
-        dialog.model.setCurrentText("offline")
+        assert dialog.model.value == "offline"
+        dialog.annotators_per_image.value = 1
         return True
 
-    monkeypatch.setattr(NewStudy, "exec", fill_in)
+    monkeypatch.setattr(Dialog, "exec", fill_in)
     annotate, state = user.tab("Annotate"), user.workspace.annotating
     answer(tmp_path / "plate", tmp_path / "cellpose")
     user.click("New study")
-    state.study.configure(unassisted_share=0)
     user.type(annotate.name, "Kim")
     user.click("▸ Queue")
     user.press(annotate.masks)
@@ -122,7 +122,7 @@ def test_a_biologist_annotates_trains_and_runs_a_batch(user, answer, tmp_path, m
     assert "5 done, 1 to go" in annotate.status.text()
 
     train = user.tab("Train")
-    train.effort.setValue(0.1)
+    train.options.effort.value = 0.1
     user.press(train.start)
     assert "Object F1 on 1 held-out" in train.status.text() and "is in use" in train.status.text()
     assert len(user.workspace.training.curves) == 2
@@ -157,20 +157,21 @@ def test_three_annotators_finish_a_study_and_report(user, answer, tmp_path):
         assert state.work.item != skipped
         user.key(Qt.Key.Key_Left, SHIFT)
         assert state.work.item == skipped
-        assert "blind" in user.tab("Review").status.text()
+        user.workspace.show_panel("Review")
+        user.settle()
+        assert "blind" in user.bench.panel("Review").status.text()
         assert user.workspace.reviewing.review is None
         user.tab("Annotate")
         for _ in range(2):
             user.key(Qt.Key.Key_G)
             user.drag((3, 3), (10 + 5 * number, 130))
             user.key(Qt.Key.Key_Return, SHIFT)
-        assert "Nothing is left" in annotate.status.text()
-        user.press(annotate.start)
+        assert "Nothing is left" in annotate.banner.text()
+        user.press(annotate.stop)
 
     review = user.tab("Review")
     assert "6 segmentations by 3 annotators" in review.status.text()
-    user.choose(review.page, "Images")
-    user.click_row(review.table, 0)
+    user.click_row(review.table, 1)
     assert user.layer("disagreement").data.max() > 0
     user.press(review.consensus)
     user.key(Qt.Key.Key_Q)

@@ -23,8 +23,10 @@ from sst_napari.errors import DownloadError
 from sst_napari.files import data_folder
 from sst_napari.model.model import Model
 from sst_napari.tree.regions import connected_pieces
+from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin import sources
 from sst_napari_plugin.actions import ACTIONS
+from sst_napari_plugin.edit_layers import MODES
 from sst_napari_plugin.launch import open_in
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -33,7 +35,8 @@ CONTROL = Qt.KeyboardModifier.ControlModifier
 def test_no_key_is_one_of_naparis():
     ours = [coerce_keybinding(action.key) for action in ACTIONS.values()]
     assert len(set(ours)) == len(ours)
-    assert not set(ours) & {key for keys in default_shortcuts.values() for key in keys}
+    own = {coerce_keybinding(TOOLS[name].key) for name in MODES}
+    assert set(ours) & {key for keys in default_shortcuts.values() for key in keys} <= own
 
 
 def test_view_opens_the_sample_and_every_sample_opens(user):
@@ -244,7 +247,7 @@ def test_a_large_image_is_edited_and_left_with_its_draft(user, tmp_path):
     user.settle()
     assert state.work.item != work.item
     assert user.layer("annotation").data is state.work.editor.labels
-    assert np.array_equal(work.draft.read()[0], work.editor.labels)
+    assert np.array_equal(sst.read_labels(work.slot.path), work.editor.labels)
 
 
 def test_random_actions_lose_nothing(user, tmp_path_factory):
@@ -276,7 +279,7 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
                 self.past, self.future = [*self.past, labels], []
 
         def layer(self):
-            user.bridge.edit_layers.use_mode("pan_zoom")
+            user.bridge.edit_layers.use_tool("move")
             return user.layer("annotation")
 
         @rule(tool=st.sampled_from(["merge", "move", "split", "remove"]), a=points, b=points)

@@ -1,77 +1,105 @@
-"""The open study, and one annotator's way through its queue."""
+"""Runs the workflow's steps off the GUI thread, and shows the image that they leave open."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.editing.editor import Editor
-from sst_napari.errors import ConflictError, DownloadError, InputError
+from sst_napari.errors import InputError
+from sst_napari.io.datasets import find_dataset
+from sst_napari.io.images import LazyImage, open_images
+from sst_napari.model.choosing import choose_model
 from sst_napari.model.model import Model
-from sst_napari.progress import tracked
-from sst_napari.study.importing import find_masks, read_mask
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
-from sst_napari.tree.overlays import image_uncertainty
-from sst_napari.tree.tree import Tree
-from sst_napari.workflow.autosave import Autosave
+from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.consensus import ConsensusDraft
+from sst_napari.workflow.draft import Draft
 from sst_napari.workflow.exploring import warm_tree
-from sst_napari.workflow.queue import Queue, study_progress
-from sst_napari.workflow.starts import Start, starting_labels, study_model_name
-from sst_napari.workflow.work import Work, open_annotation, open_consensus, prepare
-from sst_napari_plugin.state.editing import Editing, warm_editor
+from sst_napari.workflow.gestures import Gestures, compile_gestures
+from sst_napari.workflow.references import Feedback
+from sst_napari.workflow.seat import Seat
+from sst_napari.workflow.suggestions import ModelTrees, Start, study_model_name
 from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs
 from sst_napari_plugin.state.session import Session, Source
 
-Opened = tuple[Work, Source]
-Counts = tuple[int, int, int, int]
-
 
 class Annotating:
-    """With a `queue`, someone is annotating. A `work` without one is a consensus."""
+    """`work` is the draft that is shown: the `annotator`'s or, without one, a consensus."""
 
     changed = Signal()
     study_changed = Signal()
+    leaving = Signal()
+    """The open image is about to be left."""
+    consensus_closed = Signal(Item)
 
-    def __init__(self, session: Session, editing: Editing, jobs: Jobs) -> None:
+    def __init__(self, session: Session, editing: Gestures, jobs: Jobs) -> None:
         self.session, self.editing, self.jobs = session, editing, jobs
         self.lane, self._ahead, self._ranking = jobs.lane(), jobs.lane(), jobs.lane()
-        self.study: Study | None = None
-        self.queue: Queue | None = None
-        self.work: Work | None = None
-        self.masks: dict[Item, Path] = {}
-        self.counts = (0, 0, 0, 0)
-        """The annotator's finished and pending images; the study's annotations and its need."""
+        self.seat: Seat | None = None
+        self.work: Draft | None = None
+        self.feedback: Feedback | None = None
+        """For the practice image that was just finished, until the next is opened."""
+        self.is_moving = False
+        """Whether the next image is on its way. The last stays in view, and cannot be edited."""
         self.save_error = ""
-        self.closers: list[Callable[[], None]] = []
-        """Other work on the open image, to be saved before it is left."""
-        self._autosaves: WeakSet[Autosave] = WeakSet()
-        self._visited: list[Item] = []
         self._source: Source | None = None
-        self._edited: Source | None = None
+        self._own_start: Array | None = None
+        self._study_model, self._save_waits = "", False
         session.tree_changed.connect(self._follow_tree)
         session.source_changed.connect(self._follow_source)
+        self.lane.cancelled.connect(self._follow_cancel)
+
+    @property
+    def study(self) -> Study | None:
+        return self.seat.study if self.seat else None
+
+    @property
+    def annotator(self) -> Annotator | None:
+        return self.seat.annotator if self.seat else None
 
     @property
     def is_blind(self) -> bool:
         """Whether other annotators' labels, and scores against them, are hidden now."""
-        return self.queue is not None and self.queue.study.settings.blind
+        return self.seat is not None and not self.seat.may_see()
 
-    def need_study(self) -> Study:
-        if self.study is None:
+    def need_seat(self) -> Seat:
+        if self.seat is None:
             raise InputError("No study is open; open or create one in Annotate.")
-        return self.study
+        return self.seat
+
+    def need_annotator(self) -> Annotator:
+        if self.annotator is None:
+            raise InputError("Nobody is annotating; enter your name and press Start.")
+        return self.annotator
 
     def open_study(self, folder: Path, model: str | None = None) -> None:
-        """`model` is used in place of the study's own."""
+        """Open a study. `model` is used in place of its own."""
         self._load_study(lambda job: Study(folder), model)
 
     def create_study(self, folder: Path, images: Path, **settings: Any) -> None:
-        self._load_study(lambda job: Study.create(folder, images, job, **settings))
+        """Make a study with the arguments of `Study.create`, open it, and tell what was read.
+
+        With no `model`, it gets the shipped one that suits its images.
+        """
+
+        def create(job: Job) -> Study:
+            chosen = []
+            if not settings.get("model"):
+                paths = find_dataset(images).images
+                choice = choose_model({x.name: partial(_first_scene, x) for x in paths}, job)
+                settings["model"], chosen = choice.model, [choice.summary()]
+
+            def report(summary: object) -> None:
+                job.send(partial(self.jobs.told.emit, "\n".join([*chosen, str(summary)])))
+
+            return Study.create(folder, images, job, report=report, **settings)
+
+        self._load_study(create)
 
     def _load_study(self, load: Callable[[Job], Study], model: str | None = None) -> None:
         self.stop()
@@ -83,8 +111,8 @@ class Annotating:
             return study
 
         def done(study: Study) -> None:
-            self.study, self.masks = study, {}
-            self.session.configure(model_name=model or study_model_name(study))
+            self.seat, self._study_model = Seat(study), study_model_name(study)
+            self.session.configure(model_name=model or self._study_model)
             self.study_changed.emit()
             self.changed.emit()
 
@@ -93,238 +121,257 @@ class Annotating:
     def start(self, annotator: str) -> None:
         """Begin or resume annotating."""
         self.stop()
-        self.queue = Queue(self.need_study(), annotator)
+        self.need_seat().start(annotator, self.trees())
         self.study_changed.emit()
         self.go_to(None)
 
     def stop(self) -> None:
-        """Save the draft and leave the queue."""
+        """Save the draft and leave the queue. If saving fails this raises, and the image stays."""
         self.stop_editing()
         for lane in (self._ahead, self._ranking):
             lane.cancel()
-        self.queue, self._visited = None, []
+        if self.seat is not None:
+            self.seat.stop()
         self.study_changed.emit()
         self.changed.emit()
 
-    def use_masks(self, folder: Path | None) -> None:
-        """Start new images from the masks in a folder."""
-        self.masks = find_masks(folder, self.need_study().items) if folder else {}
-        if self.work and self.work.item in self.masks and not self.work.is_touched:
-            self.go_to(self.work.item)
-        self.changed.emit()
+    def trees(self) -> ModelTrees:
+        """Provide trees by the model in use, which follows the study's when the lead changes it."""
+        if (name := study_model_name(self.need_seat().study)) != self._study_model:
+            self._study_model = name
+            self.session.configure(model_name=name)
+        return ModelTrees(self.model(), self.session.settings.superpixel_count)
 
-    def finish(self) -> None:
-        work = self._need_work()
-        if self.lane.busy:
-            return
-        work.editor.commit()
+    def model(self) -> Model:
+        """Load the model in use, with the study's channels unless the session has chosen some."""
+        model, study = self.session.model(), self.study
+        if study is None or self.session.settings.imaging.get("channels"):
+            return model
+        return model.with_options(channels=study.settings.channels)
 
-        def done(path: Path) -> None:
-            if self.queue is None:
-                self.stop_editing()
-                self.study_changed.emit()
-                self.changed.emit()
-            else:
-                self._advance(work.item)
-
-        self.jobs.save(work.finish, done)
-
-    def skip(self) -> None:
-        item = self._need_work().item
-        if self.queue is not None:
-            self.queue.skip(item)
-            self._advance(item)
-
-    def back(self) -> None:
-        """To the image before this one or, with none, to the one finished last."""
-        if self.queue is None:
-            return
-        current = self.work.item if self.work else None
-        finished = self.queue.finished()
-        earlier = self._visited or (
-            finished[: finished.index(current)] if current in finished else finished
-        )
-        if not earlier:
-            raise InputError("This is your first image; there is none to go back to.")
-        self.go_to(earlier[-1])
-        earlier.pop()
-
-    def _advance(self, left: Item) -> None:
-        self.go_to(None)
-        self._visited.append(left)
+    def starting_labels(self) -> Array:
+        """Return what the edited labels began from or, if that is not known, the model's best."""
+        start = self.work.starting_labels() if self.work else self._own_start
+        return self.session.need_tree().segmentation() if start is None else start
 
     def go_to(self, item: Item | None) -> None:
-        """Open an image, by default the next in the queue, once the drafts are on disk."""
-        if behind := [autosave for autosave in self._autosaves if autosave.is_behind]:
-            self.jobs.save(lambda: _attempt_all(behind), lambda _: self._open(item))
-        else:
-            self._open(item)
+        """Open an image, by default the next in the queue."""
+        self._move(partial(self.need_annotator().open, item))
 
-    def _open(self, item: Item | None) -> None:
-        queue, masks, model = self.queue, self.masks, self.session.model()
-        if queue is None:
-            raise InputError("Nobody is annotating; enter your name and press Start.")
-        count = self.session.settings.superpixel_count
-        self.stop_editing()
+    def back(self) -> None:
+        self._move(self.need_annotator().back)
 
-        def work(job: Job) -> tuple[Opened | None, list[Item], Counts]:
-            pending = queue.pending()
-            counts = len(queue.finished()), len(pending), *study_progress(queue.study)
-            for chosen in [item] if item else pending:
-                try:
-                    mask = read_mask(masks[chosen], chosen) if chosen in masks else None
-                    opened = open_annotation(
-                        queue, chosen, model, masks=mask, superpixels=count, progress=job
-                    )
-                except DownloadError:
-                    raise
-                except InputError as error:
-                    # One damaged image must not block the queue.
-                    job.send(partial(self.jobs.failed.emit, error))
-                    continue
-                return _ready(opened), [other for other in pending if other != chosen], counts
-            return None, [], counts
+    def skip(self) -> None:
+        if not self.is_moving:
+            self._store(self.need_annotator().skip)
 
-        def done(result: tuple[Opened | None, list[Item], Counts]) -> None:
-            opened, upcoming, self.counts = result
-            self._show(opened)
-            if upcoming:
-                self._ahead.start(
-                    lambda job: _prepare_quietly(upcoming[0], model, count), lambda _: None
-                )
+    def finish(self) -> None:
+        """Store the open image or consensus as finished or, after feedback, go on."""
+        work = self.work
+        if isinstance(work, ConsensusDraft):
+            work.editor.commit()
+            self.jobs.save(work.finish, lambda path: self._close_consensus(work, f"Stored {path}."))
+        elif self.feedback is not None:
+            self.go_to(None)
+        elif not self.is_moving:
+            self._store(self.need_annotator().finish)
+
+    def _store(self, leave: Callable[[], Feedback | None]) -> None:
+        """Leave the image as a save, which nothing cancels, and then open the next."""
+        annotator = self.need_annotator()
+        if self.work is None:
+            raise InputError("No image is open; choose one.")
+        self._freeze()
+        stored = self.jobs.save(leave)
+
+        def go_on(job: Job) -> Feedback | None:
+            if stored.exception() is None and stored.result() is None:
+                annotator.open(None, job)
+            return None if stored.exception() else stored.result()
+
+        self._move(go_on)
+
+    def _freeze(self) -> None:
+        annotator = self.need_annotator()
+        annotator.trees = self.trees()
+        self.leaving.emit()
+        for draft in annotator.drafts:
+            draft.editor.commit()
+        self.is_moving, self.feedback = True, None
+        self.editing.open(None)
+
+    def _move(self, step: Callable[[Job], object]) -> None:
+        annotator = self.need_annotator()
+        if not self.is_moving:
+            self._freeze()
+
+        def work(job: Job) -> tuple[Draft | None, Source | None, object]:
+            outcome = None
+            try:
+                outcome = step(job)
+            except EXPECTED as error:
+                job.send(partial(self.jobs.failed.emit, error))
+            return annotator.draft, _source_for(annotator.draft), outcome
+
+        def done(arrived: tuple[Draft | None, Source | None, object]) -> None:
+            draft, source, outcome = arrived
+            self.feedback = outcome if isinstance(outcome, Feedback) else None
+            self._show(draft, source)
+            if notices := annotator.take_notices():
+                self.jobs.told.emit(" ".join(notices))
+            if annotator.upcoming:
+                self._ahead.start(partial(annotator.prepare, annotator.upcoming[0]))
 
         self.lane.start(work, done, "Opening the image")
         self.changed.emit()
 
-    def edit_consensus(self, item: Item) -> None:
-        study, model = self.need_study(), self.session.model()
-        if self.queue is not None:
-            raise InputError(
-                "You are annotating; press Stop in Annotate before editing a consensus."
-            )
-        self.stop_editing()
-        self.lane.start(
-            lambda job: _ready(open_consensus(study, item, model, job)), self._show, "Opening"
-        )
+    def _show(self, draft: Draft | None, source: Source | None) -> None:
+        self.is_moving, is_new, self.work = False, draft is not self.work, draft
+        if draft is not None and is_new:
+            self._source, self.save_error = source, ""
+            self.session.set_source(source)
+            self.session.open_tree(draft.editor.tree, draft.record.model)
+            self.watch(draft)
+        self.editing.open(draft.editor if draft else None)
+        if draft is None and self.feedback is None and self._source is not None:
+            shown, self._source = self._source, None
+            if self.session.source is shown:
+                self.session.set_source(None)
+        self.changed.emit()
+
+    def stop_editing(self) -> None:
+        """Save and close the open image. If saving fails this raises, and the image stays."""
+        self.close_drafts()
+        self.lane.cancel()
+        if self.work is not None or self.feedback is not None:
+            self.leaving.emit()
+            self.feedback, self.save_error = None, ""
+            self._show(None, None)
+
+    def close_drafts(self) -> None:
+        """Write all that is unsaved now, and leave the annotator's image."""
+        self.jobs.wait_for_saves()
+        if self.annotator is not None:
+            self.annotator.leave()
+        elif self.work is not None:
+            self.work.close()
+
+    def watch(self, draft: Draft) -> None:
+        """Save a draft after each change."""
+        draft.changed.connect(self.save_soon, unique=True)
+
+    def save_soon(self) -> None:
+        """Have the open drafts written, unless a save that will do so is waiting already."""
+
+        def write() -> Exception | None:
+            self._save_waits = False
+            try:
+                for saved in filter(None, [self.annotator or self.work]):
+                    saved.save()
+            except EXPECTED as error:
+                return error
+            return None
+
+        def done(error: Exception | None) -> None:
+            earlier, self.save_error = self.save_error, f"The draft is not saved: {error}"
+            if error is None:
+                self.save_error = ""
+            elif self.save_error != earlier:
+                self.jobs.failed.emit(InputError(self.save_error))
+            if self.save_error != earlier:
+                self.changed.emit()
+
+        if not self._save_waits:
+            self._save_waits = True
+            self.jobs.post(lambda: self.jobs.save(write, done))
+
+    def flag(self, comment: str | None) -> None:
+        """Flag the open image for the lead; None takes the flag back."""
+        self.need_annotator().flag(comment)
+        self.changed.emit()
+
+    def use_masks(self, folder: Path | None) -> None:
+        """Start new images from the masks in a folder."""
+        if self.need_annotator().use_masks(folder) and self.work is not None:
+            self.go_to(self.work.item)
 
     def rank_by_uncertainty(self, wanted: bool) -> None:
         """Put first the images that the model is least sure of."""
-        queue, model = self.queue, self.session.model()
+        annotator = self.need_annotator()
         self._ranking.cancel()
-        if queue is None:
-            return
-        queue.priority = {}
-
-        def work(job: Job) -> dict[str, float]:
-            pending = tracked(queue.pending(), "Ranking images", job)
-            trees = ((item.id, _prepare_quietly(item, model, None)) for item in pending)
-            return {name: image_uncertainty(tree) for name, tree in trees if tree}
-
-        def done(priority: dict[str, float]) -> None:
-            queue.priority = priority
-            self.changed.emit()
-
+        annotator.queue.priority = {}
         if wanted:
-            self._ranking.start(work, done, "Ranking images")
+            self._ranking.start(annotator.rank_by_uncertainty, step="Ranking images")
 
     def restart(self, start: Start, masks: Array | None = None) -> None:
         """Begin from the current sample, the best segmentation, the superpixels or some masks.
 
         Outside a study this starts editing the open image, on a layer that is the user's own.
         """
-        session, tree = self.session, self.session.need_tree()
-        labels = (
-            starting_labels(tree, start, session.seed, session.bias) if masks is None else masks
-        )
+        session, tree, source = self.session, self.session.need_tree(), self.session.source
+        if masks is None:
+            masks = session.starting_labels(start)
         if self.work is not None:
-            if session.source is not self._source:
-                raise InputError(
-                    "Explore shows another image; choose the study's image there first."
-                )
-            seed = session.seed if start == "sample" else None
-            self.work.restart(
-                labels, start=start, seed=seed, bias=session.bias, model=session.tree_name
-            )
+            self.editing.need_editor()
+            origin: dict[str, Any] = {"seed": session.seed, "bias": session.bias}
+            self.work.restart(masks, start, model=session.tree_name, **origin)
             return
-        source = session.source
 
-        def done(editor: Editor) -> None:
-            self._edited = source
-            self.editing.open(editor, source.placement if source else None)
+        self._own_start = masks
 
-        self.lane.start(lambda job: warm_editor(Editor(tree, labels)), done, "Preparing the editor")
+        def prepare(job: Job) -> Editor:
+            compile_gestures()
+            return Editor(tree, masks.clip(0), source.plane if source else None)
 
-    def _need_work(self) -> Work:
-        if self.work is None:
-            raise InputError("No image of a study is open; press Start in Annotate.")
-        return self.work
+        self.lane.start(prepare, self.editing.open, "Preparing the editor")
 
-    def stop_editing(self) -> None:
-        """Save and close the open image. If saving fails this raises, and the image stays."""
-        self.lane.cancel()
-        try:
-            for close in [*self.closers, *([self.work.close] if self.work else [])]:
-                close()
-        except ConflictError as error:
-            self.jobs.failed.emit(error)  # Both versions are on disk, so it is safe to go on.
-        if self.work is not None:
-            self.work, self.save_error = None, ""
-            self.editing.open(None)
-            if self.session.source is self._source:
-                self.session.set_source(None)
+    def edit_consensus(self, item: Item) -> None:
+        if self.annotator is not None:
+            raise InputError("You are annotating; press Stop in Annotate to edit a consensus.")
+        self.stop_editing()
+        edit = partial(self.need_seat().lead().edit_consensus, item, self.trees())
+        self.lane.start(
+            lambda job: (draft := edit(job), _source_for(draft)),
+            lambda opened: self._show(*opened),
+            "Opening the consensus",
+        )
 
-    def _show(self, opened: Opened | None) -> None:
-        if opened is not None:
-            self.work = work = opened[0]
-            self._edited = self._source = opened[1]
-            self.session.set_source(self._source)
-            self.session.open_tree(work.editor.tree, work.record.model)
-            self.editing.open(work.editor, stored=True)
-            self.watch(work)
-        self.changed.emit()
+    def discard_consensus(self) -> None:
+        """Give up the edits since the consensus was last stored."""
+        if isinstance(work := self.work, ConsensusDraft):
+            self.jobs.save(work.discard, lambda _: self._close_consensus(work, ""))
 
-    def watch(self, work: Work) -> None:
-        """Follow the saving of some work on the open image."""
-        self._autosaves.add(work.autosave)
-        work.autosave.finished.connect(self._on_saved)
+    def _close_consensus(self, work: Draft, message: str) -> None:
+        if self.work is work:
+            self._source = None  # The image stays in view.
+            self.stop_editing()
+            self.jobs.told.emit(message)
+            self.consensus_closed.emit(work.item)
 
-    def _on_saved(self, error: str) -> None:
-        self.jobs.post(partial(self._tell_saved, error))
-
-    def _tell_saved(self, error: str) -> None:
-        self.save_error = error
-        if error:
-            self.jobs.failed.emit(InputError(f"The draft is not saved: {error}"))
-        self.changed.emit()
+    def _follow_cancel(self) -> None:
+        if self.is_moving:
+            self._show(None, None)
 
     def _follow_source(self) -> None:
-        """Editing outside a study ends with its image; the layer stays, as the user's own."""
-        if self.editing.editor is not None and not self.editing.is_stored:
+        """End editing outside a study with its image; the layer stays, as the user's own."""
+        if self.work is None and self.editing.editor is not None:
             self.editing.open(None)
 
     def _follow_tree(self) -> None:
-        """Another model or superpixel count changes the pieces on offer, never the labels."""
+        """Offer the pieces of another model or superpixel count, and keep the labels."""
         editor, tree = self.editing.editor, self.session.tree
-        same = editor and tree and tree.superpixels.shape == editor.labels.shape
-        if editor and tree and same and self.session.source is self._edited:
+        if editor and tree and tree.superpixels.shape == editor.labels.shape:
             editor.use_tree(tree)
 
 
-def _attempt_all(autosaves: list[Autosave]) -> None:
-    for autosave in autosaves:
-        autosave.attempt()
+def _first_scene(path: Path) -> LazyImage:
+    return open_images(path)[0]
 
 
-def _ready(work: Work) -> Opened:
-    warm_tree(warm_editor(work.editor).tree)
-    source = Source(work.item.id, lambda: work.plane, item=work.item)
-    _ = source.picture, source.thumbnail
-    return work, source
-
-
-def _prepare_quietly(item: Item, model: Model, superpixels: int | None) -> Tree | None:
-    """A failure here is reported when the image is opened."""
-    try:
-        return prepare(item, model, superpixels)[2]
-    except EXPECTED:
+def _source_for(draft: Draft | None) -> Source | None:
+    """Make a draft's source, and do here in the worker what showing it would wait for."""
+    if draft is None:
         return None
+    compile_gestures()
+    warm_tree(draft.editor.tree)
+    return Source.of(draft.item, draft.plane)

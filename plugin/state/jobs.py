@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from psygnal import Signal
 
@@ -55,6 +54,8 @@ class Job:
 class Lane:
     """Runs one job at a time, on a thread of its own."""
 
+    cancelled = Signal()
+
     def __init__(self, jobs: "Jobs") -> None:
         self.jobs, self.executor = jobs, ThreadPoolExecutor(1, "sst-napari")
         self.job: Job | None = None
@@ -88,6 +89,7 @@ class Lane:
         """Drop the job. Its work stops at its next report of progress."""
         if self.busy:
             self.job = None
+            self.cancelled.emit()
             self.jobs.changed.emit()
 
 
@@ -96,19 +98,25 @@ class Jobs:
 
     changed = Signal()
     failed = Signal(Exception)
+    told = Signal(str)
 
     def __init__(self, post: Post | None = None) -> None:
         self._post, self._saver = post, ThreadPoolExecutor(1, "sst-napari saves")
         self._saves, self._is_closed = 0, False
+        self._last_save: Future[Any] = Future()
         self.lanes: list[Lane] = []
 
     def lane(self) -> Lane:
         self.lanes.append(Lane(self))
         return self.lanes[-1]
 
+    def run(self, work: Callable[[Job], Result], tell: Callable[[Result], str], step: str) -> None:
+        """Run a long job beside all others, and tell the user how it went."""
+        self.lane().start(work, lambda result: self.told.emit(tell(result)), step)
+
     def save(
         self, write: Callable[[], Result], done: Callable[[Result], object] = lambda _: None
-    ) -> None:
+    ) -> Future[Result]:
         """Run `write` after all earlier saves. Nothing cancels it, and Python waits for it."""
 
         def end(future: Future[Result]) -> None:
@@ -116,7 +124,8 @@ class Jobs:
             self.deliver(future, done)
 
         self._saves += 1
-        self.submit(self._saver, write, end)
+        self._last_save = future = self.submit(self._saver, write, end)
+        return future
 
     def post(self, action: Callable[[], object]) -> None:
         """Run `action` on the GUI thread, unless the window is gone by then."""
@@ -130,17 +139,19 @@ class Jobs:
         executor: ThreadPoolExecutor,
         work: Callable[[], Result],
         end: Callable[[Future[Result]], None],
-    ) -> None:
+    ) -> Future[Result]:
         """Run `work`, and give its outcome to `end` on the GUI thread."""
         if self._post is not None:
-            executor.submit(work).add_done_callback(lambda future: self.post(partial(end, future)))
-            return
+            future = executor.submit(work)
+            future.add_done_callback(lambda _: self.post(partial(end, future)))
+            return future
         outcome: Future[Result] = Future()
         try:
             outcome.set_result(work())
         except Exception as error:
             outcome.set_exception(error)
         end(outcome)
+        return outcome
 
     def deliver(self, future: Future[Result], done: Callable[[Result], object]) -> None:
         """Hand a result to `done`, or announce the error that the user should hear of."""
@@ -152,11 +163,14 @@ class Jobs:
             self.changed.emit()
 
     def close(self) -> None:
-        """Cancel every job, and wait for the saves."""
+        """Cancel every job, and deliver nothing more."""
         self._is_closed = True
         for lane in self.lanes:
             lane.job = None
-        self._saver.submit(lambda: None).result()
+
+    def wait_for_saves(self) -> None:
+        if self._saves and self._post is not None:
+            wait([self._last_save])
 
     @property
     def idle(self) -> bool:
@@ -166,10 +180,3 @@ class Jobs:
     def shown(self) -> Job | None:
         """The job for the progress bar."""
         return next((lane.job for lane in self.lanes if lane.job and lane.job.step), None)
-
-
-def describe_batch(results: list[bool | InputError], out: Path) -> str:
-    """Say how many images are done, and what went wrong with the first few others."""
-    errors = [str(result) for result in results if isinstance(result, InputError)]
-    done = f"{len(results) - len(errors)} of {len(results)} images are labelled in {out}."
-    return " ".join([done, *errors[:3]])

@@ -26,8 +26,6 @@ class Refinement:
     """`position` swaps of `swaps` are in force; the rest can be scrubbed to."""
 
     changed = Signal()
-    rescued = Signal(str)
-    """Unsaved swaps were about to be dropped; says where they went."""
 
     def __init__(self, session: Session, comparison: Comparison, jobs: Jobs) -> None:
         self.session, self.comparison, self.jobs = session, comparison, jobs
@@ -100,7 +98,7 @@ class Refinement:
     def rescue(self) -> None:
         """Put the last tree where the user can find it, if its swaps were not saved."""
         if self.unsaved:
-            self.jobs.save(partial(_keep, list(self.swaps)), self.rescued.emit)
+            self.jobs.save(partial(_keep, list(self.swaps)), self.jobs.told.emit)
             self._mark(unsaved=False)
 
     def _mark(self, *, unsaved: bool) -> None:

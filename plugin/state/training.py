@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 
 from sst_napari.errors import validating
-from sst_napari.model.preloading import preload_torch
+from sst_napari.workflow.training import is_improvement, share_model
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.jobs import Job, Jobs
 
@@ -30,16 +30,13 @@ class Training:
     @property
     def hides_scores(self) -> bool:
         """Scores against colleagues' labels are not for someone who is annotating blind."""
-        queue = self.annotating.queue
-        if queue is None or not self.annotating.is_blind:
-            return False
-        return bool(set(self._annotators or queue.study.annotators()) - {queue.annotator})
+        seat = self.annotating.seat
+        return seat is not None and not seat.may_see(self._annotators or seat.study.annotators())
 
     def start(self, data: Path, out: Path, parent: str | None, **options: Any) -> None:
         """`options` are those of `Options`. Starting the same run again resumes it."""
 
         def work(job: Job) -> "Outcome":
-            preload_torch()
             from sst_napari.model.training.plan import Options
             from sst_napari.model.training.run import train
 
@@ -60,7 +57,7 @@ class Training:
 
     def _finish(self, outcome: "Outcome") -> None:
         self.outcome = outcome
-        if outcome.after and not outcome.worse:
+        if is_improvement(outcome):
             self.adopt()
         self.changed.emit()
 
@@ -70,6 +67,6 @@ class Training:
             return
         path, study = self.outcome.path.resolve(), self.annotating.study
         self.annotating.session.configure(model_name=str(path))
-        if study is not None and path.is_relative_to(study.folder.resolve()):
-            study.configure(model=path.relative_to(study.folder.resolve()).as_posix())
+        if study is not None:
+            share_model(study, path)
         self.changed.emit()

@@ -1,17 +1,21 @@
 """Everything that one window's panels show."""
 
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from psygnal import Signal
 
 from sst_napari.errors import DownloadError
 from sst_napari.model.segmenting import SegmentOptions, segment_files
+from sst_napari.workflow.gestures import Gestures
+from sst_napari.workflow.maps import LEGENDS, Legend
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
-from sst_napari_plugin.state.editing import Editing
-from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post, describe_batch
+from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post
+from sst_napari_plugin.state.learning import Learning
 from sst_napari_plugin.state.refinement import Refinement
 from sst_napari_plugin.state.reviewing import Reviewing
 from sst_napari_plugin.state.session import Session
@@ -32,29 +36,30 @@ class Workspace:
         self.session = Session(jobs)
         self.comparison = Comparison(self.session, jobs)
         self.refinement = Refinement(self.session, self.comparison, jobs)
-        self.editing = Editing()
+        self.editing = Gestures()
         self.annotating = Annotating(self.session, self.editing, jobs)
+        self.learning = Learning(self.annotating, jobs)
         self.reviewing = Reviewing(self.annotating, jobs)
         self.classing = Classing(self.annotating, jobs)
         self.training = Training(self.annotating, jobs)
-        self._batch = jobs.lane()
         self.panel = "Explore"
-        self.message = ""
+        self.message = self._save_error = ""
         self.error: Exception | None = None
         jobs.failed.connect(self.fail)
-        for signal in (self.refinement.rescued, self.reviewing.told, self.classing.told):
-            signal.connect(self.tell)
+        jobs.told.connect(self.tell)
+        self.session.source_changed.connect(lambda: self.session.source and self._drop_error())
         self.annotating.study_changed.connect(self._keep_blind)
-        self.annotating.changed.connect(self._note_help)
+        self.annotating.changed.connect(self._follow_work)
 
     def show_panel(self, name: str) -> None:
         self.panel = name
         self.session.configure(playing=False)
+        self.session.insist_on_tree(name == "Refine")
         self.refinement.preview(())
         self.comparison.activate(name == "Compare")
         self.refinement.activate(name == "Refine")
         self.classing.activate(name == "Classes")
-        self._note_help()
+        self._follow_work()
         self.panel_changed.emit()
 
     @property
@@ -70,18 +75,39 @@ class Workspace:
         """The one of `overlays` that is a map, if any is."""
         return min(self.overlays - {"sample", "superpixels", "tree", "borders"}, default="")
 
+    @property
+    def legend(self) -> Legend | None:
+        """What the colours of the map in view mean."""
+        name = ""
+        if self.panel in TREE_PANELS and self.session.tree is not None:
+            name = self.map_name or min(self.overlays & {"borders"}, default="")
+        elif self.panel == "Classes" and self.classing.probabilities is not None:
+            name = self.classing.settings.view
+        elif self.panel == "Review" and self.reviewing.disagreement is not None:
+            name = "" if self.annotating.work else "disagreement"
+        return LEGENDS.get(name)
+
     def close(self) -> None:
-        """Stop all jobs and wait for the saves, for when the window goes."""
+        """Stop all jobs and save the drafts, for when the window goes."""
         self.jobs.close()
+        try:
+            self.annotating.close_drafts()
+            if self.annotating.seat is not None:
+                self.annotating.seat.stop()
+        except EXPECTED as error:
+            print(f"The draft is not saved: {error}", file=sys.stderr)
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Do what the user asked. Bad input becomes the message, never a traceback."""
-        if self.error is not None and not self.annotating.save_error:
-            self.tell("")
+        self._drop_error()
         try:
             action()
         except EXPECTED as error:
             self.fail(error)
+
+    def _drop_error(self) -> None:
+        if self.error is not None and not self.annotating.save_error:
+            self.tell("")
 
     def tell(self, message: str, error: Exception | None = None) -> None:
         self.message, self.error = message, error
@@ -102,7 +128,7 @@ class Workspace:
     def use_offline(self) -> None:
         """Take up the offer after a failed download."""
         self.session.configure(model_name="offline")
-        if self.annotating.queue is not None and self.annotating.work is None:
+        if self.annotating.annotator is not None and self.annotating.work is None:
             self.annotating.go_to(None)
         elif self.session.source is not None:
             self.session.predict()
@@ -115,18 +141,17 @@ class Workspace:
             bias=session.bias, superpixels=count, table=model.config.background
         )
 
-        self._batch.start(
-            lambda job: segment_files(model, [folder], out, options, job),
-            lambda results: self.tell(describe_batch(results, out)),
-            "Segmenting",
-        )
+        work = partial(segment_files, model, [folder], out, options)
+        self.jobs.run(work, str, "Segmenting")
 
     def _keep_blind(self) -> None:
         if self.annotating.is_blind:
             self.comparison.set_truths({})
 
-    def _note_help(self) -> None:
-        """Someone who looks at the model's samples no longer works without suggestions."""
-        work = self.annotating.work
-        if work and self.panel in TREE_PANELS and work.record.start == "superpixels":
-            work.note(start="superpixels, with samples seen")
+    def _follow_work(self) -> None:
+        annotating = self.annotating
+        if annotating.work is not None and self.panel in TREE_PANELS:
+            annotating.work.note_samples_seen()
+        if self._save_error and self.message == self._save_error != annotating.save_error:
+            self.tell("")
+        self._save_error = annotating.save_error

@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtWidgets import QLineEdit, QProgressBar
+from qtpy.QtWidgets import QInputDialog, QLineEdit, QProgressBar
 
+from sst_napari.io.summary import counted
+from sst_napari.workflow.annotator import Annotator
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
-from sst_napari_plugin.widgets.new_study import NewStudy
+from sst_napari_plugin.widgets.new_study import Preview, ask_for_study, preview
+from sst_napari_plugin.widgets.objects import Objects
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Fold, form, row, text
+from sst_napari_plugin.widgets.parts import Choice, Fold, form, quietly, row, show_text, text
 from sst_napari_plugin.widgets.tools import Tools
 
 STARTS = {
@@ -18,6 +21,7 @@ STARTS = {
     "Explore's sample and bias": "sample",
     "bare superpixels": "superpixels",
 }
+LISTED_IMAGES = 200
 
 
 class AnnotatePanel(Panel):
@@ -26,31 +30,35 @@ class AnnotatePanel(Panel):
         self.state = state = self.workspace.annotating
         new = self.button("New study…", "Make a study from a folder of images.", self._new)
         opener = self.button("Open study…", "A folder with a subfolder named images.", self._open)
-        self.title, self.instructions, self.status = text(), text(), text()
+        self.title, self.instructions, self.status, self.banner = text(), text(), text(), text()
         self.title.setStyleSheet("font-weight: bold;")
+        self.banner.setStyleSheet("border-left: 3px solid #e3a008; padding: 4px;")
         self.name = QLineEdit()
         self.name.setPlaceholderText("Your name")
-        self.name.returnPressed.connect(self.safely(self._start_or_stop))
-        self.start = self.button(
-            "Start", "Begin or resume; Stop keeps your draft.", self._start_or_stop
+        self.name.returnPressed.connect(self.safely(self._start))
+        self.start = self.button("Start", "Begin or resume annotating.", self._start, primary=True)
+        self.stop = self.button("Stop", "Your draft is kept.", state.stop)
+        self.image = Choice(self.safely(state.go_to), opening=self._list_images)
+        self.image.setToolTip("Go to any of your images.")
+        self.flag = self.button(
+            "Flag…", "Tell the lead about this image.", self._flag, checkable=True
         )
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
-        self.progress.setFixedHeight(8)
-        self.back, self.skip, self.finish = (
-            self.action(name, show_key=False) for name in ("back", "skip", "finish")
+        self.progress.setFixedHeight(6)
+        self.back, self.skip = self.action("back"), self.action("skip")
+        self.finish = self.action("finish", primary=True)
+        self.tools, self.objects = Tools(bridge), Objects(bridge, edited=True)
+        self.learn = self.button(
+            "Learn from my corrections",
+            "Correct a few objects first. It suggests the rest again in about 15 s, and keeps your corrections.",
+            self.workspace.learning.start,
         )
-        self.back.setText("Back (⇧←)")
-        self.skip.setText("Skip (⇧→)")
-        self.finish.setText("Finish (⇧↵)")
-        self.tools = Tools(bridge)
         self.origin = Choice(lambda _: None)
         self.edit = self.button(
-            "Edit",
-            "Begin from this. In a study it replaces the labels, and Undo brings them back.",
-            self._restart,
+            "Edit", "Begin from this. Undo brings back what was there.", self._restart
         )
-        self.uncertain = self.tick(
+        uncertain = self.tick(
             "Least certain images first",
             "Runs the model on the whole queue.",
             state.rank_by_uncertainty,
@@ -58,52 +66,56 @@ class AnnotatePanel(Panel):
         self.masks = self.button(
             "Start new images from masks…",
             "A folder, such as Cellpose's _cp_masks.tif files.",
-            self._masks,
+            lambda: dialogs.ask_folder(self, "The folder of masks", state.use_masks),
         )
         self._opening, self._who = row(new, opener), row(self.name, self.start, stretch=(1, 0))
-        self._moves, self._more = (
-            row(self.back, self.skip, self.finish),
-            Fold("Queue", self.uncertain, self.masks),
+        self._place = row(self.image, self.flag, stretch=(1, 0))
+        self._moves = row(self.back, self.skip, self.finish, stretch=(1, 1, 2))
+        self._more = Fold("Queue", uncertain, self.masks)
+        self.add(
+            self._opening, row(self.title, self.stop, stretch=(1, 0)), self.instructions, self._who
         )
         self.add(
-            self._opening,
-            self.title,
-            self._who,
-            self.instructions,
+            self._place,
             self.progress,
             self.status,
-            self._moves,
+            self.banner,
             self.tools,
+            self.learn,
+            self._moves,
         )
-        self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}), self._more)
+        self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}))
+        self.add(self.objects, self._more)
         self.column.addStretch()
-        self.watch(
-            state.changed,
-            self.workspace.editing.opened,
-            self.session.tree_changed,
-            bridge.inputs.changed,
-        )
+        self.watch(state.changed, self.workspace.editing.opened)
+        self.watch(self.session.tree_changed, bridge.inputs.changed)
 
     def _new(self) -> None:
-        def ask(images: Path) -> None:
-            dialog = NewStudy(self, images)
-            if dialog.exec():
-                self.state.create_study(Path(dialog.folder.text()), images, **dialog.settings())
+        def ask(seen: Preview) -> None:
+            if chosen := ask_for_study(seen, self.session.settings.model_name, self):
+                self.state.create_study(chosen.pop("folder"), seen.folder, **chosen)
 
-        dialogs.ask_folder(self, "The folder of images", ask)
+        def look(images: Path) -> None:
+            self.state.lane.start(lambda job: preview(images), ask, "Looking at the images")
+
+        dialogs.ask_folder(self, "The folder of images", look)
 
     def _open(self) -> None:
         dialogs.ask_folder(self, "The study's folder", self.state.open_study)
 
-    def _masks(self) -> None:
-        dialogs.ask_folder(self, "The folder of masks", self.state.use_masks)
+    def _start(self) -> None:
+        self.state.start(self.name.text())
+        self.bridge.focus_canvas()
 
-    def _start_or_stop(self) -> None:
-        if self.state.queue is None:
-            self.state.start(self.name.text())
-            self.setFocus()  # Keys are shortcuts from here on, not the name.
-        else:
-            self.state.stop()
+    def _flag(self) -> None:
+        if self.state.need_annotator().about.flag is not None:
+            self.state.flag(None)
+            return
+        comment, accepted = QInputDialog.getText(
+            self, "Flag this image", "What should the lead know?"
+        )
+        if accepted:
+            self.state.flag(comment)
 
     def _restart(self) -> None:
         origin: Any = self.origin.value
@@ -112,51 +124,67 @@ class AnnotatePanel(Panel):
         else:
             self.state.restart("masks", self.bridge.inputs.labels_of(origin))
 
+    def _list_images(self) -> None:
+        annotator, current = self.state.need_annotator(), self.image.value
+        finished = {f"{x.id} (finished)": x for x in annotator.queue.finished() if x != current}
+        own = [*filter(None, [current]), *annotator.upcoming[:LISTED_IMAGES]]
+        self.image.offer({item.id: item for item in own} | finished, current)
+
     def refresh(self) -> None:
-        state, study, queue, work = self.state, self.state.study, self.state.queue, self.state.work
-        self._opening.setVisible(queue is None)
-        self._who.setVisible(study is not None)
-        self.title.setText(study.name if study else "")
-        self.title.setVisible(study is not None)
-        self.instructions.setText(study.settings.instructions if study else "")
-        self.instructions.setVisible(bool(self.instructions.text()))
-        self.name.setEnabled(queue is None)
-        if queue is not None:
-            self.name.setText(queue.annotator)
-        self.start.setText("Stop" if queue else "Start")
-        for widget in (self.progress, self._moves, self._more):
-            widget.setVisible(queue is not None)
-        finished, pending, made, needed = state.counts
-        self.progress.setRange(0, max(finished + pending, 1))
-        self.progress.setValue(finished)
-        self.status.setText(
-            self._status(f"You: {finished} done, {pending} to go. Study: {made} of {needed}.")
-        )
-        waiting("" if work else "No image is open.", self.skip, self.finish)
-        self.tools.setVisible(self.workspace.editing.editor is not None)
+        state, study, annotator = self.state, self.state.study, self.state.annotator
+        is_editing = self.workspace.editing.editor is not None or state.is_moving
+        self._opening.setVisible(annotator is None)
+        self._who.setVisible(study is not None and annotator is None)
+        who = f", as {annotator.name}" if annotator else ""
+        show_text(self.title, study.name + who if study else "")
+        show_text(self.instructions, study.settings.instructions if study else "")
+        for widget in (self.stop, self._place, self.progress, self._moves, self._more):
+            widget.setVisible(annotator is not None)
+        for part in (self.tools, self.objects):
+            part.setVisible(is_editing)
+        tree = self.session.tree
+        is_field = tree is not None and tree.evidence.object_area is not None
+        self.learn.setVisible(is_editing and is_field and len(self.session.axes) == 2)
         layers = {f"layer {layer.name}": layer for layer in self.bridge.inputs.layers(Labels)}
         options, chosen = STARTS | layers, self.origin.value
         self.origin.offer(options, chosen if chosen in options.values() else "best")
-        self.edit.setText("Restart" if work else "Edit")
-        waiting(
-            "" if self.session.tree else "Start a study, or press Segment in Explore.", self.edit
-        )
+        self.edit.setText("Restart" if is_editing else "Edit")
+        waiting("" if self.session.tree else "Start a study, or Segment in Explore.", self.edit)
+        show_text(self.banner, self._banner(annotator) if annotator else "")
+        if annotator is not None:
+            self._show_queue(annotator)
+        elif study is not None:
+            self.status.setText(f"{counted(len(study.items), 'image')}. Enter your name to start.")
+        else:
+            self.status.setText("Without a study, Edit corrects the open image on your own layer.")
 
-    def _status(self, counts: str) -> str:
-        state = self.state
-        if state.study is None:
-            return (
-                "Without a study, Edit corrects the open image on a layer that you save yourself."
-            )
-        if state.queue is None:
-            return f"{len(state.study.items)} images. Enter your name and press Start."
-        if state.work is None and state.lane.busy:
-            return f"{counts} Opening…"
-        if state.work is None:
-            return counts if state.counts[1] else f"{counts} Nothing is left for you; press Stop."
-        start = (
-            "no suggestion"
-            if state.work.record.start == "superpixels"
-            else f"from {state.work.record.start or 'a file'}"
+    def _show_queue(self, annotator: Annotator) -> None:
+        state, counts, work = self.state, annotator.counts, self.state.work
+        if state.is_moving:
+            self.status.setText("Opening the image…")
+            return
+        self.image.offer({work.item.id: work.item} if work else {}, work.item if work else None)
+        self.progress.setRange(0, max(counts.finished + counts.pending, 1))
+        self.progress.setValue(counts.finished)
+        self.status.setText(
+            f"You: {counts.finished} done, {counts.pending} to go. "
+            f"Study: {counts.annotations} of {counts.needed}."
         )
-        return f"{counts}\n{state.work.item.id}, {start}" + ". NOT SAVED" * bool(state.save_error)
+        quietly(self.flag, annotator.about.flag is not None)
+        self.finish.setText("Next" if state.feedback else "Finish")
+        waiting("" if work else "No image is open.", self.skip, self.flag)
+        waiting("" if work or state.feedback else "No image is open.", self.finish)
+
+    def _banner(self, annotator: Annotator) -> str:
+        state, about = self.state, annotator.about
+        if state.feedback is not None:
+            return f"{state.feedback.summary()} The reference is shown."
+        if state.work is None:
+            return "" if state.is_moving or annotator.counts.pending else "Nothing is left for you."
+        notes = {
+            "Not saved: your latest edits are only in this window.": state.save_error,
+            f"The lead sent this back: {about.returned}": about.returned is not None,
+            "Practice: the reference is shown when you finish.": about.is_practice,
+            "This image comes with no suggestion.": state.work.record.start == "superpixels",
+        }
+        return "\n".join(note for note, applies in notes.items() if applies)

@@ -24,7 +24,6 @@ class ClassesPanel(Panel):
         super().__init__(bridge)
         self.state = state = self.workspace.classing
         annotating, safely = self.workspace.annotating, self.safely
-        self.image = Choice(safely(annotating.go_to))
         self.name = QLineEdit()
         self.name.setPlaceholderText("New class")
         self.name.returnPressed.connect(safely(self._add))
@@ -36,7 +35,7 @@ class ClassesPanel(Panel):
         self.remove = self.button(
             "Remove",
             "Saved maps keep the class by name.",
-            lambda: state.remove_class(state.current),
+            lambda: state.remove_class(state.settings.current),
         )
         self.scribble = self.button(
             "Scribble",
@@ -63,16 +62,21 @@ class ClassesPanel(Panel):
             "Accept prediction", "Mark every unmarked pixel as predicted.", state.accept
         )
         self.finish = self.button(
-            "Save class map", "Store the marks in the study as finished.", state.finish
+            "Save class map",
+            "Store the marks in the study as finished.",
+            state.finish,
+            primary=True,
         )
         self.save = self.button("Save…", "Save the classifier.", self._save)
         self.load = self.button("Load…", "Predict with a saved classifier.", self._load)
         self.apply = self.button(
             "Apply to folder…", "Write a class map for every image.", self._apply
         )
-        self._images = form({"Image": self.image})
+        self._moves = row(
+            self.button("Back", "Return to the image before.", annotating.back),
+            self.button("Next image", "Your marks are kept as a draft.", annotating.skip),
+        )
         self.add(
-            self._images,
             row(self.name, self.button("Add", "Add this class.", self._add), stretch=(1, 0)),
             self.classes,
             row(self.colour, self.remove),
@@ -81,6 +85,7 @@ class ClassesPanel(Panel):
             self.status,
             row(self.accept, self.finish),
             row(self.save, self.load, self.apply),
+            self._moves,
         )
         self.column.addStretch()
         self.watch(state.changed, annotating.changed)
@@ -88,15 +93,18 @@ class ClassesPanel(Panel):
     def _add(self) -> None:
         self.state.add_class(self.name.text())
         self.name.clear()
+        self.bridge.focus_canvas()
 
     def _recolour(self) -> None:
-        colour = QColorDialog.getColor(QColor(self.state.colours()[self.state.current]), self)
+        colour = QColorDialog.getColor(
+            QColor(self.state.list.colours(self.state.classes)[self.state.settings.current]), self
+        )
         if colour.isValid():
-            self.state.set_colour(self.state.current, colour.name())
+            self.state.set_colour(self.state.settings.current, colour.name())
 
     def _set_stacks(self, stacks: int) -> None:
         self.state.configure(
-            options=self.state.options.model_copy(update={"stacks": stacks}), level=-1
+            options=self.state.settings.options.model_copy(update={"stacks": stacks}), level=-1
         )
 
     def _save(self) -> None:
@@ -111,19 +119,15 @@ class ClassesPanel(Panel):
         dialogs.ask_batch(self, "classify", self.state.apply_to)
 
     def refresh(self) -> None:
-        state, queue, source = self.state, self.workspace.annotating.queue, self.session.source
-        self._images.setVisible(queue is not None)
-        if queue is not None:
-            self.image.offer(
-                {item.id: item for item in queue.study.items}, source.item if source else None
-            )
+        state, source = self.state, self.session.source
+        self._moves.setVisible(self.workspace.annotating.annotator is not None)
         with QSignalBlocker(self.classes):
             self.classes.clear()
-            for name, colour in zip(state.classes, state.colours(), strict=True):
+            for name, colour in zip(state.classes, state.list.colours(state.classes), strict=True):
                 swatch = QPixmap(14, 14)
                 swatch.fill(QColor(colour))
                 QListWidgetItem(QIcon(swatch), name, self.classes)
-            self.classes.setCurrentRow(state.current)
+            self.classes.setCurrentRow(state.settings.current)
         no_class = "" if state.classes else "Add a class: type its name above."
         no_image = "" if source else "Open an image in Explore, or start a study in Annotate."
         unmarked = (
@@ -138,14 +142,14 @@ class ClassesPanel(Panel):
             self.apply,
         )
         waiting("" if state.work else "Start a study in Annotate first.", self.finish)
-        quietly(self.scribble, not state.clicks_segments)
-        quietly(self.click, state.clicks_segments)
-        self.view.offer(VIEWS, state.view)
+        quietly(self.scribble, not state.settings.clicks_segments)
+        quietly(self.click, state.settings.clicks_segments)
+        self.view.offer(VIEWS, state.settings.view)
         top = 0 if state.probabilities is None else len(state.probabilities) - 1
         with QSignalBlocker(self.level):
             self.level.setRange(0, top)
-            self.level.setValue(top if state.level < 0 else state.level)
-        quietly(self.stacks, state.options.stacks)
+            self.level.setValue(top if state.settings.level < 0 else state.settings.level)
+        quietly(self.stacks, state.settings.options.stacks)
         self.status.setText(
             no_image
             or no_class

@@ -13,8 +13,9 @@ from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import fitted, heat, resize_labels, resize_picture, tinted
 from sst_napari.workflow.exploring import Findings
+from sst_napari.workflow.seat import BLIND
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.state.reviewing import BLIND
+from sst_napari_plugin.state.session import middle
 from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, row, text
@@ -28,6 +29,8 @@ VIEWS = {
 }
 PAGES = ("Scores", "Matches", "Worst nodes", "Pairs")
 WORST_NODES = 30
+CLEAR_GAP = 0.15
+"""A node whose marginal is nearer than this to the best has only error that no change removes."""
 THUMBNAIL, MATRIX = 112, 170
 
 
@@ -54,12 +57,15 @@ class ComparePanel(Panel):
             name: self.button(name, "", partial(self._turn_to, name), checkable=True)
             for name in PAGES
         }
-        self.scores = Table(lines=12)
+        self.scores = Table(self.safely, lines=16)
         self.matches = QListWidget()
         self.matches.setMinimumHeight(230)
         self.matches.setWordWrap(True)
+        self.offer_figure(self.matches)
         self.matches.itemClicked.connect(lambda item: self._choose(self.matches.row(item)))
-        self.worst = Table(lambda line: self.session.select(self._worst[line]), lines=14)
+        self.worst = Table(
+            self.safely, lambda line: self.session.select(self._worst[line]), lines=14
+        )
         self.matrices = [text(wrap=False), text(wrap=False)]
         self.calibration = self.plot(170)
         self.calibration.setLabel("bottom", "marginal")
@@ -177,17 +183,15 @@ class ComparePanel(Panel):
         )
 
     def _draw_matches(self, findings: Findings) -> None:
-        shape = fitted(findings.tree.superpixels.shape, THUMBNAIL)
-        picture, leaves = (
-            resize_picture(self.session.thumbnail(), shape),
-            resize_labels(findings.tree.superpixels, shape),
-        )
+        shape = fitted(middle(findings.tree.superpixels).shape, THUMBNAIL)
+        picture = resize_picture(self.session.thumbnail(), shape)
+        leaves = resize_labels(middle(findings.tree.superpixels), shape)
         self.matches.clear()
         self.matches.setViewMode(QListWidget.ViewMode.IconMode)
         self.matches.setMovement(QListWidget.Movement.Static)
         self.matches.setIconSize(QSize(3 * shape[1], shape[0]))
         for match in findings.matches:
-            truth, sample = resize_labels(match.truth, shape), match.leaves[leaves]
+            truth, sample = resize_labels(middle(match.truth), shape), match.leaves[leaves]
             marked = np.where(
                 differences(sample, truth)[..., None],
                 np.array([255, 40, 40], np.uint8),
@@ -201,19 +205,21 @@ class ComparePanel(Panel):
 
     def _draw_worst(self, findings: Findings) -> None:
         errors, tree = findings.diagnosis.node_errors, findings.tree
-        self._worst = np.argsort(-errors)[:WORST_NODES].tolist()
+        gaps = np.abs(tree.marginals - findings.diagnosis.best_marginals)
+        worst = np.argsort(-errors * (gaps > CLEAR_GAP), kind="stable")[:WORST_NODES]
+        self._worst = [node for node in worst.tolist() if gaps[node] > CLEAR_GAP]
         rows = [
             [
                 str(n),
                 f"{errors[n] / max(errors.sum(), 1e-12):.1%}",
                 f"{tree.marginals[n]:.2f}",
                 f"{findings.diagnosis.best_marginals[n]:.2f}",
-                f"{tree.areas[n]:,.0f}",
+                "merge" if findings.diagnosis.best_marginals[n] > tree.marginals[n] else "part",
             ]
             for n in self._worst
         ]
         self.worst.fill(
-            ["Node", "Error" + _mark(findings).replace(" (", "\n("), "Marginal", "Best", "Pixels"],
+            ["Node", "Error" + _mark(findings).replace(" (", "\n("), "Marginal", "Best", "Should"],
             rows,
         )
 

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from qtpy.QtCore import QRectF, QSize
+from qtpy.QtCore import QRectF, QSize, Qt
 from qtpy.QtGui import QColor
 
 from sst_napari.arrays import Array
 from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR
 from sst_napari.pictures import PALETTE, heat
-from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.structure import leaf_spans, path_to_root
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.exploring import describe_node
@@ -75,7 +74,8 @@ class TreeView(Panel):
         self.column.setSpacing(1)
         self.view = self.plot()
         self.view.setMouseEnabled(True, False)
-        self.view.hideAxis("left")
+        self.view.getAxis("left").setTicks([[(0, "sure"), (0.5, ""), (1, "unlikely")]])
+        self.view.setLabel("left", "merge")
         self.view.hideAxis("bottom")
         self.view.setMinimumHeight(80)
         self._branches, self._marks, self._dots = (
@@ -113,7 +113,7 @@ class TreeView(Panel):
     def _lay_out(self) -> Tree | None:
         tree, earlier = self.session.tree, self._laid_out
         if tree is not None and (earlier is None or earlier.children is not tree.children):
-            self.places, self._pointed = dendrogram_layout(tree), None
+            self.places, self._pointed = self.session.places, None
             if earlier is None or earlier.regions is not tree.regions:
                 margin = tree.leaf_count / 100 + 0.5
                 self.view.setLimits(
@@ -122,7 +122,7 @@ class TreeView(Panel):
                     minXRange=min(8, tree.leaf_count),
                 )
                 self.view.setRange(
-                    xRange=(-margin, tree.leaf_count + margin), yRange=(-0.03, 1.05), padding=0
+                    xRange=(-margin, tree.leaf_count + margin), yRange=(-0.08, 1.09), padding=0
                 )
         self._laid_out = tree
         return tree
@@ -134,9 +134,19 @@ class TreeView(Panel):
             self._dots.clear()
             self._mark()
             return
-        leaves, nodes, findings = tree.leaf_count, self.session.nodes, comparison.findings
-        roots, first = np.unique(nodes, return_index=True)
-        labels = tree.stable_labels(nodes)
+        leaves, findings, session = tree.leaf_count, comparison.findings, self.session
+        spans = leaf_spans(tree.children)
+        labels = session.colours[session.pieces.ravel()[tree.regions.inner_pixels]]
+        labels = labels[np.argsort(spans[:leaves, 0])]
+        runs = np.cumsum(np.r_[0, labels[1:] != labels[:-1]])
+        is_whole = (runs[spans[:, 0]] == runs[spans[:, 1] - 1]) & (labels[spans[:, 0]] > 0)
+        own = np.where(is_whole, (labels[spans[:, 0]] - 1) % len(PALETTE) + 1, 0)
+        colours = np.r_[[[0, 0, 0]], PALETTE * 230].astype(int)
+        roots = np.flatnonzero(is_whole & ~(is_whole[tree.parents] & (tree.parents >= 0)))
+        largest = roots[np.argsort(-tree.areas[roots])[:100]]
+        brushes = [pg.mkBrush(*colour) for colour in colours[own[largest]].tolist()]
+        self._dots.setData(pos=self.places[largest], size=6, brush=brushes)
+        shades, widths = own[leaves:], np.ones(len(colours), int)
         if comparison.active and findings is not None and findings.tree.children is tree.children:
             errors = findings.diagnosis.node_errors[leaves:]
             shades = np.round(
@@ -144,15 +154,6 @@ class TreeView(Panel):
             ).astype(int)
             colours = heat(0.3 + 0.55 * np.linspace(0, 1, HEAT_STEPS + 1))
             widths = 1 + np.arange(HEAT_STEPS + 1) // 4
-        else:
-            spans = leaf_spans(tree.children)
-            leaf = np.argsort(spans[:leaves, 0])[spans[leaves:, 0]]
-            merged = (nodes[leaf] >= np.arange(leaves, 2 * leaves - 1)) & (labels[leaf] > 0)
-            shades = np.where(merged, (labels[leaf] - 1) % len(PALETTE) + 1, 0)
-            colours, widths = (
-                np.r_[[[0, 0, 0]], PALETTE * 230].astype(int),
-                np.ones(len(PALETTE) + 1, int),
-            )
         pens = [
             QColor(self.bridge.colour("secondary")),
             *(QColor(*colour) for colour in colours[1:].tolist()),
@@ -160,11 +161,6 @@ class TreeView(Panel):
         lines = _brackets(tree, self.places, np.arange(leaves - 1))
         self._branches.draw(
             [(lines[shades == k], pens[k], int(widths[k])) for k in np.unique(shades)], leaves
-        )
-        largest = np.argsort(-tree.areas[roots])[:100]
-        brushes = (PALETTE[(labels[first[largest]] - 1) % len(PALETTE)] * 230).astype(int).tolist()
-        self._dots.setData(
-            pos=self.places[roots[largest]], size=6, brush=[pg.mkBrush(*b) for b in brushes]
         )
         self._mark()
 
@@ -226,6 +222,8 @@ class TreeView(Panel):
         self._point(self._node_at(position))
 
     def _on_click(self, event: Any) -> None:
+        if event.button() != Qt.MouseButton.LeftButton:
+            return
         if event.double() and self.session.tree is not None:
             self.view.setXRange(-1, self.session.tree.leaf_count)
         else:

@@ -8,15 +8,18 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QSlider
 
 from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.io.channels import RGB
 from sst_napari.pictures import fitted, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import path_to_root
 from sst_napari.workflow.exploring import BIAS_RANGE, describe_node
 from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.state.session import middle
 from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets import dialogs, parts
-from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
+from sst_napari_plugin.widgets.objects import Objects
+from sst_napari_plugin.widgets.options import ModelChoice, embedded, imaging_form
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, quietly, row, spin, text
+from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, quietly, row, spin
 from sst_napari_plugin.widgets.table import Table
 
 TICKS_PER_BIAS = 50
@@ -25,8 +28,8 @@ GALLERY, THUMBNAIL = 4, 80
 OVERLAYS = {
     "sample": "The current sample.",
     "superpixels": "The outlines of the tree's leaves.",
-    "tree": "The largest nodes, from region centre to region centre.",
-    "borders": "Each border by its probability: blue is unlikely and yellow sure.",
+    "tree": "Nested borders: the higher in the tree two regions merge, the bolder their border.",
+    "borders": "Each border by its probability: purple is unlikely and yellow sure.",
     "uncertainty": "Bright where a pixel's segment varies most between samples.",
 }
 
@@ -38,14 +41,18 @@ class ExplorePanel(Panel):
         self.image = Choice(
             safely(lambda layer: None if layer is None else inputs.choose_image(layer))
         )
-        self.model = ModelChoice(lambda name: session.configure(model_name=name), safely)
+        self.model = ModelChoice(
+            lambda name: session.configure(model_name=name), safely, automatic=True
+        )
         self.count = spin(
             MAX_SUPERPIXELS,
             "How many superpixels.",
             lambda n: session.configure(superpixels=n or None),
             "automatic",
         )
-        self.segment = self.button("Segment", "Predict the image's tree.", inputs.segment)
+        self.segment = self.button(
+            "Segment", "Predict the image's tree.", inputs.segment, primary=True
+        )
         opener = self.button(
             "Open…", "Open an image, a saved tree or a BSDS500 .mat file.", self._open
         )
@@ -58,6 +65,13 @@ class ExplorePanel(Panel):
                 }
             )
         )
+
+        self.used = Ticks(safely(lambda names: self._set_imaging(channels=names or None)))
+        self.used.setToolTip(
+            "The channels that the model sees. With none ticked, all that show something."
+        )
+        self._used_row = form({"Channels": self.used})
+        self.add(self._used_row)
 
         self.bias = QSlider(Qt.Orientation.Horizontal)
         self.bias.setRange(-int(BIAS_RANGE * TICKS_PER_BIAS), int(BIAS_RANGE * TICKS_PER_BIAS))
@@ -92,11 +106,18 @@ class ExplorePanel(Panel):
         for button in self.gallery:
             button.setStyleSheet("padding: 2px; min-width: 0;")
         self._gallery_row = row(*self.gallery)
+        self.offer_figure(self._gallery_row)
         self._draw_gallery_soon = debounced(self._draw_gallery, 120)
         self.overlays = {
             name: self.tick(name.capitalize(), tip, partial(session.show_overlay, name))
             for name, tip in OVERLAYS.items()
         }
+        self.objects = Objects(bridge, edited=False)
+        self.one_tree = self.tick(
+            "One tree",
+            "Sample the first tree, as the paper does, and not the mixture of trees.",
+            lambda on: session.configure(one_tree=on),
+        )
         boxes = list(self.overlays.values())
         self.add(
             form(
@@ -108,10 +129,11 @@ class ExplorePanel(Panel):
             row(self.resample, self.play, self.best, self.keep),
             self._gallery_row,
             row(*boxes[:3]),
-            row(*boxes[3:], text()),
+            row(*boxes[3:], self.one_tree),
             self._more(),
+            self.objects,
         )
-        self.nodes = Table(lambda line: session.hold(session.parts(self._listed[line])))
+        self.nodes = Table(safely, lambda line: session.hold(session.parts(self._listed[line])))
         self.nodes.setMinimumHeight(110)
         self.nodes.setToolTip("The selected node's path to the root, or else the top of the tree.")
         self._listed: list[int] = []
@@ -126,7 +148,7 @@ class ExplorePanel(Panel):
         )
 
     def _more(self) -> Fold:
-        session, inputs, safely = self.session, self.bridge.inputs, self.safely
+        inputs, safely = self.bridge.inputs, self.safely
         self.own = Choice(safely(inputs.choose_superpixels))
         self.own.setToolTip("A Labels layer to use as the superpixels.")
         self.channels = Ticks(safely(lambda layers: inputs.configure(channels=layers)))
@@ -139,7 +161,8 @@ class ExplorePanel(Panel):
             "For images too large to load whole.",
             lambda on: inputs.configure(visible_only=on),
         )
-        self.imaging = ImagingFields(lambda values: session.configure(imaging=values))
+        self.imaging = imaging_form()
+        self.imaging.changed.connect(lambda: self._set_imaging(**self.imaging()))
         self.save = self.button("Save tree…", "Write the tree as a .npz file.", self._save)
         batch = self.button("Segment a folder…", "With this model and bias.", self._segment_folder)
         fields = {
@@ -148,8 +171,19 @@ class ExplorePanel(Panel):
             "Channel axis": self.axis,
         }
         return Fold(
-            "More", form(fields | self.imaging.rows()), self.visible_only, row(self.save, batch)
+            "More", form(fields), embedded(self.imaging), self.visible_only, row(self.save, batch)
         )
+
+    def _show_channels(self) -> None:
+        source, chosen = self.session.source, self.session.settings.imaging.get("channels") or []
+        names = () if source is None or source.channel_names == RGB else source.channel_names
+        names = [*names, *(name for name in chosen if name not in names)]
+        self._used_row.setVisible(len(names) > 1 or bool(chosen))
+        if len(names) > 1 or chosen:
+            self.used.offer({str(name): name for name in names}, chosen)
+
+    def _set_imaging(self, **options: object) -> None:
+        self.session.configure(imaging=self.session.settings.imaging | options)
 
     def _set_axis(self, axis: int) -> None:
         self.bridge.inputs.configure(channel_axis=None if axis < 0 else axis)
@@ -170,16 +204,12 @@ class ExplorePanel(Panel):
         session, tree = self.session, self.session.tree
         if tree is None:
             return
-        shape = fitted(tree.superpixels.shape, THUMBNAIL)
-        picture, leaves = (
-            resize_picture(session.thumbnail(), shape),
-            resize_labels(tree.superpixels, shape),
-        )
+        shape = fitted(middle(session.pieces).shape, THUMBNAIL)
+        picture = resize_picture(session.thumbnail(), shape)
+        pieces = resize_labels(middle(session.pieces), shape)
         for place, button in enumerate(self.gallery):
-            nodes = tree.sample_nodes(1, seed=session.seed // GALLERY * GALLERY + place)[0]
-            button.setIcon(
-                QIcon(parts.pixmap(tinted(picture, tree.stable_labels(nodes)[leaves], 0.7)))
-            )
+            colours = session.colours_of(session.seed // GALLERY * GALLERY + place)
+            button.setIcon(QIcon(parts.pixmap(tinted(picture, colours[pieces], 0.55))))
             button.setIconSize(QSize(shape[1], shape[0]))
 
     def refresh(self) -> None:
@@ -194,7 +224,8 @@ class ExplorePanel(Panel):
         self.channels.offer(
             {name: x for name, x in images.items() if x is not inputs.image}, inputs.channels
         )
-        self.model.show_model(session.model_name)
+        self.model.show_model(session.settings.model_name)
+        self._show_channels()
         quietly(self.count, session.settings.superpixel_count or 0)
         quietly(self.axis, -1 if inputs.channel_axis is None else inputs.channel_axis)
         quietly(self.visible_only, inputs.visible_only)
@@ -203,22 +234,15 @@ class ExplorePanel(Panel):
             "" if session.source else "Open an image first, or choose File > Open Sample.",
             self.segment,
         )
-        controls = (
-            self.bias,
-            self.reset,
-            self.segments,
-            self.seed,
-            self.resample,
-            self.play,
-            self.best,
-            self.keep,
-            self.save,
+        buttons = self.reset, self.resample, self.play, self.best, self.keep, self.save
+        waiting(
+            "" if tree else "Press Segment first.", self.bias, self.segments, self.seed, *buttons
         )
-        waiting("" if tree else "Press Segment first.", *controls)
         quietly(self.bias, round(session.bias * TICKS_PER_BIAS))
         self.reset.setText(f"{session.bias:+.2f}")
         quietly(self.seed, session.seed)
         quietly(self.play, session.settings.playing)
+        quietly(self.one_tree, session.settings.one_tree)
         quietly(self.best, session.shows_best)
         for name, box in self.overlays.items():
             quietly(box, name in session.settings.overlays)
@@ -226,7 +250,7 @@ class ExplorePanel(Panel):
         for place, button in enumerate(self.gallery):
             quietly(button, place == session.seed % GALLERY and not session.shows_best)
         if tree is not None:
-            quietly(self.segments, round(tree.expected_segments))
+            quietly(self.segments, round(session.sampled.expected_segments))
             self._draw_gallery_soon()
             top = range(len(tree.parents) - 1, -1, -1)
             nodes = (
@@ -235,4 +259,5 @@ class ExplorePanel(Panel):
             self._listed = list(nodes[:LISTED_NODES])
             header = ["Node", "Merge", "Marginal", "Predicted", "Pixels"]
             self.nodes.fill(header, [describe_node(tree, node) for node in self._listed])
-        self.nodes.setVisible(tree is not None)
+        for part in (self.nodes, self.objects):
+            part.setVisible(tree is not None)

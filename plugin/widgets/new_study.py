@@ -1,53 +1,76 @@
 """The dialog that creates a study."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import (
-    QDialog,
-    QDialogButtonBox,
-    QLineEdit,
-    QPlainTextEdit,
-    QVBoxLayout,
-    QWidget,
-)
+from magicgui import widgets
 
 from sst_napari.errors import MAX_ANNOTATORS
-from sst_napari.model.loading import SHIPPED
+from sst_napari.io.datasets import find_dataset
+from sst_napari.io.images import open_images
+from sst_napari.io.summary import counted
 from sst_napari.study.settings import Settings
-from sst_napari_plugin.widgets.parts import Choice, form, spin, text
+from sst_napari_plugin.widgets.options import model_choices
 
 
-class NewStudy(QDialog):
-    def __init__(self, parent: QWidget, images: Path) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("New study")
-        self.setMinimumWidth(460)
-        defaults = Settings()
-        self.folder = QLineEdit(str(images.with_name(f"{images.name} study")))
-        self.needed = spin(
-            MAX_ANNOTATORS, "How many people each image needs.", lambda _: None, lowest=1
-        )
-        self.needed.setValue(defaults.annotators_per_image)
-        self.model = Choice(lambda _: None, dict(zip(SHIPPED, SHIPPED, strict=True)))
-        self.instructions = QPlainTextEdit()
-        self.instructions.setPlaceholderText("Shown to every annotator.")
-        buttons = QDialogButtonBox(
-            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
-        )
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
-        layout = QVBoxLayout(self)
-        layout.addWidget(
-            text("The images are copied into the study. Put it where all annotators can reach it.")
-        )
-        rows = {"Folder": self.folder, "Annotators per image": self.needed, "Model": self.model}
-        layout.addWidget(form({**rows, "Instructions": self.instructions}))
-        layout.addWidget(buttons)
+@dataclass(frozen=True)
+class Preview:
+    """What the dialog knows of a folder of images."""
 
-    def settings(self) -> dict[str, Any]:
-        return {
-            "annotators_per_image": self.needed.value(),
-            "model": self.model.value,
-            "instructions": self.instructions.toPlainText(),
-        }
+    folder: Path
+    count: int
+    channels: tuple[str, ...]
+    has_depth: bool
+    has_others: bool
+
+
+def preview(folder: Path) -> Preview:
+    """Look at a folder's listing, and at the header of its first image."""
+    dataset = find_dataset(folder)
+    image = open_images(dataset.images[0])[0]
+    channels = () if image.is_rgb else image.channel_names
+    return Preview(folder, len(dataset.images), channels, "Z" in image.axes, bool(dataset.others))
+
+
+def ask_for_study(seen: Preview, model: str | None, parent: Any) -> dict[str, Any] | None:
+    """Return the `folder` and the other arguments of `Study.create`, unless the user cancels."""
+    fields = [
+        widgets.Label(value=f"{counted(seen.count, 'image')} will be copied into the study."),
+        widgets.FileEdit(
+            value=seen.folder.with_name(f"{seen.folder.name} study"),
+            mode="d",
+            name="folder",
+            label="Folder",
+            tooltip="Put it where all annotators can reach it.",
+        ),
+        widgets.SpinBox(
+            value=Settings().annotators_per_image,
+            min=1,
+            max=MAX_ANNOTATORS,
+            name="annotators_per_image",
+            label="Annotators per image",
+        ),
+        widgets.ComboBox(
+            value=model, choices=[*model_choices(model, True).items()], name="model", label="Model"
+        ),
+    ]
+    if len(seen.channels) > 1:
+        tip = "The channels that the model sees. With none chosen, all that show something."
+        fields += [
+            widgets.Select(choices=seen.channels, name="channels", label="Channels", tooltip=tip)
+        ]
+    if seen.has_depth:
+        fields += [widgets.CheckBox(name="volumes", text="Annotate whole volumes, in 3D")]
+    if seen.has_others:
+        tip = "Masks that come with the images are imported under this name; empty leaves them out."
+        fields += [
+            widgets.LineEdit(value="imported", name="annotator", label="Masks by", tooltip=tip)
+        ]
+    fields += [widgets.TextEdit(name="instructions", label="Instructions")]
+    dialog = widgets.Dialog(widgets=fields, parent=parent)
+    dialog.native.setWindowTitle("New study")
+    dialog.native.resize(520, 380)
+    if not dialog.exec():
+        return None
+    return {"annotator": None} | {name: x for name, x in dialog.asdict().items() if name and x}

@@ -1,12 +1,16 @@
 """Small widgets that the panels share. All of them show users' text as plain text."""
 
+import re
 from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtCore import QSignalBlocker, Qt, Signal  # type: ignore[attr-defined]
+from qtpy.QtGui import QAction, QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
+    QBoxLayout,
     QComboBox,
     QFormLayout,
     QHBoxLayout,
@@ -32,13 +36,45 @@ def text(content: str = "", *, wrap: bool = True) -> QLabel:
     return label
 
 
+def show_text(label: QLabel, content: str) -> None:
+    """Set a label's text, and hide it while there is none."""
+    label.setText(content)
+    label.setVisible(bool(content))
+
+
+@cache
+def icon(name: str, colour: str) -> QIcon:
+    """Draw one of the icons that the browser uses."""
+    sprite = files("sst_napari").joinpath("web/static/vendor/lucide.svg").read_text("utf-8")
+    shapes = re.findall(f'<symbol id="{name}"[^>]*>(.*?)</symbol>', sprite, re.DOTALL)[0]
+    style = f'fill="none" stroke="{colour}" stroke-width="1.8" stroke-linecap="round"'
+    svg = f'<svg viewBox="0 0 24 24" width="80" height="80"><g {style}>{shapes}</g></svg>'
+    return QIcon(QPixmap.fromImage(QImage.fromData(svg.encode(), "SVG")))
+
+
+def add_menu(widget: QWidget, actions: dict[str, Callable[[], object]]) -> None:
+    """Give a widget a menu for the right button."""
+    widget.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+    for title, run in actions.items():
+        widget.addAction(action := QAction(title, widget))
+        action.triggered.connect(lambda _=False, run=run: run())
+
+
 def row(*widgets: QWidget, stretch: Sequence[int] = ()) -> QWidget:
+    return _box(QHBoxLayout(), widgets, stretch or [1] * len(widgets))
+
+
+def column(*widgets: QWidget) -> QWidget:
+    return _box(QVBoxLayout(), widgets, [0] * len(widgets))
+
+
+def _box(layout: QBoxLayout, widgets: Sequence[QWidget], stretch: Sequence[int]) -> QWidget:
     holder = QWidget()
-    layout = QHBoxLayout(holder)
+    holder.setLayout(layout)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
-    for place, widget in enumerate(widgets):
-        layout.addWidget(widget, stretch[place] if stretch else 1)
+    for widget, share in zip(widgets, stretch, strict=True):
+        layout.addWidget(widget, share)
     return holder
 
 
@@ -56,22 +92,30 @@ def form(rows: dict[str, QWidget]) -> QWidget:
 class Fold(QWidget):
     """Options that are folded away."""
 
+    toggled = Signal()
+
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__()
         self._title, self._widgets, self._toggle = title, widgets, QPushButton()
         self._toggle.setStyleSheet("text-align: left; background: none; padding: 2px;")
         self._toggle.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._toggle.clicked.connect(lambda: self.set_open(widgets[0].isHidden()))
+        self._toggle.clicked.connect(lambda: self.set_open(not self.is_open))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (self._toggle, *widgets):
             layout.addWidget(widget)
         self.set_open(False)
 
+    def set_title(self, title: str) -> None:
+        self._title = title
+        self._toggle.setText(f"{'▾' if self.is_open else '▸'} {title}")
+
     def set_open(self, is_open: bool) -> None:
-        self._toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self.is_open = is_open
+        self.set_title(self._title)
         for widget in self._widgets:
             widget.setVisible(is_open)
+        self.toggled.emit()
 
 
 def spin(highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0) -> QSpinBox:
@@ -101,18 +145,27 @@ def pixmap(picture: Array) -> QPixmap:
 
 
 class Choice(QComboBox):
-    """Picks one of some values. Only the user's choice calls `chosen`."""
+    """Picks one of some values. Only the user's choice calls `chosen`; `opening` may offer more."""
 
     def __init__(
-        self, chosen: Callable[[Any], object], options: dict[str, Any] | None = None
+        self,
+        chosen: Callable[[Any], object],
+        options: dict[str, Any] | None = None,
+        opening: Callable[[], object] = lambda: None,
     ) -> None:
         super().__init__()
+        self._opening = opening
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the canvas.
         self.values: list[Any] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(4)
         self.activated.connect(lambda index: chosen(self.values[index]))
         if options:
             self.offer(options, next(iter(options.values())))
+
+    def showPopup(self) -> None:
+        self._opening()
+        super().showPopup()
 
     def offer(self, options: dict[str, Any], current: Any) -> None:
         self.values = list(options.values())

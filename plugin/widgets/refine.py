@@ -1,7 +1,7 @@
 """The Refine panel: swaps, their history and the best candidates."""
 
 import pyqtgraph as pg
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QSlider
 
 from sst_napari.metrics.glossary import SAW_TRUTHS
@@ -9,7 +9,7 @@ from sst_napari.tree.swaps import why_not_allowed
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, text
+from sst_napari_plugin.widgets.parts import Choice, form, row, text
 from sst_napari_plugin.widgets.table import Table
 
 
@@ -22,7 +22,7 @@ class RefinePanel(Panel):
             "Ground truths are chosen in Compare. They change the structure, never the marginals."
         )
         self.step = self.button("Step", "Apply the best swap.", lambda: state.run(1))
-        self.run = self.button("Run", "Swap until no swap helps.", state.run)
+        self.run = self.button("Run", "Swap until no swap helps.", state.run, primary=True)
         self.stop = self.button("Stop", "Keep the swaps so far.", state.stop)
         self.save = self.button("Save…", "Write the tree that is shown.", self._save)
         self.curve = self.plot(150)
@@ -31,7 +31,7 @@ class RefinePanel(Panel):
         self.history.valueChanged.connect(self.safely(state.scrub))
         self.status, self.picked = text(), text()
         self.candidates = Table(
-            lambda line: state.preview((state.candidates or [])[line].nodes), lines=8
+            self.safely, lambda line: state.preview((state.candidates or [])[line].nodes), lines=8
         )
         self.swap = self.button(
             "Swap", "Exchange the two lit nodes.", lambda: state.swap(*state.picks)
@@ -64,17 +64,15 @@ class RefinePanel(Panel):
         waiting(blocked, self.save)
         waiting("" if state.lane.busy else "Nothing is running.", self.stop)
         waiting("" if state.swaps else "There are no swaps yet.", self.history)
-        self.history.blockSignals(True)
-        self.history.setRange(0, len(state.swaps))
-        quietly(self.history, state.position)
-        self.history.blockSignals(False)
+        with QSignalBlocker(self.history):
+            self.history.setRange(0, len(state.swaps))
+            self.history.setValue(state.position)
 
         self.curve.clear()
         self.curve.plot(state.objectives, pen=pg.mkPen(CURVE, width=2))
         self.curve.setXRange(0, max(len(state.swaps), 5))
-        status = (
-            f"{state.position} of {len(state.swaps)} swaps" + ", not saved" * state.unsaved + "."
-        )
+        status = f"{state.position} of {len(state.swaps)} swaps"
+        status += ", not saved." if state.unsaved else "."
         if tree is not None and state.position < len(state.objectives):
             now = state.objectives[state.position]
             self.curve.plot(

@@ -1,20 +1,28 @@
-"""A table of plain text."""
+"""A table of plain text and numbers, which sorts, copies and saves."""
 
 from collections.abc import Callable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QSizePolicy, QTableView
+from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePolicy, QTableView
 
-ROW_HEIGHT = 20
+from sst_napari.io.tables import write_csv
+from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets.parts import add_menu
+
+ROW_HEIGHT = 21
 ROOT = QModelIndex()
 
 
 class _Cells(QAbstractTableModel):
     header: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
+    rows: Sequence[Sequence[Any]] = ()
     tips: Sequence[str] = ()
+    order: Sequence[int] = ()
+    """The rows as they are sorted."""
+    sorting = -1, Qt.SortOrder.AscendingOrder
 
     def rowCount(self, parent: Any = ROOT) -> int:
         return len(self.rows)
@@ -28,25 +36,41 @@ class _Cells(QAbstractTableModel):
 
     def data(self, index: Any, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.ToolTipRole and self.tips:
-            return f"<p>{escape(self.tips[index.row()])}</p>"
+            return f"<p>{escape(self.tips[self.order[index.row()]])}</p>"
         if role == Qt.ItemDataRole.TextAlignmentRole and index.column():
             return Qt.AlignmentFlag.AlignCenter
-        return (
-            self.rows[index.row()][index.column()] if role == Qt.ItemDataRole.DisplayRole else None
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        cell = self.rows[self.order[index.row()]][index.column()]
+        return f"{cell:.5g}" if isinstance(cell, float) else "–" if cell is None else str(cell)
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self.sorting, self.order = (column, order), range(len(self.rows))
+        if 0 <= column < len(self.header):
+            keys = [_sort_key(row[column]) for row in self.rows]
+            falling = order == Qt.SortOrder.DescendingOrder
+            self.order = sorted(self.order, key=keys.__getitem__, reverse=falling)
+        self.dataChanged.emit(
+            self.index(0, 0), self.index(len(self.rows) - 1, len(self.header) - 1)
         )
 
 
-class Table(QTableView):
-    """Rows of text. With `lines`, it is as tall as its rows, up to that many.
+def _sort_key(cell: object) -> tuple[float, str]:
+    """Order by the number that a cell starts with, and then by its text."""
+    try:
+        return float(str(cell).partition(" ")[0].replace(",", "").rstrip("%")), ""
+    except ValueError:
+        return float("inf"), str(cell).casefold()
 
-    Unless it `fits`, its columns are as wide as their text and it scrolls sideways.
-    """
+
+class Table(QTableView):
+    """With `lines`, it is as tall as its rows, up to that many. `clicked` gets a row's number."""
 
     def __init__(
         self,
+        guard: Callable[..., Callable[..., None]],
         clicked: Callable[[int], object] = lambda row: None,
         lines: int | None = None,
-        fits: bool = True,
     ) -> None:
         super().__init__()
         self.cells, self._lines = _Cells(self), lines
@@ -56,37 +80,64 @@ class Table(QTableView):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setShowGrid(False)
         self.setWordWrap(False)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
-        self._titles, numbers = (
-            QHeaderView(Qt.Orientation.Horizontal),
-            QHeaderView(Qt.Orientation.Vertical),
-        )
-        self.setHorizontalHeader(self._titles)
-        self.setVerticalHeader(numbers)
+        self._titles: Any = self.horizontalHeader()
         self._titles.setResizeContentsPrecision(20)
-        modes = QHeaderView.ResizeMode
-        self._titles.setSectionResizeMode(modes.Stretch if fits else modes.ResizeToContents)
+        self._titles.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self._titles.setSortIndicatorShown(False)
+        self.setVerticalHeader(numbers := QHeaderView(Qt.Orientation.Vertical))
         numbers.setMinimumSectionSize(ROW_HEIGHT)
         numbers.setDefaultSectionSize(ROW_HEIGHT)
         numbers.hide()
-        self.clicked.connect(lambda index: clicked(index.row()))
+        self.clicked.connect(lambda index: guard(clicked)(self.cells.order[index.row()]))
+        add_menu(self, {"Copy the table": self.copy, "Save as CSV…": guard(self.ask_to_save)})
 
     def fill(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], tips: Sequence[str] = ()
+        self, header: Sequence[str], rows: Sequence[Sequence[Any]], tips: Sequence[str] = ()
     ) -> None:
-        if (header, rows) == (self.cells.header, self.cells.rows):
+        cells = self.cells
+        if (header, rows) == (cells.header, cells.rows):
             return
-        same_shape = header == self.cells.header and len(rows) == len(self.cells.rows)
-        if not same_shape:
-            self.cells.beginResetModel()
-        self.cells.header, self.cells.rows, self.cells.tips = header, rows, tips
-        if same_shape:
-            self.cells.dataChanged.emit(
-                self.cells.index(0, 0), self.cells.index(len(rows) - 1, len(header) - 1)
-            )
-        else:
-            self.cells.endResetModel()
+        is_reshaped = header != cells.header or len(rows) != len(cells.rows)
+        if is_reshaped:
+            cells.beginResetModel()
+        cells.header, cells.rows, cells.tips, cells.order = header, rows, tips, range(len(rows))
+        if is_reshaped:
+            cells.endResetModel()
+            self._fit_columns()
+        cells.sort(*cells.sorting)
         if self._lines is not None:
-            self.setFixedHeight(
-                self._titles.sizeHint().height() + min(len(rows), self._lines) * ROW_HEIGHT + 6
-            )
+            bar = 14 * (self._titles.length() > self.width())
+            height = self._titles.sizeHint().height() + min(len(rows), self._lines) * ROW_HEIGHT
+            self.setFixedHeight(height + bar + 6)
+
+    def show_row(self, row: int) -> None:
+        """Select a row, given as it was filled in."""
+        self.selectRow(self.cells.order.index(row))
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """Give each column the width of its text, and an equal share of what is left."""
+        self.resizeColumnsToContents()
+        count, spare = len(self.cells.header), self.maximumViewportSize().width() - 14
+        extra = max(spare - self._titles.length(), 0) // max(count, 1)
+        for column in range(count):
+            self.setColumnWidth(column, self.columnWidth(column) + extra)
+
+    def copy(self) -> None:
+        rows = [self.cells.header, *(self.cells.rows[row] for row in self.cells.order)]
+        lines = ("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows)
+        if (clipboard := QApplication.clipboard()) is not None:
+            clipboard.setText("\n".join(lines))
+
+    def ask_to_save(self) -> None:
+        dialogs.ask_new_file(self, "Save the table", "table.csv", self.save)
+
+    def save(self, path: Path) -> None:
+        header, rows = self.cells.header, [self.cells.rows[row] for row in self.cells.order]
+        write_csv(path, lambda: (dict(zip(header, row, strict=True)) for row in rows), header)

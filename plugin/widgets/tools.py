@@ -1,71 +1,56 @@
-"""The editor's tools, for the Annotate and Review panels."""
+"""The editor's strip of tools, for the Annotate and Review panels."""
 
-from functools import partial
+from qtpy.QtCore import QSize
+from qtpy.QtWidgets import QGridLayout
 
-from sst_napari_plugin.actions import ACTIONS
+from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import quietly, row, text
+from sst_napari_plugin.widgets.parts import icon, quietly, text
 
-GESTURES = ("merge", "move", "split", "add", "remove")
-NAPARI_MODES = {"paint": "Brush (P)", "fill": "Fill (F)", "polygon": "Polygon (3)"}
+COLUMNS = 9
 
 
 class Tools(Panel):
+    """The tools that are taken up, and under them those that act at once."""
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         self.column.setContentsMargins(0, 0, 0, 0)
-        self.column.setSpacing(3)
-        self.gestures = {name: self.action(name, checkable=True) for name in GESTURES}
-        self.modes = {
-            mode: self.button(
-                title,
-                "napari's own tool. L picks a label, and M makes one.",
-                partial(bridge.edit_layers.use_mode, mode),
-                checkable=True,
-            )
-            for mode, title in NAPARI_MODES.items()
-        }
-        self.others = {
-            name: self.action(name) for name in ("smaller", "larger", "finer", "coarser", "doubt")
-        }
-        self.undo, self.redo = (
-            self.action("undo", show_key=False),
-            self.action("redo", show_key=False),
-        )
+        grid = QGridLayout()
+        grid.setSpacing(3)
+        self.buttons = {}
+        for kinds in (("drag", "click"), ("paint",), ("edit",)):
+            top = grid.rowCount()
+            for place, tool in enumerate(x for x in TOOLS.values() if x.kind in kinds):
+                button = self.buttons[tool.name] = self.action(tool.name, title="")
+                button.setCheckable(tool.kind != "edit")
+                button.setIconSize(QSize(20, 20))
+                button.setStyleSheet("min-width: 0; padding: 6px 0;")
+                grid.addWidget(button, top + place // COLUMNS, place % COLUMNS)
         self.hint = text()
-        gestures, others = list(self.gestures.values()), self.others
-        self.add(
-            row(*gestures[:3]),
-            row(*gestures[3:], others["doubt"]),
-            row(*self.modes.values()),
-            row(others["smaller"], others["larger"], self.undo),
-            row(others["finer"], others["coarser"], self.redo),
-            self.hint,
-        )
+        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
+        self.column.addLayout(grid)
+        self.add(self.hint)
         self.watch(self.workspace.editing.changed)
 
     def refresh(self) -> None:
-        editing, layer = self.workspace.editing, self.bridge.edit_layers.layer
-        if editing.editor is None:
+        editing, editor = self.workspace.editing, self.workspace.editing.editor
+        if editor is None:
             return
-        mode = getattr(layer, "mode", "")
-        for name, button in self.gestures.items():
-            quietly(button, mode == "pan_zoom" and name == editing.tool)
-        for name, button in self.modes.items():
-            quietly(button, mode == name)
-        waiting("" if editing.editor.history.can_undo else "There is nothing to undo.", self.undo)
-        waiting("" if editing.editor.history.can_redo else "There is nothing to redo.", self.redo)
-        hint = (
-            f"{ACTIONS[editing.tool].help} Hold Space to pan."
-            if mode == "pan_zoom"
-            else "Q, W or G returns to gestures."
-        )
+        for name, button in self.buttons.items():
+            button.setIcon(icon(TOOLS[name].icon, self.bridge.colour("text")))
+            button.setVisible(editor.labels.ndim > 2 or not TOOLS[name].needs_volume)
+            quietly(button, name == editing.tool)
+        waiting("" if editor.history.can_undo else "Nothing to undo.", self.buttons["undo"])
+        waiting("" if editor.history.can_redo else "Nothing to redo.", self.buttons["redo"])
+        tool = TOOLS[editing.tool]
+        hint = f"{tool.title}: {tool.help} Hold Space to pan."
         if editing.doubt is not None:
             verdict = "should not be there" if editing.doubt.is_drawn else "is missing"
             hint = f"{editing.doubt.chance_wrong:.0%} likely that the marked border {verdict}."
-        elif editing.proposal is not None and len(editing.proposal.pieces) > 1:
-            count = len(editing.proposal.pieces)
+        elif editing.proposal is not None and (count := len(editing.proposal.pieces)) > 1:
             hint = f"Piece {editing.choice + 1} of {count}; the wheel changes its size."
+        elif tool.kind == "paint" and editing.chosen_label is not None:
+            hint = f"{tool.title}: painting label {editing.chosen_label}, until you press Escape."
         self.hint.setText(hint)
-        self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 2)

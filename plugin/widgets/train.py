@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pyqtgraph as pg
-from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit
+from qtpy.QtWidgets import QLineEdit
 
 from sst_napari.metrics.glossary import SCORES
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets.options import ImagingFields, ModelChoice
+from sst_napari_plugin.widgets.options import ModelChoice, embedded, imaging_form, training_form
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Fold, Ticks, form, row, spin, text
+from sst_napari_plugin.widgets.parts import Fold, Ticks, form, row, text
 from sst_napari_plugin.widgets.table import Table
 
 HIDDEN = "Scores against others' labels are hidden while you annotate blind."
@@ -25,17 +25,12 @@ class TrainPanel(Panel):
         self.annotators = Ticks(self._choose_annotators)
         self.out = QLineEdit("models/tuned")
         self.out.setToolTip("The model's folder, relative to the study.")
-        self.effort = QDoubleSpinBox()
-        self.effort.setRange(0.01, 10)
-        self.effort.setSingleStep(0.25)
-        self.effort.setValue(1)
-        self.effort.setToolTip("Scales the training time.")
-        self.seed, self.imaging = (
-            spin(2**31 - 1, "The same seed gives the same model.", lambda _: None),
-            ImagingFields(),
-        )
+        self.options, self.imaging = training_form(), imaging_form()
         self.start = self.button(
-            "Train", "Fine-tune on the finished annotations. A stopped run resumes.", self._start
+            "Train",
+            "Fine-tune on the finished annotations. A stopped run resumes.",
+            self._start,
+            primary=True,
         )
         self.stop = self.button("Stop", "Train resumes from here.", state.lane.cancel)
         self.use = self.button("Use it anyway", "Make the new model the one in use.", state.adopt)
@@ -44,12 +39,11 @@ class TrainPanel(Panel):
             text(),
             text("Loss on training images (grey) and error on held-out ones (blue)."),
         )
-        self.scores = Table(lines=12)
-        advanced = form({"Effort": self.effort, "Seed": self.seed, **self.imaging.rows()})
+        self.scores = Table(self.safely, lines=12)
         self._plot_row = row(*self.curves.values())
         self.add(
             form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out}),
-            Fold("More", advanced),
+            Fold("More", embedded(self.options), embedded(self.imaging)),
         )
         self.add(
             row(self.start, self.stop),
@@ -76,15 +70,16 @@ class TrainPanel(Panel):
         self.outdate()
 
     def _start(self) -> None:
-        study = self.workspace.annotating.need_study()
+        study = self.workspace.annotating.need_seat().study
         self.state.start(
             study.folder,
             study.folder / Path(self.out.text().strip()).expanduser(),
             self._parent or self.session.model_name,
             annotators=self.annotators.ticked() if self._left_out else None,
-            effort=self.effort.value(),
-            seed=self.seed.value(),
-            imaging=self.imaging.values(),
+            effort=self.options.effort.value,
+            seed=self.options.seed.value,
+            partial=self.options.partial.value,
+            imaging=self.imaging() | {"channels": self.options.channels.value},
         )
 
     def refresh(self) -> None:
@@ -122,7 +117,7 @@ class TrainPanel(Panel):
             )
             return
         summary = f"Training is done. {HIDDEN}" if state.hides_scores else outcome.summary()
-        self.status.setText(summary + " The new model is in use." * in_use)
+        self.status.setText(f"{summary} The new model is in use." if in_use else summary)
         rows = [
             [SCORES[n].title, SCORES[n].show(outcome.before.get(n)), SCORES[n].show(v)]
             for n, v in outcome.after.items()

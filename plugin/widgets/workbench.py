@@ -1,9 +1,11 @@
 """The dock with all the panels as tabs, the progress bar and the message."""
 
+from html import escape
 from importlib import import_module
 from typing import Any
 
-from qtpy.QtCore import QEvent, QSize, Qt, QTimer
+import numpy as np
+from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
     QLabel,
@@ -15,6 +17,7 @@ from qtpy.QtWidgets import (
     QTabBar,
 )
 
+from sst_napari.pictures import heat
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
 from sst_napari_plugin.widgets.dendrogram import TreeView
@@ -22,6 +25,7 @@ from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import row, text
 
 PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
+ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
 TREE_DOCK = "Tree"
 WIDTH = 390
 
@@ -58,7 +62,12 @@ class Workbench(Panel):
         self._notice = row(self.message, dismiss, stretch=(1, 0))
         self.add(self.tabs)
         self.column.addWidget(self._pages, 1)
-        self.add(self._notice, self.offline, self._progress)
+        self._key = [text(wrap=False) for _ in range(4)]
+        stops = enumerate(heat(np.linspace(0.25, 1, 5)).tolist())
+        ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
+        self._key[2].setStyleSheet(f"background: qlineargradient(x1:0, x2:1, {ramp});")
+        self.legend = row(*self._key, stretch=(0, 0, 1, 0))
+        self.add(self.legend, self._notice, self.offline, self._progress)
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
         self._shown_panel = ""
@@ -66,6 +75,10 @@ class Workbench(Panel):
             self.workspace.jobs.changed,
             self.workspace.message_changed,
             self.workspace.panel_changed,
+            self.workspace.comparison.changed,
+            self.workspace.classing.changed,
+            self.workspace.reviewing.changed,
+            self.session.settings.events.overlays,
         )
         self.bridge.take_input()
         self.workspace.show_panel(type(self).__name__)
@@ -127,15 +140,24 @@ class Workbench(Panel):
             if isinstance(dock := self.parent(), QDockWidget) and (bar := dock.titleBarWidget()):
                 for label in bar.findChildren(QLabel):
                     label.setText(f"{name} (sst-napari)")
-            self.tabs.blockSignals(True)
-            self.tabs.setCurrentIndex(PANELS.index(name))
-            self.tabs.blockSignals(False)
+            with QSignalBlocker(self.tabs):
+                self.tabs.setCurrentIndex(PANELS.index(name))
             if self._tree_dock is not None:
                 if self.tree_view not in self.bridge.viewer.window.dock_widgets.values():
                     self._tree_dock = self.bridge.viewer.window.add_dock_widget(
                         self.tree_view, name=TREE_DOCK, area="bottom"
                     )
                 self._tree_dock.setVisible(name in TREE_PANELS)
+        for index, title in enumerate(PANELS):
+            is_needed = title in ANNOTATOR_PANELS or not workspace.annotating.is_blind
+            with QSignalBlocker(self.tabs):
+                self.tabs.setTabVisible(index, is_needed or title == name)
+        self.legend.setVisible((legend := workspace.legend) is not None)
+        if legend is not None:
+            for label, words in zip(
+                self._key, (f"{legend.title}:", legend.low, "", legend.high), strict=True
+            ):
+                label.setText(words)
         job = workspace.jobs.shown
         self._progress.setVisible(job is not None)
         if job is not None:
@@ -147,7 +169,11 @@ class Workbench(Panel):
             self.bar.setValue(int(1000 * job.share))
         self._notice.setVisible(bool(workspace.message))
         self.offline.setVisible(workspace.offers_offline)
-        self.message.setText(workspace.message)
+        lines = workspace.message.splitlines()
+        self.message.setText(
+            "\n".join(lines if len(lines) < 8 else [*lines[:6], "… (point here for all)"])
+        )
+        self.message.setToolTip(f"<p style='white-space: pre-wrap'>{escape(workspace.message)}</p>")
         edge = self.bridge.colour("error" if workspace.error else "current")
         self.message.setStyleSheet(f"border-left: 3px solid {edge}; padding: 2px 4px;")
 

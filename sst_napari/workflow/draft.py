@@ -108,6 +108,11 @@ class Draft:
         """Whether there is anything of the annotator's own in it."""
         return self._start is None or self.editor.history.can_undo
 
+    def starting_labels(self) -> Array | None:
+        """The labels that this work began from, if they are known."""
+        start = self._origin()[0]
+        return read_labels(path) if start is None and (path := self._start_slot.path) else start
+
     def note_samples_seen(self) -> None:
         """Put on record, for good, that the annotator has seen the model's suggestions."""
         if not self._saw_help:
@@ -184,9 +189,7 @@ class Draft:
         self.editor.commit()
         with self._saving:
             self._count_time()
-            (labels, record), start = self._snapshot(), self._origin()[0]
-            if start is None and (stored := self._start_slot.path):
-                start = read_labels(stored)
+            (labels, record), start = self._snapshot(), self.starting_labels()
             changed = None
             if start is not None and start.shape == labels.shape:
                 changed = round(float(differences(start, labels).mean()), 4)

@@ -37,15 +37,15 @@ LEGENDS = {
 def draw_map(
     name: str,
     tree: Tree,
-    sample: Array,
+    sample: tuple[Array, Array],
     findings: Findings | None = None,
     chosen: int = 0,
     pinned: Tree | None = None,
 ) -> Array | None:
     """Draw a map from 0 to 255 or, for "oracle", labels. Return None if it cannot be drawn yet.
 
-    `name` is "uncertainty", "pinned", "error", "differences" or "oracle". `sample` has each leaf's
-    label, and `chosen` is the ground truth that the last two are about.
+    `name` is "uncertainty", "pinned", "error", "differences" or "oracle". `sample` is superpixels
+    with a label for each, and `chosen` is the ground truth that the last two are about.
     """
     superpixels = tree.superpixels
     if name == "uncertainty":
@@ -59,7 +59,7 @@ def draw_map(
         return paint(superpixels, as_bytes(errors / max(np.quantile(errors, 0.98), 0.05)))
     if name == "differences":
         return as_bytes(differences(paint(superpixels, match.leaves), match.truth))
-    return oracle_labelling(paint(superpixels, sample), match.truth) if name == "oracle" else None
+    return oracle_labelling(paint(*sample), match.truth) if name == "oracle" else None
 
 
 def as_bytes(values: Array) -> Array:

@@ -26,7 +26,20 @@ class Tool:
         """The button's label."""
         return self.name.capitalize()
 
+    @property
+    def icon(self) -> str:
+        """The button's symbol in `web/static/vendor/lucide.svg`."""
+        return _ICONS[self.name]
 
+
+_ICONS = {
+    **{"merge": "merge", "move": "puzzle", "split": "split", "sweep": "lasso", "cut": "scissors"},
+    **{"box": "square-dashed", "trace": "spline", "add": "circle-plus", "remove": "circle-minus"},
+    **{"brush": "brush", "eraser": "eraser", "fill": "paint-bucket", "polygon": "pentagon"},
+    **{"smaller": "shrink", "larger": "expand", "finer": "git-fork", "coarser": "combine"},
+    **{"doubt": "circle-help", "tidy": "sparkles", "carry": "copy", "undo": "undo-2"},
+    **{"redo": "redo-2", "back": "arrow-left", "skip": "skip-forward", "finish": "check"},
+}
 _TABLE = [
     Tool("merge", "drag", "Q", "Drag from a segment onto another, which joins it whole."),
     Tool("move", "drag", "W", "Drag from a segment onto a piece that belongs to it."),
@@ -34,9 +47,15 @@ _TABLE = [
         "split", "drag", "G", "Drag from the part that stays onto the piece that becomes a segment."
     ),
     Tool("sweep", "drag", "Shift-G", "Draw over many segments, to join them to the first.", "path"),
-    Tool("cut", "drag", "C", "Draw a line across a segment, to part it there.", "path"),
-    Tool("box", "drag", "O", "Drag a box round an object, to make it one segment.", "box"),
-    Tool("trace", "drag", "T", "Click two points on a thin structure, such as a vessel.", "line"),
+    Tool("cut", "drag", "Shift-X", "Draw a line across a segment, to part it there.", "path"),
+    Tool("box", "drag", "Shift-B", "Drag a box round an object, to make it one segment.", "box"),
+    Tool(
+        "trace",
+        "drag",
+        "Shift-T",
+        "Click two points on a thin structure, such as a vessel.",
+        "line",
+    ),
     Tool("add", "click", "Shift-W", "Click an object that was missed."),
     Tool("remove", "click", "Shift-Q", "Click a false object, to send it to the background."),
     Tool("brush", "paint", "P", "Grow a segment from inside it, or paint a new one on background."),
