@@ -8,7 +8,7 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QSlider
 
 from sst_napari.errors import MAX_SUPERPIXELS
-from sst_napari.io.channels import RGB
+from sst_napari.io.images import RGB
 from sst_napari.pictures import fitted, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import path_to_root
 from sst_napari.workflow.exploring import BIAS_RANGE, describe_node
