@@ -60,7 +60,7 @@ class User:
         return self.bench.panel(name)
 
     def press(self, button, settle=True):
-        assert button.isVisible() and button.isEnabled(), button.toolTip()
+        assert button.isVisible() and button.isEnabled(), (button.toolTip(), self.workspace.message)
         QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
         if settle:
             self.settle()
@@ -77,8 +77,10 @@ class User:
 
     def on_screen(self, pixel):
         camera = self.viewer.scene.camera
-        world = (self.session.placement @ [*pixel, 1])[:2]
-        y, x = (world - camera.center[-2:]) * camera.zoom
+        dims, axes = self.viewer.dims, self.session.axes
+        world = dict(zip(axes, self.session.placement @ [*pixel, 1], strict=False))
+        shown = [world[axis - dims.ndim] for axis in dims.displayed]
+        y, x = (np.array(shown) - camera.center[-2:]) * camera.zoom
         return QPointF(round(x + self.canvas.width() / 2), round(y + self.canvas.height() / 2))
 
     def mouse(self, kind, pixel):

@@ -1,8 +1,9 @@
 """Layers and actions that break similar plugins."""
 
-import ctypes
+import csv
+import gc
+import subprocess
 import sys
-from importlib import import_module
 from threading import Event
 
 import dask.array
@@ -28,6 +29,7 @@ from sst_napari_plugin import sources
 from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.edit_layers import MODES
 from sst_napari_plugin.launch import open_in
+from sst_napari_plugin.state.session import Source
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 
@@ -63,15 +65,104 @@ def test_layers_that_are_not_needed_leave_the_list(user, picture):
     assert {"sample", "outlines"} == set(user.bridge.canvas.layers)
 
 
-def test_triton_is_not_imported_beside_mesa(user, tmp_path, monkeypatch):
-    if sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
-        pytest.skip("This OpenGL brings no LLVM.")
-    (tmp_path / "triton.py").write_text("")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "triton", raising=False)
-    sst.load_model("offline").networks()
-    with pytest.raises(ImportError):
-        import_module("triton")
+def test_keys_are_borrowed_only_if_free_and_given_back(make_napari_viewer):
+    viewer, pressed = make_napari_viewer(show=True), []
+    viewer.bind_key("N", lambda viewer: pressed.append("N"))
+    before = dict(viewer.keymap), list(viewer.mouse_drag_callbacks)
+    process = gc.get_threshold(), list(gc.callbacks), sys.getswitchinterval()
+    user = User(viewer)
+    user.key(Qt.Key.Key_N)
+    user.key(Qt.Key.Key_Period)
+    assert (pressed, user.session.seed, user.session.bias) == (["N"], 0, 0.25)
+    assert process == (gc.get_threshold(), gc.callbacks, sys.getswitchinterval())
+    viewer.bind_key("K", theirs := lambda viewer: None, overwrite=True)
+    viewer.window.remove_dock_widget(user.dock)
+    assert viewer.keymap == before[0] | {coerce_keybinding("K"): theirs}
+    assert viewer.mouse_drag_callbacks == before[1] and not viewer.window.dock_widgets
+    user.settle()
+    vars(user).clear()
+
+
+BESIDE_MESA = """
+import ctypes, sys
+ctypes.CDLL.LLVMContextCreate = None  # As if Mesa had been loaded.
+from sst_napari.model.preloading import preload_torch
+preload_torch()
+import torch
+torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
+assert "triton" not in sys.modules and "triton" not in sys.argv
+import triton
+assert "triton" in sys.argv
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Mesa's LLVM is not shared there.")
+def test_torch_does_without_triton_beside_mesa_and_others_may_import_it(tmp_path):
+    (tmp_path / "triton.py").write_text("import sys; sys.argv.append('triton')")
+    subprocess.run([sys.executable, "-c", BESIDE_MESA], cwd=tmp_path, check=True)
+
+
+def test_the_brush_makes_a_new_object_on_background_and_grows_one_from_inside(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 1).folder, "ana")
+    editor = user.workspace.editing.editor
+    editor.replace(np.pad(np.ones((20, 20), int), ((0, 76), (0, 124))))
+    user.click("Brush")
+    user.drag((70, 100), (70, 120))
+    user.drag((10, 10), (10, 50))
+    assert editor.labels[70, 110] > 1 and editor.labels[10, 45] == 1
+    user.click("Sweep")
+    user.drag((10, 10), (70, 110))
+    assert editor.labels[70, 110] == 1
+
+
+def test_the_table_of_objects_follows_edits_sorts_and_saves(user, answer, tmp_path):
+    objects = user.annotate(scene_study(tmp_path / "study", 1).folder, "ana").objects
+    labels = np.zeros((96, 144), int)
+    labels[:10, :10], labels[80:, 100:] = 3, 7
+    user.workspace.editing.editor.replace(labels)
+    user.settle()
+    user.click("▸ 2 objects")
+    objects.table.sortByColumn(
+        objects.table.cells.header.index("area"), Qt.SortOrder.DescendingOrder
+    )
+    user.click_row(objects.table, 0)
+    assert user.viewer.scene.camera.center[-2:] == pytest.approx((88, 122), abs=1)
+    answer(tmp_path / "objects.csv")
+    user.press(objects.save)
+    rows = list(csv.DictReader((tmp_path / "objects.csv").read_text().splitlines()))
+    assert [(row["label"], row["area"]) for row in rows] == [("7", "704"), ("3", "100")]
+
+
+def test_a_volume_is_drawn_and_edited_in_any_view(user):
+    leaves = np.arange(8).reshape(2, 2, 2).repeat(4, 0).repeat(15, 1).repeat(20, 2)
+    tree = sst.Tree(leaves, np.arange(14).reshape(7, 2), [1, 1, 1, 1, 0, 0, 0], spacing=(3, 1, 1))
+    volume = Source("volume", lambda: leaves[..., None], np.diag([3.0, 1, 1, 1]), axes=(-3, -2, -1))
+    user.session.set_source(volume)
+    user.session.adopt(tree, "own")
+    user.settle()
+    user.press(user.tab("Annotate").edit)
+    editor, dims = user.workspace.editing.editor, user.viewer.dims
+    dims.order = (1, 0, 2)
+    dims.set_point(1, 20)
+    user.bridge.canvas.fit_view()
+    user.key(Qt.Key.Key_Q)
+    assert user.layer("outlines").data.shape[1] == 1 and user.layer("outlines").data.any()
+    assert editor.labels[0, 29, 0] != editor.labels[7, 29, 39]
+    user.drag((1, 20, 5), (6, 20, 30))
+    assert editor.labels[0, 29, 0] == editor.labels[7, 29, 39] != editor.labels[7, 0, 39]
+    dims.ndisplay = 3
+    user.settle()
+    assert user.layer("annotation").visible and not user.layer("outlines").visible
+
+
+def test_the_dendrogram_saves_as_a_figure(user, picture, answer, tmp_path):
+    user.viewer.add_image(picture)
+    user.segment()
+    answer(tmp_path / "tree.png", tmp_path / "tree.svg")
+    for action in user.bench.tree_view.view.actions():
+        action.trigger()
+    assert len(np.unique(sst.read_image(tmp_path / "tree.png"))) > 10
+    assert (tmp_path / "tree.svg").read_text().count("<path") > 5
 
 
 def test_overlays_and_clicks_follow_a_transformed_layer(user, picture):

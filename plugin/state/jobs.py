@@ -141,16 +141,19 @@ class Jobs:
         end: Callable[[Future[Result]], None],
     ) -> Future[Result]:
         """Run `work`, and give its outcome to `end` on the GUI thread."""
-        if self._post is not None:
-            future = executor.submit(work)
-            future.add_done_callback(lambda _: self.post(partial(end, future)))
-            return future
         outcome: Future[Result] = Future()
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-        end(outcome)
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+            self.post(partial(end, outcome))  # From this thread, so behind all that it has sent.
+
+        if self._post is None:
+            run()
+        else:
+            executor.submit(run)
         return outcome
 
     def deliver(self, future: Future[Result], done: Callable[[Result], object]) -> None:

@@ -34,7 +34,7 @@ THUMBNAIL_SIDE = 160
 
 @dataclass(eq=False)
 class Source:
-    """A plane or volume to work on, with its channels last. It is read by the first job that needs it."""
+    """A plane or volume, with its channels last. It is read by the first job that needs it."""
 
     name: str
     read: Callable[[], Array]
@@ -173,7 +173,7 @@ class Session:
 
     @property
     def sampled(self) -> Tree | Mixture:
-        """What samples are drawn from. Swaps work on one tree, and so do their samples."""
+        """What samples are drawn from: after a swap, the swapped tree."""
         tree, mixture = self.need_tree(), self.mixture
         is_whole = mixture is not None and mixture.trees[0].children is tree.children
         return (
@@ -183,7 +183,7 @@ class Session:
         )
 
     def configure(self, **settings: Any) -> None:
-        """Set fields of `TreeSettings`. A wrong name or value raises `InputError`, and sets none."""
+        """Set fields of `TreeSettings`. A wrong one raises `InputError`, and sets none."""
         if isinstance(name := settings.get("model_name"), PathLike):
             settings["model_name"] = str(name)
         self.settings.configure(**settings)

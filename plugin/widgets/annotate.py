@@ -51,7 +51,7 @@ class AnnotatePanel(Panel):
         self.tools, self.objects = Tools(bridge), Objects(bridge, edited=True)
         self.learn = self.button(
             "Learn from my corrections",
-            "Correct a few objects first. It suggests the rest again in about 15 s, and keeps your corrections.",
+            "Correct a few objects; it suggests the rest again, and keeps your corrections.",
             self.workspace.learning.start,
         )
         self.origin = Choice(lambda _: None)
