@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 
 import numpy as np
 import pytest
@@ -244,6 +245,18 @@ def test_a_bad_file_is_named_and_a_second_try_works(study, tmp_path, form):
     bad.write_bytes(good)
     assert export(study, out, form).count == 3
     assert not (out / "INCOMPLETE.txt").exists()
+
+
+def test_an_export_fills_the_working_folder_and_spares_other_files(study, tmp_path, monkeypatch):
+    (out := tmp_path / "out").mkdir()
+    monkeypatch.chdir(out)
+    save(study.folder / "images" / "b.png", IMAGE)
+    save(study.folder / "annotations" / "ana" / "b.png", IMAGE[1:])
+    assert export(study, ".", "png").failed
+    assert sorted(path.name for path in out.iterdir()) == ["INCOMPLETE.txt", "annotations"]
+    os.utime(save(out / "mine.png", IMAGE), (0, 0))
+    with pytest.raises(sst.InputError, match="not empty"):
+        export(study, ".", "png")
 
 
 def test_a_full_disk_or_a_kill_leaves_nothing(study, tmp_path, monkeypatch):

@@ -146,9 +146,11 @@ def test_a_cancelled_import_is_no_study_and_splits_are_not_mixed(tmp_path):
 
 
 def test_a_mask_among_the_images_is_not_queued_unless_it_was_annotated(tmp_path):
-    study = study_of(tmp_path, "a.tif", "a_masks.tif", "b.tif", "b_mask.png", "face_label.png")
+    study = study_of(tmp_path, "a.tif", "a_gt.tif", "b.tif")
+    for name in ("a_masks.tif", "b_mask.png", "face_label.png"):
+        save(study.folder / "images" / name, CELLS)
     save(study.folder / "annotations" / "ana" / "b_mask.png", CELLS)
-    assert [item.id for item in study.items] == ["a", "b", "b_mask", "face_label"]
+    assert [item.id for item in study.items] == ["a", "a_gt", "b", "b_mask", "face_label"]
 
 
 def test_a_stored_study_keeps_its_scores_until_it_says_otherwise(tmp_path):

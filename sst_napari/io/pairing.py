@@ -8,8 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from sst_napari.errors import InputError
+from sst_napari.io.axes import NO_CHANNELS
 from sst_napari.io.formats import SUFFIXES, is_zarr, suffix_of
+from sst_napari.io.images import open_images
 from sst_napari.io.listing import stem_of
+from sst_napari.io.planes import thinned
 
 OUTLINE_SUFFIXES = (".zip", ".roi", ".geojson", ".json")
 LOSSY_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".webp")
@@ -103,8 +109,8 @@ def pair_masks(images: Mapping[str, Path], files: Sequence[Path], ending: str = 
 def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], dict[Path, str]]:
     """The images among the image files of a folder, and for each of the rest what it is.
 
-    A file is a mask if it is named after another with a mask's ending. Once that is so of some,
-    every file with the same ending is one; otherwise `face_mask.jpg` is an image like any other.
+    A file is a mask if it is named after another with a mask's ending, unless it is plainly a
+    picture. Once some are, so is any with the same ending; otherwise `face_mask.jpg` is an image.
     """
     doubtful = [path for path in paths if ending or MARK.search(path.name)]
     lookup = _Names({str(path): path for path in paths} if doubtful else {})
@@ -115,15 +121,28 @@ def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], 
         bare = _without_ending(path, ending) if ending else None
         for shorter in [bare] if bare else [BY_PRODUCT.sub("", name), *_unmarked(name)]:
             owners = lookup.find(shorter, besides=str(path))[0] if shorter != name else []
-            if owners:
+            if owners and (BY_PRODUCT.search(name) or not _is_picture(path)):
                 rest[path] = AN_EXTRA if BY_PRODUCT.search(name) else "a mask beside its image"
                 endings.add((path.parent, name.removeprefix(shorter)))
                 break
     for path in doubtful:
         name = mask_name(path)
-        if path not in rest and any(path.parent == at and name.endswith(e) for at, e in endings):
+        is_named = any(path.parent == at and name.endswith(e) for at, e in endings)
+        if is_named and path not in rest and (BY_PRODUCT.search(name) or not _is_picture(path)):
             rest[path] = "named as a mask, and its image is missing"
     return [path for path in paths if path not in rest], rest
+
+
+def _is_picture(path: Path) -> bool:
+    """Whether a file plainly holds intensities, whatever its name: labels come in patches."""
+    try:
+        image = open_images(path, NO_CHANNELS)[0]
+        values = image.sample((0,) * len(image.stack_shape))[..., 0]
+    except InputError:
+        return False
+    levels, counts = np.unique(thinned(values, 20_000), return_counts=True)
+    inside = values[:, 1:] != levels[counts.argmax()]
+    return bool(len(levels) > 16 and np.mean((values[:, 1:] == values[:, :-1])[inside]) < 0.25)
 
 
 class _Names:

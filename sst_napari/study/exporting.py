@@ -1,7 +1,6 @@
 """A study's finished labels in other tools' formats."""
 
 import json
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +14,7 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
-from sst_napari.files import building, write_whole
+from sst_napari.files import write_whole
 from sst_napari.io.coco import CocoFile
 from sst_napari.io.geojson import to_feature
 from sst_napari.io.labels import Note, encode_labels
@@ -23,6 +22,7 @@ from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES
 from sst_napari.io.outlines import Segment, segments_of, z_and_t
 from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
+from sst_napari.io.staging import check_free, staging
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.io.writing import write_labels
 from sst_napari.progress import Progress, silent, tracked
@@ -32,8 +32,6 @@ from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 
 Format = Literal["png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois"]
-INCOMPLETE = "INCOMPLETE.txt"
-"""Names the files that an export could not read. Only such an export is replaced by the next."""
 
 
 def export(study: Study, out: str | Path, form: Format, progress: Progress = silent) -> Summary:
@@ -55,33 +53,20 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
     out, summary = Path(out).expanduser(), Summary()
     if form not in get_args(Format):
         raise InputError(f"'{form}' is no format; choose among {', '.join(get_args(Format))}.")
-    _check_free(out)
+    check_free(out)
     finished = list_finished(study, summary)
     if form == "mat":
         if others := sum(labels.kind != ANNOTATIONS for labels in finished):
             left = counted(others, "class map or consensus file")
             summary.remarks.append(f"Left out {left}: BSDS500's layout holds only annotations.")
         finished = [labels for labels in finished if labels.kind == ANNOTATIONS]
-    with building(out) as folder:
+    with staging(out, summary) as folder:
         _Exporter(study, folder, form, summary).write(finished, progress)
         if not summary.count:
             cause = f"{study.folder} has nothing finished to export as {form}; finish some first."
             raise InputError(next(iter(summary.failed), cause))
         summary.headline = f"Exported {counted(summary.count, 'label image')} to {out}."
-        if summary.failed:
-            write_whole(folder / INCOMPLETE, f"{summary}\n")
-        if out.exists():
-            _check_free(out)
-            shutil.rmtree(out)
     return summary
-
-
-def _check_free(out: Path) -> None:
-    """Refuse a folder with anything in it but an incomplete export, as that was left."""
-    files = [out] if out.is_file() else [p for p in out.rglob("*") if p.name != ".DS_Store"]
-    written = (out / INCOMPLETE).stat().st_ctime_ns if (out / INCOMPLETE).is_file() else -1
-    if any(path.lstat().st_ctime_ns > written for path in files):
-        raise InputError(f"{out} is not empty; export into a new folder.")
 
 
 class _Exporter:
