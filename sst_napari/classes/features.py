@@ -48,11 +48,9 @@ def describe(
         if kind == "simple":
             tree = describe(model, plane, "backbone", progress).tree
             return simple_scene(tree, model.config.imaging.picture_of(plane))
-        networks = model.networks(progress)
+        networks = model.pair_networks(progress)
         from sst_napari.model import pipeline
-        from sst_napari.model.networks import Networks
 
-        assert isinstance(networks, Networks)
         picture = model.config.imaging.picture_of(plane)
         maps = pipeline.working_maps(networks, model.config, picture, progress)
         tree = pipeline.tree_from_maps(networks, model.config, maps, picture, None, progress)

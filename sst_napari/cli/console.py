@@ -25,7 +25,7 @@ Data = Annotated[Path, typer.Argument(help="A study, or a BSDS500 folder.")]
 StudyFolder = Annotated[Path, typer.Argument(help="A study's folder.")]
 OutFolder = Annotated[Path, typer.Option(help="The folder to write to.")]
 ModelName = Annotated[
-    str, typer.Option(help="photo, offline, nuclei, or a folder that train wrote.")
+    str, typer.Option(help="photo, offline, nuclei, tissue, or a folder that train wrote.")
 ]
 Split = Annotated[str, typer.Option(help="For BSDS500: train, val or test.")]
 Scheduler = Annotated[

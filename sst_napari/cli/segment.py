@@ -5,13 +5,22 @@ from typing import Annotated, Literal
 import typer
 
 from sst_napari.cli import console
-from sst_napari.cli.console import finish, progress_bar
+from sst_napari.cli.console import finish, progress_bar, say
 
 
 def segment(
     inputs: console.Inputs,
     out: console.OutFolder,
-    model: console.ModelName = "photo",
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="photo, offline, nuclei, tissue, or a folder that train wrote; "
+            "by default the one that suits the images."
+        ),
+    ] = None,
+    planes: Annotated[
+        bool, typer.Option("--planes", help="Keep a z-stack's planes apart.")
+    ] = False,
     samples: Annotated[
         int, typer.Option(min=0, help="Also write this many samples, to samples/.")
     ] = 0,
@@ -37,14 +46,21 @@ def segment(
     object_size: console.ObjectSize = None,
 ) -> None:
     """Write each image's best segmentation. What is already done is skipped."""
+    from sst_napari.io.channels import typed_channels
     from sst_napari.model.loading import load_model
-    from sst_napari.model.segmenting import SegmentOptions, segment_files
+    from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
 
+    view = console.view_of(channel_axis, level, region)
+    if model is None:
+        with progress_bar() as progress:
+            wanted = typed_channels(channels) if channels else None
+            choice = choose_for_files(inputs, out, view, wanted, progress)
+        say(choice.summary())
+        model = choice.model
     chosen = load_model(model).with_options(
         channels=channels, percentiles=percentiles, object_size=object_size
     )
-    view = console.view_of(channel_axis, level, region)
-    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form)
+    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form, planes)
     with progress_bar() as progress:
         summary = segment_files(chosen, inputs, out, options, progress, scheduler)
     finish(summary)

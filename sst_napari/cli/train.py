@@ -18,7 +18,7 @@ def train(
     ] = None,
     annotators: console.Annotators = None,
     kind: Annotated[
-        Literal["scenes", "objects", "thin", "lesions"] | None,
+        Literal["scenes", "objects", "dense", "thin", "lesions"] | None,
         typer.Option(help="What the data is; by default told from the annotations."),
     ] = None,
     partial: Annotated[

@@ -89,7 +89,7 @@ def run_batch(
     """
     folder, summary = Path(out).resolve(), _Counted()
     _check_folder(folder)
-    sources, passed_over = _find_sources(inputs, folder)
+    sources, passed_over = find_sources(inputs, folder)
     tasks = []
     for source, name in tracked(list(_name_outputs(sources, folder).items()), "Listing", progress):
         try:
@@ -118,7 +118,7 @@ def _check_folder(folder: Path) -> None:
             raise InputError(f"{folder} holds people's work in a study; choose another --out.")
 
 
-def _find_sources(
+def find_sources(
     inputs: Sequence[str | Path], folder: Path
 ) -> tuple[dict[Path, None], dict[Path, str]]:
     """Masks and earlier results are passed over in a folder, and read if they are named."""

@@ -17,6 +17,7 @@ from sst_napari.files import cache_folder
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture, load_mixture
+from sst_napari.tree.regions import Spacing
 from sst_napari.tree.tree import Tree, load_tree
 
 DEFAULT_LIMIT_MB = 2000
@@ -35,12 +36,18 @@ def computed_by(delegate: Callable[[], Any]) -> Iterator[None]:
 
 
 def cached_tree(
-    model: Model, plane: Array, superpixels: int | Array | None = None, progress: Progress = silent
+    model: Model,
+    plane: Array,
+    superpixels: int | Array | None = None,
+    progress: Progress = silent,
+    spacing: Spacing = None,
 ) -> Tree:
-    """`model.predict` for a plane with its channels last. A hit does not load torch."""
+    """`model.predict` for a plane or a volume with its channels last. A hit loads no torch."""
     tree: Tree = cached(
-        [model.fingerprint, plane, np.asarray(-1 if superpixels is None else superpixels)],
-        lambda: model.predict(plane, superpixels=superpixels, channel_axis=-1, progress=progress),
+        _key(model, plane, superpixels, spacing),
+        lambda: model.predict(
+            plane, superpixels=superpixels, channel_axis=-1, spacing=spacing, progress=progress
+        ),
         partial(Tree.save, compress=False),
         load_tree,
     )
@@ -53,15 +60,16 @@ def cached_mixture(
     superpixels: int | Array | None = None,
     progress: Progress = silent,
     on_first_tree: Callable[[Tree], None] = lambda tree: None,
+    spacing: Spacing = None,
 ) -> Mixture:
     """The same for `model.predict_mixture`. A hit does not call `on_first_tree`."""
-    own = np.asarray(-1 if superpixels is None else superpixels)
     mixture: Mixture = cached(
-        ["mixture", model.fingerprint, plane, own],
+        ["mixture", *_key(model, plane, superpixels, spacing)],
         lambda: model.predict_mixture(
             plane,
             superpixels=superpixels,
             channel_axis=-1,
+            spacing=spacing,
             progress=progress,
             on_first_tree=on_first_tree,
         ),
@@ -69,6 +77,13 @@ def cached_mixture(
         load_mixture,
     )
     return mixture
+
+
+def _key(
+    model: Model, plane: Array, superpixels: int | Array | None, spacing: Spacing
+) -> list[Array | str]:
+    given = (np.asarray(-1 if value is None else value) for value in (superpixels, spacing))
+    return [model.fingerprint, plane, *given]
 
 
 def cached(

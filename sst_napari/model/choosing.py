@@ -1,7 +1,7 @@
 """Choosing the shipped model that suits some pictures, when the user names none."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -54,6 +54,7 @@ class Choice:
 def choose_model(
     pictures: Mapping[str, Array | LazyImage | Callable[[], Array | LazyImage]],
     progress: Progress = silent,
+    channels: Sequence[int | str] | None = None,
 ) -> Choice:
     """Find the shipped model that suits all these pictures, or else keep `photo`.
 
@@ -62,6 +63,7 @@ def choose_model(
     pictures : by name, each a plane (height, width, channels), an image, or a function that gives
         one. Of a stack, the middle plane is looked at. A picture that cannot be read has no say.
     progress : called before each picture
+    channels : those that the model will see, by number or name; by default all
 
     Returns
     -------
@@ -74,7 +76,7 @@ def choose_model(
     for name in tracked([names[place] for place in places], "Choosing a model", progress):
         try:
             given = pictures[name]
-            if model := model_for(given() if callable(given) else given):
+            if model := model_for(given() if callable(given) else given, channels):
                 suited[name] = model
         except InputError:
             continue  # It is reported when its turn comes.
@@ -86,18 +88,20 @@ def choose_model(
     return Choice(chosen, others, len(places), len(names))
 
 
-def model_for(image: Array | LazyImage) -> str | None:
+def model_for(image: Array | LazyImage, channels: Sequence[int | str] | None = None) -> str | None:
     """The shipped model that suits one picture, or None if it is blank or could be either.
 
     A picture is a field of nuclei if those that are found in it explain most of its edges.
     """
+    names: Sequence[str] = ()
     if isinstance(image, LazyImage):
+        names = image.channel_names
         middle = [length // 2 for length in image.stack_shape]
         plane = busiest_part(lambda box: image.read(middle, (box[0], box[1])), image.shape)
     else:
-        plane = busiest_part(image.__getitem__, image.shape[:2])
+        plane = busiest_part(image.__getitem__, image.shape[:-1])
     nuclei = _shipped("nuclei")
-    picture = nuclei.config.imaging.picture_of(plane)
+    picture = nuclei.with_options(channels=channels).config.imaging.picture_of(plane, names)
     picture = busiest_part(picture.__getitem__, picture.shape[:2], SIDE)
     if min(picture.shape[:2]) < 8:
         return None

@@ -12,9 +12,9 @@ from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.imaging import Imaging
 
 VERSION = 2
-FIELD_WIDTHS = (32, 64, 96, 128)
+FIELD_WIDTHS, VOLUME_WIDTHS = (32, 64, 96, 128), (32, 64, 96)
 Share = Annotated[float, Field(ge=0, le=1)]
-Kind = Literal["scenes", "objects", "thin", "lesions"]
+Kind = Literal["scenes", "objects", "dense", "thin", "lesions"]
 """What a model takes its data for."""
 
 
@@ -36,6 +36,9 @@ class FieldSettings(BaseModel):
     """Whether the maps are a mean over the picture's mirror images, which takes longer."""
     frame: Annotated[tuple[int, ...] | None, Field(exclude_if=lambda value: value is None)] = None
     """The one shape of the pictures, if the network is also told each pixel's place in them."""
+
+    aspect: Annotated[float | None, Field(gt=0, exclude_if=lambda value: value is None)] = None
+    """Of the volumes that it was trained on: the step between planes, in pixels."""
 
     @property
     def inputs(self) -> int:

@@ -18,7 +18,7 @@ from sst_napari.pictures import resize_labels
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 
-STEPS, RATE, TRUST = 160, 0.002, 0.03
+STEPS, RATE, TRUST = 200, 0.002, 0.01
 """`TRUST` is the weight of a pixel that the user left as it was suggested."""
 SECONDS = 11.0
 """A slower machine takes fewer steps."""
@@ -42,7 +42,8 @@ class Improvement:
 def can_learn(model: Model) -> bool:
     """Whether `learn_from_corrections` works with this model."""
     config = model.config
-    return config.field is not None and config.background and config.kind != "lesions"
+    is_flat = config.field is not None and len(config.field.folds) == 2
+    return is_flat and config.kind in ("objects", "thin")
 
 
 def learn_from_corrections(
@@ -74,6 +75,8 @@ def learn_from_corrections(
         raise InputError(
             f"'{model.name}' cannot learn from a few corrections; choose nuclei or tissue."
         )
+    if corrected.ndim != 2:
+        raise InputError("Learning from corrections takes one plane; train on a volume instead.")
     kept = corrected_pixels(suggested, corrected, kept)
     if not kept.any():
         raise InputError("Nothing is corrected yet; add, remove or mend a few objects first.")

@@ -7,11 +7,11 @@ from sst_napari.errors import InputError, check_version, reading, validating
 from sst_napari.model.config import VERSION, ModelConfig
 from sst_napari.model.model import CONFIG_FILE, Model
 
-SHIPPED = ("photo", "offline", "nuclei")
+SHIPPED = ("photo", "offline", "nuclei", "tissue")
 
 
 def load_model(name: str | Path = "photo") -> Model:
-    """A shipped model (`photo`, `offline` or `nuclei`), or the folder that `train` wrote."""
+    """A shipped model (`photo`, `offline`, `nuclei` or `tissue`), or a folder from `train`."""
     shipped = isinstance(name, str) and name in SHIPPED
     folder = Path(__file__).parent / "weights" / name if shipped else Path(name).expanduser()
     if folder.name == CONFIG_FILE:

@@ -3,24 +3,25 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array, fingerprint
-from sst_napari.errors import validating
+from sst_napari.errors import InputError, validating
 from sst_napari.files import write_whole
-from sst_napari.io.planes import as_plane
 from sst_napari.model.config import VERSION, ModelConfig
 from sst_napari.model.imaging import Imaging
+from sst_napari.model.inputs import as_pixels, check_superpixels
 from sst_napari.model.preloading import preload_torch
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture
-from sst_napari.tree.regions import Regions
+from sst_napari.tree.regions import Regions, Spacing, pixel_sides
 from sst_napari.tree.tree import Tree
 
 if TYPE_CHECKING:
+    from sst_napari.model.field.predicting import Sight
     from sst_napari.model.field.unet import UNet
     from sst_napari.model.networks import Networks
     from sst_napari.study.examples import Example
@@ -89,30 +90,44 @@ class Model:
                 self._networks = ready_networks(self.config, self.weights)
         return self._networks
 
+    @property
+    def runs_in_3d(self) -> bool:
+        """Whether it takes volumes. Models for scenes, and those of version 1, take planes only."""
+        return self.config.field is not None and self.config.field.frame is None
+
     def predict(
         self,
         image: ArrayLike,
         *,
         superpixels: int | ArrayLike | None = None,
         channel_axis: int | None = None,
+        axes: str | None = None,
+        spacing: Spacing = None,
         progress: Progress = silent,
     ) -> Tree:
-        """The tree of one plane.
+        """Predict the tree of one plane or one volume.
 
         Parameters
         ----------
-        image : (H, W) or (H, W, C), of any real type and range
-        superpixels : a count, or (H, W) labels of your own, which are split into connected pieces
+        image : (H, W) or (H, W, C), or a volume with `axes`; of any real type and range
+        superpixels : a count, or labels of your own, which are split into connected pieces
         channel_axis : needed only if the channels do not come last
+        axes : the image's, such as "ZYX" or "CZYX". Four axes with `channel_axis` need none.
+        spacing : the distance between pixels along Z, Y and X, in any one unit
         progress : called with each step; it may raise `Cancelled`
+
+        Raises
+        ------
+        InputError
+            If the axes are unclear, or the image is a volume and the model takes planes only.
         """
-        networks, picture, wanted = self._prepare(image, superpixels, channel_axis, progress)
-        from sst_napari.model.field.predicting import predict_field
-        from sst_napari.model.field.unet import UNet
+        picture, wanted = self._prepare(image, superpixels, channel_axis, axes, spacing)
+        if self.config.field:
+            sight = self.sight(picture, spacing, progress)
+            return sight.tree(sight.best_zooms(), wanted)
+        networks = self.pair_networks(progress)
         from sst_napari.model.pipeline import predict_tree
 
-        if isinstance(networks, UNet):
-            return predict_field(networks, self.config, picture, wanted, progress)
         return predict_tree(networks, self.config, picture, wanted, progress)
 
     def predict_mixture(
@@ -121,6 +136,8 @@ class Model:
         *,
         superpixels: int | ArrayLike | None = None,
         channel_axis: int | None = None,
+        axes: str | None = None,
+        spacing: Spacing = None,
         progress: Progress = silent,
         on_first_tree: Callable[[Tree], None] = lambda tree: None,
     ) -> Mixture:
@@ -128,7 +145,7 @@ class Model:
 
         Parameters
         ----------
-        image, superpixels, channel_axis, progress : as for `predict`
+        image, superpixels, channel_axis, axes, spacing, progress : as for `predict`
         on_first_tree : called with the tree that `predict` gives, as soon as that would return
 
         Returns
@@ -136,37 +153,56 @@ class Model:
         Mixture
             Its first tree is that one. It takes less than twice as long.
         """
-        networks, picture, wanted = self._prepare(image, superpixels, channel_axis, progress)
-        from sst_napari.model.field.predicting import predict_field_mixture
-        from sst_napari.model.field.unet import UNet
+        picture, wanted = self._prepare(image, superpixels, channel_axis, axes, spacing)
+        if self.config.field:
+            from sst_napari.model.field.mixing import field_mixture
+
+            zooms = (sight := self.sight(picture, spacing, progress)).best_zooms()
+            on_first_tree(first := sight.tree(zooms, wanted))
+            progress("Varying the tree", 0.9)
+            return field_mixture(first, sight.maps(zooms), self.config, wanted)
+        networks = self.pair_networks(progress)
         from sst_napari.model.mixing import predict_scene_mixture
 
-        task = self.config, picture, wanted, on_first_tree, progress
-        if isinstance(networks, UNet):
-            return predict_field_mixture(networks, *task)
-        return predict_scene_mixture(networks, *task)
+        return predict_scene_mixture(
+            networks, self.config, picture, wanted, on_first_tree, progress
+        )
+
+    def sight(
+        self, picture: Array, spacing: Spacing = None, progress: Progress = silent
+    ) -> "Sight":
+        """What a model for fields sees in an 8-bit RGB picture."""
+        network = cast("UNet", self.networks(progress))
+        from sst_napari.model.field.predicting import Sight
+
+        return Sight(network, self.config, picture, spacing, progress)
+
+    def pair_networks(self, progress: Progress = silent) -> "Networks":
+        """The torch modules of a model that is no U-Net."""
+        return cast("Networks", self.networks(progress))
 
     def _prepare(
         self,
         image: ArrayLike,
         superpixels: int | ArrayLike | None,
         channel_axis: int | None,
-        progress: Progress,
-    ) -> "tuple[Networks | UNet, Array, int | Regions | None]":
-        plane = as_plane(image, channel_axis, alpha=self.config.imaging.channels is None)
-        networks = self.networks(progress)
-        from sst_napari.model.pipeline import check_superpixels
-
-        wanted = check_superpixels(superpixels, plane.shape[:2])
-        return networks, self.config.imaging.picture_of(plane), wanted
+        axes: str | None,
+        spacing: Spacing,
+    ) -> tuple[Array, int | Regions | None]:
+        pixels = as_pixels(image, channel_axis, axes, alpha=self.config.imaging.channels is None)
+        if pixels.ndim == 4 and not self.runs_in_3d:
+            raise InputError(
+                f"The model '{self.name}' takes no volumes; pass one plane at a time, or choose "
+                "nuclei or a model that was trained on volumes."
+            )
+        pixel_sides(spacing, pixels.ndim - 1)
+        wanted = check_superpixels(superpixels, pixels.shape[:-1], spacing)
+        return self.config.imaging.picture_of(pixels), wanted
 
     def predict_example(self, example: "Example") -> Tree:
         """The tree of an annotated image."""
-        return self.for_example(example).predict(example.image(), channel_axis=-1)
-
-    def predict_example_mixture(self, example: "Example") -> Mixture:
-        """The mixture of an annotated image."""
-        return self.for_example(example).predict_mixture(example.image(), channel_axis=-1)
+        spacing = example.spacing if example.is_volume else None
+        return self.for_example(example).predict(example.image(), channel_axis=-1, spacing=spacing)
 
     def for_example(self, example: "Example") -> "Model":
         """The same model, with the channels that it names as numbers of this image's."""

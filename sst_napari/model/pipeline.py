@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_SUPERPIXELS, InputError
+from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.config import ModelConfig
 from sst_napari.model.cues import gather_cues
 from sst_napari.model.decoder import BACKGROUND, BOUNDARY, DEPTH
@@ -19,14 +18,13 @@ from sst_napari.model.node_network import node_cues
 from sst_napari.model.repeatable import sigmoid
 from sst_napari.model.scale import OBJECT_AREA, working_shape
 from sst_napari.model.upsampling import upsample_labels
-from sst_napari.numbering import renumber, whole_numbers
+from sst_napari.numbering import renumber
 from sst_napari.pictures import resize_labels, resize_picture
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.pairs import Affinities, Pairing
-from sst_napari.tree.regions import Regions, connected_pieces, unique_pairs
+from sst_napari.tree.regions import Regions, unique_pairs
 from sst_napari.tree.tree import Tree
-from sst_napari.tree.validation import check_superpixel_count
 from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 
 
@@ -138,26 +136,6 @@ def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
         return np.arange(regions.count), Regions(labels)
     present, labels = renumber(labels)
     return present, Regions(labels)
-
-
-def check_superpixels(
-    given: int | ArrayLike | None, shape: tuple[int, ...]
-) -> int | Regions | None:
-    """A count, or the user's own labels as connected regions."""
-    if given is None:
-        return None
-    labels = whole_numbers(given, "superpixels")
-    if labels.ndim == 0:
-        check_superpixel_count(int(labels))
-        return int(labels)
-    if labels.shape != shape:
-        raise InputError(
-            f"The superpixels have shape {labels.shape} and the image {shape}; make them the same."
-        )
-    values, ranks = renumber(labels)
-    pieces = Regions(connected_pieces(ranks))
-    check_superpixel_count(pieces.count)
-    return Regions(ranks) if pieces.count == len(values) else pieces
 
 
 def _evidence(

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 def resize(batch: Tensor, size: Sequence[int]) -> Tensor:
     """Bilinear, channel by channel: on one thread, torch has another kernel for three channels."""
-    planes = functional.interpolate(batch.float().flatten(0, 1)[:, None], size, mode="bilinear")
+    mode = "bilinear" if len(size) == 2 else "trilinear"
+    planes = functional.interpolate(batch.float().flatten(0, 1)[:, None], size, mode=mode)
     return planes.reshape(*batch.shape[:2], *size)
 
 

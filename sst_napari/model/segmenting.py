@@ -1,22 +1,31 @@
 """Segmenting files and folders."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_SUPERPIXELS
-from sst_napari.io.batches import View, run_batch
-from sst_napari.io.images import LazyImage
+from sst_napari.errors import MAX_PIXELS, InputError
+from sst_napari.io.batches import View, find_sources, run_batch
+from sst_napari.io.images import LazyImage, open_image
 from sst_napari.io.labels import Note
 from sst_napari.io.outputs import SAMPLES, TABLE_COLUMNS, TABLES, TREES, Form, Output, write_result
 from sst_napari.io.summary import Summary
 from sst_napari.metrics.object_table import ObjectTable
+from sst_napari.model.choosing import Choice, choose_model
+from sst_napari.model.field.tiles import cut_tiles
+from sst_napari.model.field.tiling import Source, TiledLabels, needs_tiles, segment_in_tiles
 from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.tree.tree import Tree
+from sst_napari.tree.mixture import Mixture
+
+FILE_TILE = 512
+"""The side of the tiles in the file of a plane that is past the limit on pixels."""
+WHOLE_VOXELS = 50_000_000
+"""The largest volume that may be taken whole, for what needs its one tree."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,32 @@ class SegmentOptions:
     trees: bool = False
     form: Form = "auto"
     """The labels' file format."""
+    planes: bool = False
+    """Whether a z-stack's planes are kept apart, even by a model that runs in 3D."""
+
+    @property
+    def needs_tree(self) -> bool:
+        """Whether something is asked for that takes one tree of the whole image."""
+        return bool(self.samples or self.trees or self.superpixels)
+
+
+def choose_for_files(
+    inputs: Sequence[str | Path],
+    out: str | Path,
+    view: View,
+    channels: Sequence[int | str] | None = None,
+    progress: Progress = silent,
+) -> Choice:
+    """Find the shipped model that suits the files that `segment_files` would read."""
+
+    def first_scene(path: Path) -> LazyImage:
+        return view.of(open_image(path, view.channel_axis, 0))
+
+    paths = find_sources(inputs, Path(out).resolve())[0]
+    names = [path.name for path in paths]
+    names = names if len(set(names)) == len(names) else list(map(str, paths))
+    pictures = {name: partial(first_scene, path) for name, path in zip(names, paths, strict=True)}
+    return choose_model(pictures, progress, channels)
 
 
 def segment_files(
@@ -50,45 +85,133 @@ def segment_files(
     options = options or SegmentOptions()
     if scheduler is None:
         model.download(progress)
-    work, settings = partial(_segment, model, options), f"{model.fingerprint} {options}"
+    work = partial(_segment, model, options, silent if scheduler else progress, scheduler)
+    settings = f"{model.fingerprint} {options}"
     return run_batch(work, settings, inputs, out, options.view, "Segmenting", progress, scheduler)
 
 
 def _segment(
-    model: Model, options: SegmentOptions, image: LazyImage, output: Output, note: Note
+    model: Model,
+    options: SegmentOptions,
+    progress: Progress,
+    scheduler: str | None,
+    image: LazyImage,
+    output: Output,
+    note: Note,
 ) -> list[str]:
-    note, names = note | {"model": model.name, "volumes": False}, image.channel_names
-    table, choices = ObjectTable(numbered_channels=True), []
-
-    def planes() -> Iterator[Array]:
-        for index in image.planes():
-            plane = image.read(index)
-            choices.append(model.config.imaging.describe_choice(plane, names))
-            settled = for_image(model, plane, names)
-            tree = settled.predict(plane, superpixels=options.superpixels, channel_axis=-1)
-            tree = tree.with_bias(options.bias)
-            _write_extras(tree, image, output.folder, output.plane_name(index), options, note)
-            labels = tree.segmentation()
-            if options.table:
-                table.add(image, index, labels)
-            yield labels
-
-    shape = image.stack_shape + image.shape
-    stem, calibration = output.folder / output.name, image.calibration
-    write_result(stem, planes(), shape, calibration, note, MAX_SUPERPIXELS, options.form)
+    depth = image.depth_axis if model.runs_in_3d and not options.planes else None
+    note = note | {"model": model.name, "volumes": depth is not None}
+    job = _Job(model, options, progress, scheduler, output, note)
+    shape, tile, highest = image.stack_shape + image.shape, None, 2**31 - 1
+    if depth is not None:
+        parts = job.planes_of_volumes(image, depth)
+    else:
+        tile = (FILE_TILE, FILE_TILE) if math.prod(image.shape) > MAX_PIXELS else None
+        results = (job.labels(Source(image, index)) for index in image.planes())
+        parts = (part for labels in results for part in _parts_of(labels, tile is not None))
+    stem = output.folder / output.name
+    write_result(stem, parts, shape, image.calibration, note, highest, options.form, tile)
     if options.table:
-        place = ("plane",) if image.stack_shape else ()
-        means = (f"mean_channel_{number}" for number in range(len(names)))
-        table.write(output.folder / TABLES / f"{output.name}.csv", (*TABLE_COLUMNS, *place, *means))
-    return choices
+        place = ("plane",) if len(image.stack_shape) > (depth is not None) else ()
+        means = (f"mean_channel_{number}" for number in range(len(image.channel_names)))
+        path = output.folder / TABLES / f"{output.name}.csv"
+        job.table.write(path, (*TABLE_COLUMNS, *place, *means))
+    return job.remarks
 
 
-def _write_extras(
-    tree: Tree, image: LazyImage, folder: Path, name: str, options: SegmentOptions, note: Note
-) -> None:
-    if options.trees:
-        tree.save(folder / TREES / f"{name}.npz")
-    flat = image.calibration.of("YX")
-    for number, leaves in enumerate(tree.sample_leaves(options.samples, seed=options.seed)):
-        stem, labels = folder / SAMPLES / name / f"{number:03}", leaves[tree.superpixels]
-        write_result(stem, [labels], labels.shape, flat, note, tree.leaf_count, options.form)
+def _parts_of(labels: Array | TiledLabels, as_tiles: bool) -> Iterator[Array]:
+    if not as_tiles:
+        yield labels[:, :]
+        return
+    band = 4 * FILE_TILE
+    for top in range(0, labels.shape[0], band):
+        rows = labels[top : top + band, :]
+        yield from (rows[tile.core] for tile in cut_tiles(rows.shape, [FILE_TILE] * 2, (0, 0)))
+
+
+@dataclass
+class _Job:
+    """Segments the planes or volumes of one image, and writes what goes beside their labels."""
+
+    model: Model
+    options: SegmentOptions
+    progress: Progress
+    scheduler: str | None
+    output: Output
+    note: Note
+    table: ObjectTable = field(default_factory=partial(ObjectTable, numbered_channels=True))
+    remarks: list[str] = field(default_factory=list)
+
+    def planes_of_volumes(self, image: LazyImage, axis: int) -> Iterator[Array]:
+        """The planes in the stack's order. Each volume is kept until its last plane is out."""
+        volumes = {}
+        for plane in image.planes():
+            index, depth = plane[:axis] + plane[axis + 1 :], plane[axis]
+            if depth == 0:
+                volumes[index] = self.labels(Source(image, index, is_volume=True))
+            yield volumes[index][depth : depth + 1, :, :][0]
+            if depth == image.stack_shape[axis] - 1:
+                del volumes[index]
+
+    def labels(self, source: Source) -> Array | TiledLabels:
+        if not needs_tiles(self.model, source.shape):
+            return self._whole(source)
+        if not self.options.needs_tree:
+            return self._tiled(source)
+        limit = WHOLE_VOXELS if source.is_volume else MAX_PIXELS
+        if math.prod(source.shape) > limit:
+            raise InputError(
+                f"Past {limit // 10**6} million pixels an image has no one tree; leave out "
+                "--samples, --trees and --superpixels, or choose a --region."
+            )
+        return self._whole(source)
+
+    def _tiled(self, source: Source) -> TiledLabels:
+        names = source.image.channel_names
+        self.remarks.append(self.model.config.imaging.describe_choice(source.sample(), names))
+        if self.scheduler:
+            from distributed import secede
+
+            secede()  # This task only waits for its tiles, so it leaves its thread to them.
+        labels = segment_in_tiles(
+            self.model, source, self.options.bias, self.progress, self.scheduler
+        )
+        for box, part in labels.parts() if self.options.table else ():
+            self.table.add(source.image, source.index, part, box=box)
+        return labels
+
+    def _whole(self, source: Source) -> Array:
+        options, names = self.options, source.image.channel_names
+        pixels = source.read((slice(None),) * len(source.shape))
+        self.remarks.append(self.model.config.imaging.describe_choice(pixels, names))
+        model = for_image(self.model, pixels, names)
+        predict = model.predict_mixture if options.samples else model.predict
+        found = predict(
+            pixels, superpixels=options.superpixels, channel_axis=-1, spacing=source.spacing
+        )
+        found = found.with_bias(options.bias)
+        tree = found.trees[0] if isinstance(found, Mixture) else found
+        name = self.output.plane_name(source.index)
+        if source.is_volume and source.index:
+            name = f"{self.output.name}.volume-{'-'.join(map(str, source.index))}"
+        if options.trees:
+            tree.save(self.output.folder / TREES / f"{name}.npz")
+        for number, leaves in enumerate(found.sample_leaves(options.samples, seed=options.seed)):
+            stem, sample = (
+                self.output.folder / SAMPLES / name / f"{number:03}",
+                leaves[found.superpixels],
+            )
+            planes = sample.reshape(-1, *sample.shape[-2:])
+            write_result(
+                stem,
+                planes,
+                sample.shape,
+                source.calibration,
+                self.note,
+                int(leaves.max()),
+                options.form,
+            )
+        labels = tree.segmentation()
+        if options.table:
+            self.table.add(source.image, source.index, labels)
+        return labels

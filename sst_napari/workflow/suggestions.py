@@ -52,7 +52,8 @@ class ModelTrees:
         fair = model_not_trained_on(self.model, plane, item)
         used = fair or self.model
         settled = for_image(used, plane, item.open().channel_names)
-        mixture = cached_mixture(settled, plane, self.superpixels, progress)
+        spacing = item.spacing if item.is_volume else None
+        mixture = cached_mixture(settled, plane, self.superpixels, progress, spacing=spacing)
         return Suggestion(mixture, used.name, used.fingerprint, knows_answer=fair is None)
 
 

@@ -11,8 +11,6 @@ from torch.nn import functional
 
 from sst_napari.arrays import Array
 
-UNKNOWN = -1
-
 
 @dataclass(frozen=True)
 class Lesson:
@@ -25,6 +23,8 @@ class Lesson:
     masks: Array
     trust: Array | None = None
     """Each pixel's weight, from 0 to 1, where some labels are only guesses. By default 1."""
+    z_step: float = 1.0
+    """Between a volume's planes, in pixels."""
 
     @cached_property
     def anchors(self) -> Array:

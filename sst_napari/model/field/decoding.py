@@ -19,12 +19,14 @@ from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, Spacing, connected_pieces, paint
 from sst_napari.tree.structure import common_ancestors, cut_into, segment_roots, subtree_sums
 from sst_napari.tree.tree import Tree
-from sst_napari.tree.watershed import drain
+from sst_napari.tree.watershed import boundary_hierarchy, drain
 
 BACKGROUND_CELL, THIN_CELL = 64, 24
 """The sides of the grids that cut what has no hills."""
 FAINT = 0.2
 """What the network sees only this faintly is background, but keeps a superpixel of its own."""
+DENSE_BORDER = 0.5
+"""Where objects fill the picture and may have any shape, only a border this strong parts them."""
 SURE = 1 - 1e-6
 TYPICAL_AREA = 400.0
 """For a picture in which no object was found."""
@@ -43,12 +45,12 @@ def decode(
         if not isinstance(superpixels, Regions):
             return level_tree(chances, superpixels, spacing)
         maps, kind = np.stack([chances, 4 * chances * (1 - chances), chances]), "thin"
-    depth = ndimage.uniform_filter(maps[DEPTH], 3)
+    depth = ndimage.uniform_filter(maps[DEPTH], 3, axes=(-2, -1))
     found = maps[INSIDE] > settings.level if settings.level else np.ones(depth.shape, bool)
 
     def tree_over(regions: Regions) -> Tree:
         solid = regions.means(found.view(np.uint8)) > 0.5
-        return _link(regions, solid, maps, depth, settings, kind == "thin")
+        return _link(regions, solid, maps, depth, settings, kind)
 
     if isinstance(superpixels, Regions):
         return tree_over(superpixels)
@@ -56,6 +58,8 @@ def decode(
         pieces = np.where(
             found | (maps[INSIDE] > FAINT), 2 * _grid(depth.shape, THIN_CELL) + found, -1
         )
+    elif kind == "dense":
+        pieces = drain(ndimage.uniform_filter(maps[BOUNDARY], 3) - 0.3 * depth, spacing)
     else:
         pieces = _hills(maps[INSIDE], depth, found, settings.level, spacing)
     pieces = np.where(pieces < 0, -1 - _grid(depth.shape, BACKGROUND_CELL), pieces)
@@ -67,7 +71,7 @@ def decode(
     count = superpixels or MAX_SUPERPIXELS
     if regions.count > count:
         solid = regions.means(found.view(np.uint8)) > 0.5
-        groups = cut_into(_hierarchy(regions, solid, maps, depth), count)
+        groups = cut_into(_hierarchy(regions, solid, maps, depth, kind), count)
         regions = Regions(paint(regions.labels, groups.astype(np.int32)), spacing)
     return tree_over(regions)
 
@@ -90,8 +94,12 @@ def _hills(inside: Array, depth: Array, found: Array, level: float, spacing: Spa
     return np.where(found | faint, hills, -1)
 
 
-def _hierarchy(regions: Regions, solid: Array, maps: Array, depth: Array) -> Array:
+def _hierarchy(
+    regions: Regions, solid: Array, maps: Array, depth: Array, kind: Kind | None
+) -> Array:
     """Join the background first, then pieces of objects, and last the objects to the background."""
+    if kind == "dense":
+        return boundary_hierarchy(regions, maps[BOUNDARY])[0]
     lengths, sides = regions.edge_lengths, solid[regions.edges]
     towards = 1.001 * lengths - regions.edge_sums(1 - depth)
     against = 1.002 * lengths - towards + regions.edge_sums(maps[BOUNDARY])
@@ -102,10 +110,15 @@ def _hierarchy(regions: Regions, solid: Array, maps: Array, depth: Array) -> Arr
 
 
 def _link(
-    regions: Regions, solid: Array, maps: Array, depth: Array, settings: FieldSettings, thin: bool
+    regions: Regions,
+    solid: Array,
+    maps: Array,
+    depth: Array,
+    settings: FieldSettings,
+    kind: Kind | None,
 ) -> Tree:
     """The tree over regions, of which the `solid` ones are parts of objects."""
-    count, children = regions.count, _hierarchy(regions, solid, maps, depth)
+    count, children = regions.count, _hierarchy(regions, solid, maps, depth, kind)
     rows = common_ancestors(children, *regions.edges.T) - count
     areas = subtree_sums(children, regions.areas)
     is_solid = subtree_sums(children, (~solid).astype(float)) == 0
@@ -114,7 +127,7 @@ def _link(
     np.maximum.at(peaks, regions.labels.ravel(), depth.ravel())
     peaks = _subtree_highest(children, peaks)
 
-    if thin:
+    if kind == "thin":
         merges, presence = np.full(count - 1, SURE), expit(20 * (inside - settings.level))
     else:
         saddles = np.zeros(count - 1, np.float32)
@@ -123,7 +136,8 @@ def _link(
         border = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
         border = border / np.bincount(rows, regions.edge_lengths, count - 1)
         valleys = peaks[children].min(axis=1) - saddles
-        merges = expit(merge_odds(valleys, border) + settings.merging)
+        odds = 30 * (DENSE_BORDER - border) if kind == "dense" else merge_odds(valleys, border)
+        merges = expit(odds + settings.merging)
         presence = expit(presence_odds(inside, peaks) + settings.presence)
     merges = np.where(is_solid[count:], merges, 0)
     objects = segment_roots(children, (_feasible(children, merges)[count:] > 0.5)[None])[0]

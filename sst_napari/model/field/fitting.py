@@ -29,6 +29,8 @@ class Recipe:
     map_weights: tuple[float, float, float] = (1.0, 1.0, 3.0)
     favour_small: bool = True
     """Weigh pixels in and near small objects more. Without it, the maps are calibrated shares."""
+    wide_borders: bool = True
+    """Without them, even the thinnest object has an inside."""
     seed: int = 0
 
 
@@ -76,7 +78,9 @@ def make_batch(draw: Draw, recipe: Recipe, rng: np.random.Generator) -> Sequence
     for _ in range(recipe.batch):
         lesson, zoom = draw(rng)
         picture, masks, trust = cut_crop(lesson, recipe.crop, zoom, rng)
-        maps, radii = zip(*map(make_targets, masks), strict=True)
+        maps, radii = zip(
+            *(make_targets(m, lesson.z_step, recipe.wide_borders) for m in masks), strict=True
+        )
         votes = (masks >= 0).sum(0, dtype=np.float32)
         targets = torch.from_numpy(sum(maps) / np.maximum(votes, 1))
         weights = torch.from_numpy(np.minimum(votes, 1)) * trust

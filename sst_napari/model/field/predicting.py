@@ -1,88 +1,79 @@
-"""Running the U-Net on a picture of any size, at the zoom that suits its objects."""
+"""Running the U-Net on a plane or a volume of any size, at the zoom that suits its objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
 from sst_napari.arrays import Array
 from sst_napari.model.config import FieldSettings, ModelConfig
 from sst_napari.model.field.decoding import decode
-from sst_napari.model.field.mixing import field_mixture
 from sst_napari.model.field.place import with_place
+from sst_napari.model.field.targets import BOUNDARY, DEPTH, INSIDE, MAPS, border_distances
 from sst_napari.model.field.tiles import cut_tiles
 from sst_napari.model.field.unet import UNet
-from sst_napari.model.field.zooming import busiest_part, zoom_for, zooms_by_trial
+from sst_napari.model.field.zooming import (
+    LARGEST,
+    busiest_part,
+    zoom_for,
+    zooms_by_trial,
+    zooms_in_depth,
+)
 from sst_napari.model.hardware import best_device
 from sst_napari.model.repeatable import resize, sigmoid
 from sst_napari.progress import Progress, silent, tracked
-from sst_napari.tree.mixture import Mixture
-from sst_napari.tree.regions import Regions
+from sst_napari.tree.regions import Regions, Spacing
 from sst_napari.tree.tree import Tree
 
-BLOCK, REACH = 1536, 96
-"""In working pixels: how much the network takes at once, and how far it sees."""
-
-
-def predict_field(
-    network: UNet,
-    config: ModelConfig,
-    picture: Array,
-    superpixels: int | Regions | None = None,
-    progress: Progress = silent,
-    zooms: Sequence[float] | None = None,
-) -> Tree:
-    """The tree of an 8-bit RGB picture; see `Model.predict`."""
-    sight = Sight(network, config, picture, progress)
-    zooms = zooms or sight.best_zooms()
-    progress("Making superpixels", 0.8)
-    return sight.tree(zooms, superpixels)
-
-
-def predict_field_mixture(
-    network: UNet,
-    config: ModelConfig,
-    picture: Array,
-    superpixels: int | Regions | None,
-    on_first_tree: Callable[[Tree], None],
-    progress: Progress = silent,
-) -> Mixture:
-    """The mixture of an 8-bit RGB picture; see `Model.predict_mixture`."""
-    sight = Sight(network, config, picture, progress)
-    zooms = sight.best_zooms()
-    on_first_tree(first := sight.tree(zooms, superpixels))
-    progress("Varying the tree", 0.9)
-    return field_mixture(first, sight.maps(zooms), config, superpixels)
+BLOCKS = {2: (2048, 2048), 3: (48, 256, 256)}
+REACHES = {2: (96, 96), 3: (16, 32, 32)}
+"""By the number of axes, in working pixels: what the network takes at once, and how far it sees."""
+Zoom = float | Sequence[float] | Array
+"""One for all axes, or one for each."""
 
 
 class Sight:
-    """What a network sees in one picture. Each zoom's maps, and each tree, are made once."""
+    """What a network sees in one 8-bit RGB picture. Each zoom's maps, and each tree, are made once.
+
+    A network for planes sees a volume plane by plane, and one for volumes takes a plane for one.
+    """
 
     def __init__(
-        self, network: UNet, config: ModelConfig, picture: Array, progress: Progress = silent
+        self,
+        network: UNet,
+        config: ModelConfig,
+        picture: Array,
+        spacing: Spacing = None,
+        progress: Progress = silent,
     ) -> None:
         self.network, self.config, self.picture, self.progress = network, config, picture, progress
-        self.settings = config.field or FieldSettings()
+        self.settings, self.spacing = config.field or FieldSettings(), spacing
         self._maps: dict[float, Array] = {}
         self._trees: dict[tuple[object, ...], Tree] = {}
+
+    @property
+    def aspect(self) -> float:
+        """The step between planes, in pixels; without a spacing, as in training."""
+        if self.spacing is None or len(self.spacing) < 3:
+            return self.settings.aspect or 1.0
+        return float(self.spacing[0] / self.spacing[-1])
 
     def maps(self, zooms: Sequence[float]) -> Array:
         """The mean of the maps at these zooms."""
         for zoom in set(zooms) - set(self._maps):
-            self._maps[zoom] = predict_maps(
-                self.network, self.settings, self.picture, zoom, progress=self.progress
-            )
+            self._maps[zoom] = self._predict(zoom)
         maps = [self._maps[zoom] for zoom in zooms]
         return maps[0] if len(maps) == 1 else np.asarray(sum(maps) / len(maps))
 
     def tree(self, zooms: Sequence[float], superpixels: int | Regions | None = None) -> Tree:
         """The tree of those maps."""
         if (key := (*zooms, superpixels)) not in self._trees:
-            self._trees[key] = decode(
-                self.maps(zooms), self.settings, self.config.kind, superpixels
-            )
+            maps, kind = self.maps(zooms), self.config.kind
+            self.progress("Making superpixels", 0.8)
+            self._trees[key] = decode(maps, self.settings, kind, superpixels, self.spacing)
         return self._trees[key]
 
     def best_zooms(self) -> tuple[float, ...]:
@@ -90,35 +81,65 @@ class Sight:
         if size := self.config.imaging.object_size:
             return (zoom_for(size),)
         probe = busiest_part(self.picture.__getitem__, self.picture.shape[:-1])
-        if probe.shape != self.picture.shape:
-            return Sight(self.network, self.config, probe).best_zooms()
-        return zooms_by_trial(lambda zoom: self.tree([zoom]))
+        if probe.shape == self.picture.shape:
+            return zooms_by_trial(lambda zoom: self.tree([zoom]))
+        zooms = Sight(self.network, self.config, probe).best_zooms()
+        return zooms if self.picture.ndim == 3 else zooms[:1]
+
+    def _predict(self, zoom: float) -> Array:
+        network, settings, picture = self.network, self.settings, self.picture
+        if len(network.folds) == 3:
+            zooms = zooms_in_depth(zoom, self.aspect, settings.aspect or 1)
+            volume = picture.reshape(-1, *picture.shape[-3:])
+            maps = predict_maps(network, settings, volume, zooms, progress=self.progress)
+            return maps.reshape(len(MAPS), *picture.shape[:-1])
+        if picture.ndim == 3:
+            return predict_maps(network, settings, picture, zoom, progress=self.progress)
+        maps = np.empty((len(MAPS), *picture.shape[:-1]), np.float32)
+        for depth in tracked(range(len(picture)), "Finding objects", self.progress):
+            maps[:, depth] = predict_maps(network, settings, picture[depth], zoom)
+        if self.config.kind == "objects":
+            deepen(maps, self.aspect, LARGEST / zoom)
+        return maps
+
+
+def deepen(maps: Array, aspect: float, size: float) -> None:
+    """Give maps that were made plane by plane a depth that also falls between stacked objects.
+
+    Each section has a depth of 1 in its middle, so the distance to a border in 3D scales it.
+    """
+    if aspect < 3:  # Planes this close show the same, with other noise.
+        for part in maps:
+            part[:] = ndimage.correlate1d(part, [0.25, 0.5, 0.25], axis=0)
+    distances = border_distances((maps[INSIDE] > 0.5) & (maps[BOUNDARY] < 0.5), aspect) + 1
+    window = [int(size / side / 3) * 2 + 1 for side in (aspect, 1, 1)]
+    maps[DEPTH] *= (distances / ndimage.maximum_filter(distances, window)) ** 1.5
 
 
 def predict_maps(
     network: UNet,
     settings: FieldSettings,
     picture: Array,
-    zoom: float = 1.0,
-    mirror: Sequence[int] = (),
+    zoom: Zoom = 1.0,
     progress: Progress = silent,
 ) -> Array:
-    """The maps (3, *shape) at the picture's size, with the axes in `mirror` seen reversed.
+    """The maps (3, *shape) at the picture's size.
 
     They are made in float32 on every processor, so that a cluster's tiles agree at their seams.
     """
     shape, picture = picture.shape[:-1], with_place(picture, settings.frame)
-    sides, margins = ([int(length / zoom)] * len(shape) for length in (BLOCK, REACH))
-    maps = np.empty((3, *shape), np.float32)
+    zooms = np.broadcast_to(zoom, len(shape))
+    sides, margins = ((table[len(shape)] / zooms).astype(int) for table in (BLOCKS, REACHES))
+    mirrors = [(-2, -1), (-2,), (-1,)] if len(shape) == 2 else [(-3, -2, -1)]
+    mirrors = mirrors if settings.mirrored else []
+    maps = np.empty((len(MAPS), *shape), np.float32)
     for tile in tracked(cut_tiles(shape, sides, margins), "Finding objects", progress):
-        seen = rescale(as_batch(picture[tile.window]).to(best_device()), zoom)
-        views = [(), (0, 1), (0,), (1,)] if settings.mirrored else [()]
-        logits = torch.zeros(())
-        for view in views:
-            axes = [2 + axis for axis in {*view} ^ {*mirror}]
-            logits = logits + (network(seen.flip(axes)).flip(axes) if axes else network(seen))
-        logits = rescale(logits / len(views), 1 / zoom)
-        maps[:, *tile.core] = sigmoid(logits[0, :, *tile.inner].float()).cpu().numpy()
+        seen = rescale(as_batch(picture[tile.window]).to(best_device()), zooms)
+        logits = network(seen)
+        for axes in mirrors:
+            logits += network(seen.flip(axes)).flip(axes)
+        logits = rescale(logits.float() / (1 + len(mirrors)), 1 / zooms)
+        maps[:, *tile.core] = sigmoid(logits[0, :, *tile.inner]).cpu().numpy()
     return maps
 
 
@@ -127,8 +148,12 @@ def as_batch(picture: Array) -> Tensor:
     return torch.from_numpy(picture.astype(np.float32, order="C")).movedim(-1, 0)[None] / 255
 
 
-def rescale(batch: Tensor, zoom: float) -> Tensor:
-    """Zoom (B, C, H, W) by a power of two. The top left corner stays, so that tiles line up."""
-    if zoom < 1:
-        return functional.avg_pool2d(batch, round(1 / zoom), ceil_mode=True)
-    return batch if zoom == 1 else resize(batch, [round(size * zoom) for size in batch.shape[2:]])
+def rescale(batch: Tensor, zooms: Array) -> Tensor:
+    """Zoom (B, C, *shape) by powers of two. The first corner stays, so that tiles line up."""
+    if zooms.min() < 1:
+        pool = functional.avg_pool2d if len(zooms) == 2 else functional.avg_pool3d
+        blocks = np.clip(np.round(1 / zooms), 1, batch.shape[2:])
+        batch = pool(batch, blocks.astype(int).tolist(), ceil_mode=True)
+    if zooms.max() > 1:
+        batch = resize(batch, (batch.shape[2:] * np.maximum(zooms, 1)).astype(int).tolist())
+    return batch

@@ -12,47 +12,49 @@ DEEPEST = 64.0
 """Distances to a border are measured up to this many pixels."""
 
 
-def border_distances(labels: Array) -> Array:
+def border_distances(labels: Array, z_step: float = 1.0) -> Array:
     """Each object pixel's Euclidean distance to another label.
 
     Neither the array's edge nor an unknown pixel is a border: the object may go on there.
+    In a volume, the planes are `z_step` pixels apart.
     """
     squares = np.where(labels > 0, np.float32(DEEPEST**2), np.float32(0))
     for axis, size in enumerate(labels.shape):
         lines = (math.prod(labels.shape[:axis]), size, -1)
-        squares = _nearest_along(labels.reshape(lines), squares.reshape(lines))
+        side = float(z_step) if axis < labels.ndim - 2 else 1.0
+        squares = _nearest_along(labels.reshape(lines), squares.reshape(lines), side)
     distances: Array = np.sqrt(squares).reshape(labels.shape)
     return distances
 
 
-def make_targets(labels: Array) -> tuple[Array, Array]:
+def make_targets(labels: Array, z_step: float = 1.0, widen: bool = True) -> tuple[Array, Array]:
     """The three maps (3, *shape) of one mask, and the radius of the object at each pixel.
 
     Label 0 is background. Depth runs from 0 at an object's border to 1 in its middle, so it does
     not depend on the object's size.
     """
     labels = np.ascontiguousarray(labels, np.int32)
-    distances = border_distances(labels)
+    distances = border_distances(labels, min(z_step, 2))
     radii = _largest_by_label(labels.ravel(), distances.ravel()).reshape(labels.shape)
     inside = labels > 0
     # The band widens with the object, as the doubt about where its border lies does.
-    boundary = inside * np.clip(2 + radii / 12 - distances * 1.1, 0, 1)
+    boundary = inside * np.clip(2 + widen * radii / 12 - distances * 1.1, 0, 1)
     depth = distances / np.maximum(radii, 1)
     return np.stack([inside, boundary, depth], dtype=np.float32), radii
 
 
 @compiled
-def _nearest_along(labels: Array, squares: Array) -> Array:
+def _nearest_along(labels: Array, squares: Array, side: float) -> Array:
     """One pass of the separable distance transform, along the middle axis."""
     found = squares.copy()
     size = labels.shape[1]
     for i, j, k in np.ndindex(labels.shape):
         best, step = squares[i, j, k], 1
-        while step * step < best and step < size:
+        while (step * side) ** 2 < best and step < size:
             for other in (j - step, j + step):
                 if 0 <= other < size and labels[i, other, k] >= 0:
                     same = labels[i, other, k] == labels[i, j, k]
-                    best = min(best, step * step + (squares[i, other, k] if same else 0))
+                    best = min(best, (step * side) ** 2 + (squares[i, other, k] if same else 0))
             step += 1
         found[i, j, k] = best
     return found

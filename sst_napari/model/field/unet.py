@@ -82,6 +82,21 @@ class UNet(nn.Module):
         shape = [size * fold for size, fold in zip(coarse, self.folds, strict=True)]
         return blocks.permute(0, 1, *order).reshape(len(folded), len(MAPS), *shape)
 
+    @torch.no_grad()
+    def start_from(self, flat: "UNet") -> None:
+        """Take a 2D network's weights where they fit, so that this one starts plane by plane."""
+        known = flat.state_dict()
+        for name, own in self.state_dict().items():
+            given = known[name]
+            if name.startswith("head."):
+                maps = given.unflatten(0, (len(MAPS), 1, -1))
+                given = maps.repeat_interleave(self.folds[0], 1).flatten(0, 2)
+            if given.shape == own.shape:
+                own.copy_(given)
+            elif given.shape[:2] == own.shape[:2] and own.ndim == 5:
+                middle = own.zero_()[:, :, (own.shape[2] - 1) // 2 : own.shape[2] // 2 + 1]
+                middle.copy_(given[:, :, None] / middle.shape[2])
+
     def for_prediction(self) -> "UNet":
         """A copy with each batch norm folded into its convolution, which cannot be trained."""
         network = copy.deepcopy(self).eval().requires_grad_(False)

@@ -23,6 +23,15 @@ def zoom_for(size: float) -> float:
     return float(np.clip(2**steps, MIN_ZOOM, MAX_ZOOM))
 
 
+def zooms_in_depth(zoom: float, aspect: float, trained: float) -> tuple[float, float, float]:
+    """The zoom of each axis of a volume, whose planes are `aspect` pixels apart.
+
+    Its planes end up about as far apart as in training, and never closer than its pixels.
+    """
+    steps = np.round(np.log2(aspect * zoom / max(trained * zoom, 1)))
+    return float(np.clip(2**steps, MIN_ZOOM, MAX_ZOOM)), zoom, zoom
+
+
 def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
     """Measure the objects where they are found most surely, and give the zooms that suit them.
 
@@ -57,7 +66,14 @@ def _measure(tree: Tree) -> tuple[float, float]:
 def busiest_part(
     read: Callable[[Box], Array], shape: Sequence[int], side: int = PROBE_SIDE
 ) -> Array:
-    """All of a small picture; of a large one, the window with most contrast among a few."""
+    """All of a small picture; of a large one, the window with most contrast among a few.
+
+    Of a volume, it is such a window in one of a few planes.
+    """
+    if len(shape) == 3:
+        depths = np.unique(np.linspace(0, shape[0] - 1, 2 * PROBES_A_SIDE, dtype=int)).tolist()
+        planes = (lambda box, z=z: read((slice(z, z + 1), *box))[0] for z in depths)
+        return max((busiest_part(plane, shape[1:], side) for plane in planes), key=_contrast)
     if np.prod(shape) <= 2 * side**2:
         return read((slice(None),) * len(shape))
     starts = [

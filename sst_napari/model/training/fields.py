@@ -6,21 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from skimage.segmentation import expand_labels
 from torch.optim import Optimizer
 
 from sst_napari.arrays import Array
+from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.metrics.segmentations import as_objects
 from sst_napari.model.config import FieldSettings, Kind, ModelConfig
 from sst_napari.model.field.crops import Lesson
 from sst_napari.model.field.decoding import decode
 from sst_napari.model.field.fitting import Draw, Fitting, Recipe
-from sst_napari.model.field.lessons import drawing_from, make_lesson, with_guesses
+from sst_napari.model.field.lessons import drawing_from, make_lesson, turned, with_guesses
 from sst_napari.model.field.place import with_place
 from sst_napari.model.field.predicting import predict_maps
 from sst_napari.model.field.unet import UNet
 from sst_napari.model.field.votes import VoteFitting, votes_recipe
-from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.field.zooming import zoom_for, zooms_in_depth
 from sst_napari.model.model import Model
 from sst_napari.model.networks import build_unet, to_bytes
 from sst_napari.model.training.kinds import measure_objects
@@ -31,11 +32,12 @@ from sst_napari.study.examples import Example
 
 RECIPES: dict[Kind | None, Recipe] = {
     "objects": Recipe(1200),
+    "dense": Recipe(1200, map_weights=(0.0, 4.0, 1.0), favour_small=False, wide_borders=False),
     "thin": Recipe(1200, map_weights=(3.0, 0.5, 0.0), favour_small=False),
 }
 """For fine-tuning, which has two minutes on two cores."""
-FROM_SCRATCH = 4
-"""A new network takes this many times the steps."""
+FROM_SCRATCH = {2: 4, 3: 2.5}
+"""By the number of axes: a new network takes this many times the steps."""
 VALIDATION_BATCHES = 6
 CALIBRATION_PIXELS = 1_000_000
 
@@ -50,7 +52,7 @@ def fit_field(
 ) -> tuple[ModelConfig, bytes]:
     """Train the plan's U-Net, with a checkpoint in `folder`. Returns its settings and weights."""
     config, settings = plan.config, plan.config.field or FieldSettings()
-    network = build_unet(settings, parent.weights) if parent else _new_network(config)
+    network = _first_network(config, parent)
     training, held_out = (
         [_lesson_of(example, config) for example in tracked(part, "Preparing images", progress)]
         for part in (plan.training, plan.held_out)
@@ -61,9 +63,14 @@ def fit_field(
         recipe = votes_recipe(len(training), size * zoom_for(size))
     else:
         recipe = RECIPES[config.kind]
-    steps = recipe.steps * options.effort * (1 if parent or is_lesions else FROM_SCRATCH)
+    if len(settings.folds) == 3:
+        recipe = replace(recipe, crop=(12 * settings.folds[0], 48, 48), batch=2)
+    steps = recipe.steps * options.effort
+    steps *= 1 if parent or is_lesions else FROM_SCRATCH[len(settings.folds)]
     recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
-    fitting = (VoteFitting if is_lesions else Fitting)(network, drawing_from(training), recipe)
+    fitting = (VoteFitting if is_lesions else Fitting)(
+        network, drawing_from([x for one in training for x in turned(one)]), recipe
+    )
 
     def validate() -> float:
         random, draw = np.random.default_rng(0), drawing_from(held_out)
@@ -85,7 +92,7 @@ def fit_field(
         redraw=guess if plan.is_partial else None,
     )
     phase.fit(options.seed, folder / "network.npz", progress, on_round)
-    if not (plan.is_partial or is_lesions):
+    if not plan.is_partial and config.kind in ("objects", "thin"):
         progress("Choosing thresholds", 0)
         settings = _calibrated(network, settings, config.kind, held_out + training)
     return config.model_copy(update={"field": settings}), to_bytes(network)
@@ -119,15 +126,34 @@ def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
         size = measure_objects(truths[0])[0]
     picture = config.imaging.picture_of(example.image(), example.open().channel_names)
     picture = with_place(picture, config.field.frame if config.field else None)
-    lesson = make_lesson(picture, truths, zoom_for(size) if size else 1)
+    zoom, aspect = zoom_for(size) if size else 1, example.spacing[0] / example.spacing[-1]
+    if config.kind == "dense":
+        truths = [_closed(truth) for truth in truths]
+    if config.field and config.field.aspect:
+        return make_lesson(
+            picture, truths, zooms_in_depth(zoom, aspect, config.field.aspect), aspect
+        )
+    lesson = make_lesson(picture, truths, zoom)
     if config.kind == "lesions":  # Thousands of images fit in memory, as only presence matters.
         return Lesson(lesson.picture, np.sign(lesson.masks).astype(np.int8))
     return lesson
 
 
-def _new_network(config: ModelConfig) -> UNet:
-    settings = config.field or FieldSettings()
+def _closed(truth: Array) -> Array:
+    """Close the unlabelled lines that often lie between objects, which would hide their borders."""
+    is_marked = (truth >= 0).any(axis=(-2, -1), keepdims=True)
+    grown = expand_labels(np.maximum(truth, 0), 2)
+    return np.where(is_marked & (grown > 0), grown, -1)
+
+
+def _first_network(config: ModelConfig, parent: Model | None) -> UNet:
+    """The parent's network, one for volumes that starts as the parent's, or a new one."""
+    settings, known = config.field or FieldSettings(), parent.config.field if parent else None
+    if parent and known and known.folds == settings.folds:
+        return build_unet(known, parent.weights)
     network = UNet(settings.folds, settings.widths, settings.inputs)
+    if parent and known:
+        network.start_from(build_unet(known, parent.weights))
     if config.kind == "lesions" and network.head.bias is not None:
         torch.nn.init.constant_(network.head.bias, -4)  # Little of a picture is marked.
     return network

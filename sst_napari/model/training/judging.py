@@ -19,6 +19,8 @@ from sst_napari.progress import Progress, tracked
 
 THRESHOLDS = np.linspace(0.15, 0.75, 13)
 MIN_IMAGES_FOR_THRESHOLD = 10
+LEADING: dict[str | None, str] = {"thin": "dice", "lesions": "dice", "dense": "voi"}
+"""The score that judges a kind of data, where it is not object F1."""
 
 
 @dataclass(frozen=True)
@@ -115,11 +117,7 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
             for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
         ]
     )
-    leading = (
-        ("dice" if plan.config.kind in ("thin", "lesions") else "object_f1")
-        if objects
-        else "hellinger"
-    )
+    leading = LEADING.get(plan.config.kind, "object_f1") if objects else "hellinger"
     leading = "iou_ged" if plan.config.kind == "lesions" and "iou_ged" in scores else leading
     return {name: scores[name] for name in (leading, *scores) if name in scores}
 

@@ -42,13 +42,22 @@ class Survey:
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
     agreements: list[float] = field(default_factory=list)
     """For each image measured that has several annotators, the mean Dice of their masks."""
+    aspects: list[float] = field(default_factory=list)
+    """For each volume, the step between its planes in pixels."""
     objects: int = 0
     clumps: int = 0
     """In the truths measured: the objects, and the pieces that they form together."""
 
-    def add(self, truths: Sequence[Array], measure: bool) -> None:
-        """Count one image's truths, and measure the objects of the first that has any."""
+    def add(self, truths: Sequence[Array], measure: bool, aspect: float = 1.0) -> None:
+        """Count one image's truths, and measure the objects of the first that has any.
+
+        Planes of a volume that nobody labelled do not count.
+        """
         self.shapes[truths[0].shape] += 1
+        if truths[0].ndim == 3:
+            self.aspects.append(aspect)
+            marked = np.flatnonzero(np.max(truths, axis=(0, 2, 3)) >= 0)
+            truths = [truth[marked] for truth in truths]
         overlaps = (Overlap.of(*pair) for pair in combinations(truths[:5] if measure else (), 2))
         if dices := [overlap.dice() for overlap in overlaps if overlap.has_objects]:
             self.agreements.append(float(np.mean(dices)))
@@ -56,7 +65,7 @@ class Survey:
             self.pixels += truth.size
             self.labelled += int(np.count_nonzero(truth >= 0))
             self.zeros += int(np.count_nonzero(truth == 0))
-            if measure and truth.max() > 0:
+            if measure and truth.max(initial=0) > 0:
                 size, length = measure_objects(truth)
                 self.sizes.append(size)
                 self.ratios.append(min(truth.shape) / size)
@@ -88,26 +97,34 @@ class Survey:
         return shape if not others and count >= 50 and max(shape) <= 512 else None
 
     def kind(self, expects_objects: bool) -> Kind:
-        """What the data is. A parent that knows objects takes even a mosaic of cells for them."""
-        if not expects_objects and self.zeros <= BACKGROUND_SHARE * self.labelled:
+        """What the data is. A parent that knows objects takes a mosaic for dense ones."""
+        if not (expects_objects or self.aspects) and self.zeros <= BACKGROUND_SHARE * self.labelled:
             return "scenes"
-        has_background = self.zeros > 0 or self.is_partial
-        is_thin = has_background and self.lengths and np.median(self.lengths) > THIN_LENGTH
+        if not (self.zeros or self.is_partial):
+            return "dense"
+        is_thin = self.lengths and np.median(self.lengths) > THIN_LENGTH
         return "thin" if is_thin else "objects"
 
     def steady_size(self, kind: Kind) -> float | None:
         """The objects' typical size, unless it differs too much between the images."""
         low, middle, high = np.percentile(self.sizes, [10, 50, 90])
-        if kind == "objects" and high > STEADY_RANGE * low:
+        if kind == "objects" and high > STEADY_RANGE * low and not self.aspects:
             return None
+        if kind == "dense":  # Their borders must stay sharp, so they are shrunk less.
+            middle = min(middle, max(middle / 2, 24))
         return round(max(float(middle), {"thin": 12, "lesions": 16}.get(kind, 1)), 1)
 
 
 def measure_objects(truth: Array) -> tuple[float, float]:
     """The objects' median size, and the length, in thicknesses, of the one at a typical pixel.
 
-    The size is the diameter, or about twice the thickness where that is less.
+    The size is the diameter, or about twice the thickness where that is less. A volume's objects
+    are measured in its sections.
     """
+    if truth.ndim == 3:
+        planes = [plane for plane in truth if plane.max() > 0]
+        sizes, lengths = zip(*map(measure_objects, planes[:: len(planes) // 8 + 1]), strict=True)
+        return float(np.median(sizes)), float(np.median(lengths))
     labels = renumber(np.maximum(as_objects(truth), 0))[1] + np.int32(truth.min() > 0)
     inside = labels > 0
     ranks = labels[inside] - 1
@@ -125,6 +142,8 @@ def described(config: ModelConfig) -> str:
     size = config.imaging.object_size
     if config.kind == "objects":
         return f"objects of about {size:.0f} pixels" if size else "objects"
+    if config.kind == "dense":
+        return "objects that fill the image"
     if config.kind == "lesions":
         return "objects whose presence and extent the annotators differ on"
     return "thin structures" if config.kind == "thin" else "scenes"

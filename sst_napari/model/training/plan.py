@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from sst_napari.arrays import fingerprint
 from sst_napari.errors import InputError
-from sst_napari.model.config import VERSION, FieldSettings, Kind, ModelConfig
+from sst_napari.model.config import VERSION, VOLUME_WIDTHS, FieldSettings, Kind, ModelConfig
+from sst_napari.model.field.zooming import zoom_for
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.model import Model
 from sst_napari.model.scale import MAX_ZOOM, OBJECT_DIAMETER
@@ -18,7 +19,7 @@ from sst_napari.model.training.kinds import Survey
 from sst_napari.model.training.partial import unmarked_as_unknown, with_rims, with_truths
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.bsds import bsds_examples, find_bsds
-from sst_napari.study.data import read_examples
+from sst_napari.study.data import chosen_channels, read_examples
 from sst_napari.study.examples import Example
 
 MIN_IMAGES_TO_VALIDATE = 5
@@ -71,6 +72,9 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     """Read the data once, and decide."""
     examples = read_examples(data, "train", options.annotators, options.channel_axis)
     preferred = bsds_examples(data, "val") if find_bsds(data) else []
+    if options.imaging.channels is None:
+        imaging = options.imaging.model_copy(update={"channels": chosen_channels(data)})
+        options = options.model_copy(update={"imaging": imaging})
     if options.partial:
         examples = [with_truths(example, unmarked_as_unknown) for example in examples]
     prints, contents, survey = {}, [], Survey()
@@ -79,16 +83,24 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
         truths = example.labels()
         prints[example.name] = fingerprint(example.image())
         contents.append(fingerprint(prints[example.name], *truths))
-        survey.add(truths, measure=index % step == 0)
+        survey.add(truths, index % step == 0, example.spacing[0] / example.spacing[-1])
     if not survey.labelled:
         raise InputError(f"Every pixel in {data} is unlabelled; annotate some first.")
 
     knows_objects = parent is not None and parent.config.background
     kind = options.kind or survey.kind(knows_objects or options.partial)
     base = _base_config(parent, options, kind)
-    if base.field and not options.kind and (survey.shows_doubt or base.kind == "lesions"):
+    if (
+        base.field
+        and not (options.kind or survey.aspects)
+        and (survey.shows_doubt or base.kind == "lesions")
+    ):
         kind = "lesions"
     _check_lesions(base, kind)
+    if survey.aspects and (base.field is None or base.field.frame):
+        raise InputError("That model takes no volumes; train from scratch, or from 'nuclei'.")
+    if 0 < len(survey.aspects) < len(examples):
+        raise InputError(f"{data} has both volumes and single planes; train on one kind.")
     is_partial = base.field is not None and survey.is_partial
     if is_partial:
         examples = [with_truths(example, with_rims) for example in examples]
@@ -130,9 +142,16 @@ def _field_settings(
     if not survey.sizes:
         raise InputError("No object is marked in the annotations; mark some first.")
     size = options.imaging.object_size or survey.steady_size(kind)
-    background = survey.zeros > 0 or survey.is_partial
+    background = kind != "dense"
     network = base.field.model_dump(include={"folds", "widths", "frame"}) if base.field else {}
-    if kind == "lesions" and not base.weights:
+    if survey.aspects:
+        aspect, zoom = round(float(np.median(survey.aspects)), 2), zoom_for(size or 20)
+        if len(network.get("folds", ())) < 3:
+            network = {"folds": (1 if aspect * zoom > 1.5 else 2, 2, 2), "widths": VOLUME_WIDTHS}
+        network["aspect"] = aspect
+    elif len(network.get("folds", ())) == 3:
+        raise InputError("A model for volumes cannot learn from planes; tune 'nuclei' instead.")
+    elif kind == "lesions" and not base.weights:
         network["frame"] = survey.frame
     return {
         "imaging": options.imaging.over(base.imaging).model_copy(update={"object_size": size}),

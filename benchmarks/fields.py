@@ -1,0 +1,155 @@
+"""The models for fields: their scores, and their speed and learning beside StarDist's.
+
+python benchmarks/fields.py scores NUCLEI/test otsu nuclei --zoom 0.5 --zoom 1 --zoom 2.5
+python benchmarks/fields.py speed NUCLEI/more PEER/bin/python
+python benchmarks/fields.py learning CELLS/train CELLS/test --peer PEER/bin/python
+
+PEER is an environment with StarDist; see stardist_peer.py.
+"""
+
+import subprocess
+import tempfile
+import time
+import timeit
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from scipy import ndimage
+from showing import show
+from skimage import feature, filters, morphology, segmentation
+
+import sst_napari as sst
+from sst_napari.arrays import Array
+from sst_napari.metrics.overlap import Overlap
+from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.imaging import Imaging
+from sst_napari.model.training.plan import Options
+from sst_napari.pictures import resize_labels, resize_picture
+
+SCORES = ["Object F1", "F1 at IoU 0.75", "Dice"]
+app = typer.Typer()
+
+
+def otsu_watershed(plane: Array) -> Array:
+    grey = ndimage.gaussian_filter(plane.mean(axis=2), 1)
+    inside = grey > filters.threshold_otsu(grey)
+    inside = ~inside if inside.mean() > 0.5 else inside
+    inside = morphology.remove_small_objects(ndimage.binary_fill_holes(inside), max_size=10)
+    distance = ndimage.gaussian_filter(ndimage.distance_transform_edt(inside), 1)
+    peaks = feature.peak_local_max(
+        distance, 6, labels=ndimage.label(inside)[0], exclude_border=False
+    )
+    seeds = np.zeros(grey.shape, np.int32)
+    seeds[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
+    return segmentation.watershed(-distance, seeds, mask=inside)
+
+
+def mean_scores(found: Sequence[Array], truths: Sequence[Array]) -> list[float]:
+    rows = []
+    for overlap in map(Overlap.of, found, truths):
+        close = (overlap.ious > 0.75) & (overlap.found > 0) & (overlap.true > 0)
+        objects = sum(np.count_nonzero(a[1:]) for a in (overlap.found_areas, overlap.true_areas))
+        rows.append([overlap.object_f1(), 2 * close.sum() / max(objects, 1), overlap.dice()])
+    return np.mean(rows, axis=0).tolist()
+
+
+def read(study: Path, zoom: float = 1) -> tuple[list[Array], list[Array]]:
+    """The images of a study, and its first annotator's labels."""
+    examples = sst.Study(study).examples()
+    images, truths = [e.image() for e in examples], [e.labels()[0] for e in examples]
+    if zoom == 1:
+        return images, truths
+    shapes = [tuple(round(side * zoom) for side in truth.shape) for truth in truths]
+    colours = [np.broadcast_to(image, (*image.shape[:2], 3)).copy() for image in images]
+    return list(map(resize_picture, colours, shapes)), list(map(resize_labels, truths, shapes))
+
+
+def run_peer(python: Path, *arguments: object) -> float:
+    """The number that the peer prints last."""
+    command = [python, Path(__file__).with_name("stardist_peer.py"), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return float(result.stdout.split()[-1])
+
+
+@app.command()
+def scores(
+    study: Path, models: list[str], zoom: Annotated[list[float] | None, typer.Option()] = None
+) -> None:
+    """Score models, or `otsu`, on a study of 8-bit images, resized by each zoom."""
+    rows = []
+    for factor in zoom or [1]:
+        images, truths = read(study, factor)
+        for name in models:
+            if name == "otsu":
+                found = list(map(otsu_watershed, images))
+            else:
+                found = [tree.segmentation() for tree in map(sst.load_model(name).predict, images)]
+            rows.append([name, f"{factor:g}", *mean_scores(found, truths)])
+    show(f"Means over {len(images)} images", ["Method", "Zoom", *SCORES], rows, 3)
+
+
+@app.command()
+def speed(study: Path, peer: Path) -> None:
+    """Time `nuclei` from image to labels, and StarDist's network alone, on the 1024² images."""
+    images = [image[..., 0] for image in read(study)[0] if image.shape[:2] == (1024, 1024)]
+    model = sst.load_model("nuclei")
+    ours = [
+        min(timeit.repeat(lambda i=image: model.predict(i).segmentation(), number=1, repeat=4))
+        for image in images
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder) / "field.npz", image=images[0])
+        theirs = run_peer(peer, "speed", path)
+    rows = [[number, own, theirs, theirs / own] for number, own in enumerate(ours, 1)]
+    show("Seconds in float32", ["Image", "`nuclei`", "StarDist's network", "Ratio"], rows, 2)
+
+
+@app.command()
+def learning(train: Path, test: Path, peer: Path | None = None, effort: float = 1) -> None:
+    """Tune `nuclei`. With a peer, also train ours and StarDist from scratch, for as long."""
+    (tests, truths), rows = read(test), []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        runs = {"`nuclei`, tuned": ("nuclei", Options(effort=effort))}
+        if peer:
+            runs["Ours, from scratch"] = None, Options(effort=effort / 4, held_out=0)
+        for title, (parent, options) in runs.items():
+            start = time.process_time()
+            model = sst.train(train, folder / str(parent), parent=parent, options=options).model
+            seconds = round(time.process_time() - start)
+            found = [model.predict(image).segmentation() for image in tests]
+            rows.append([title, seconds, *mean_scores(found, truths)])
+        if peer:
+            # StarDist sees little of a large object, so it gets the images at our working zoom.
+            zoom = min(zoom_for(model.config.imaging.object_size or 20), 1)
+            images, masks = read(train, zoom)
+            parts = {"image": images, "mask": masks, "test": read(test, zoom)[0]}
+            arrays = {
+                f"{part}{number}": array if part == "mask" else Imaging().picture_of(array)
+                for part, arrays in parts.items()
+                for number, array in enumerate(arrays)
+            }
+            np.savez(folder / "data.npz", **arrays)
+            steps = run_peer(peer, "train", folder / "data.npz", seconds, folder / "found.npz")
+            found = list(
+                map(
+                    resize_labels, np.load(folder / "found.npz").values(), (t.shape for t in truths)
+                )
+            )
+            rows.append(
+                [
+                    f"StarDist, from scratch ({steps:.0f} steps)",
+                    seconds,
+                    *mean_scores(found, truths),
+                ]
+            )
+    show(f"Means over {len(tests)} images", ["Method", "Processor seconds", *SCORES], rows, 3)
+
+
+if __name__ == "__main__":
+    app()

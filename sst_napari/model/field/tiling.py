@@ -1,0 +1,197 @@
+"""Segmenting a plane or a volume that is too large for memory, tile by tile and with no seams."""
+
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.batch import run_all
+from sst_napari.errors import MAX_TILED_PIXELS, InputError
+from sst_napari.io.calibration import Calibration
+from sst_napari.io.images import LazyImage
+from sst_napari.io.planes import Scale, thinned
+from sst_napari.model.field.tiles import Box, Rim, Tile, core_labels, cut_tiles, join_tiles
+from sst_napari.model.field.zooming import busiest_part
+from sst_napari.model.model import Model
+from sst_napari.progress import Progress, silent, tracked
+from sst_napari.tree.regions import Regions, Spacing
+
+SIDES = {2: (2048, 2048), 3: (48, 384, 384)}
+MARGINS = {2: (96, 96), 3: (16, 64, 64)}
+"""By the number of axes. Margins are in working pixels, and multiples of the network's stride."""
+WHOLE_PIXELS = {2: 4096**2, 3: 80 * 512**2}
+"""Up to this size, an image is one tile."""
+SAMPLED_PLANES = 5
+
+
+def needs_tiles(model: Model, shape: Sequence[int]) -> bool:
+    """Whether this model takes a plane or a volume of this shape in tiles."""
+    return model.runs_in_3d and math.prod(shape) > WHOLE_PIXELS[len(shape)]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One of an image's planes or volumes, read a box at a time."""
+
+    image: LazyImage
+    index: tuple[int, ...] = ()
+    is_volume: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Without the channels."""
+        depth = self.image.depth_axis if self.is_volume else None
+        return (
+            self.image.shape
+            if depth is None
+            else (self.image.stack_shape[depth], *self.image.shape)
+        )
+
+    @property
+    def calibration(self) -> Calibration:
+        """Of its own axes."""
+        at = self.image.depth_axis if self.is_volume else None
+        return self.image.calibration.of("YX" if at is None else self.image.axes[at] + "YX")
+
+    @property
+    def spacing(self) -> Spacing:
+        """A volume's, if its file declares one."""
+        return self.calibration.spacing if self.is_volume and all(self.calibration.units) else None
+
+    def read(self, box: Box) -> Array:
+        """The pixels in a box, with the channels last."""
+        if self.is_volume:
+            return self.image.read_volume(self.index, (box[1], box[2]), box[0])
+        return self.image.read(self.index, (box[0], box[1]))
+
+    def sample(self) -> Array:
+        """Enough pixels from all over it to scale its intensities."""
+        if (at := self.image.depth_axis) is None or not self.is_volume:
+            return self.image.sample(self.index)
+        depths = np.unique(np.linspace(0, self.shape[0] - 1, SAMPLED_PLANES + 2, dtype=int))
+        planes = ((*self.index[:at], int(depth), *self.index[at:]) for depth in depths)
+        return np.stack([thinned(self.image.sample(plane), 10**6) for plane in planes])
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A tile's result, small enough to travel from a worker and to be kept."""
+
+    planes: list[bytes]
+    """The core's labels, compressed plane by plane."""
+    rim: Rim
+    boxes: Array
+    """Of each label from 0: its first index along every axis of the whole, then its last ones."""
+
+
+class TiledLabels:
+    """The labels of a whole plane or volume, held compressed. It takes a slice for each axis."""
+
+    def __init__(self, shape: tuple[int, ...], tiles: list[Tile], pieces: list[_Piece]) -> None:
+        self.shape, self._tiles, self._pieces = shape, tiles, pieces
+        self._tables = join_tiles(tiles, [piece.rim for piece in pieces])
+        self.count = max(int(table.max()) for table in self._tables)
+        """The objects have the labels 1 to this."""
+
+    def __getitem__(self, box: Box) -> Array:
+        wanted = np.array([span.indices(n)[:2] for span, n in zip(box, self.shape, strict=True)])
+        labels = np.empty(wanted[:, 1] - wanted[:, 0], np.int32)
+        for tile, piece, table in zip(self._tiles, self._pieces, self._tables, strict=True):
+            core = np.array([(span.start, span.stop) for span in tile.core])
+            shared = np.clip(wanted, core[:, :1], core[:, 1:])
+            if np.all(shared[:, 0] < shared[:, 1]):
+                *depths, rows, columns = _slices(shared - core[:, :1])
+                packed = piece.planes[depths[0]] if depths else piece.planes
+                planes = np.array([np.frombuffer(zlib.decompress(p), np.int32) for p in packed])
+                planes = planes.reshape(-1, *np.diff(core[-2:]).ravel())[:, rows, columns]
+                labels[_slices(shared - wanted[:, :1])] = table[planes]
+        return labels
+
+    def parts(self) -> Iterator[tuple[Box, Array]]:
+        """Boxes with their labels, such that each object is whole in one, and in no other."""
+        axes = len(self.shape)
+        starts, stops = (
+            np.full((self.count + 1, axes), 2**62),
+            np.zeros((self.count + 1, axes), int),
+        )
+        owners = np.zeros(self.count + 1, int)
+        for number, (piece, table) in reversed(
+            [*enumerate(zip(self._pieces, self._tables, strict=True))]
+        ):
+            np.minimum.at(starts, table[1:], piece.boxes[1:, :axes])
+            np.maximum.at(stops, table[1:], piece.boxes[1:, axes:])
+            owners[table[1:]] = number + 1
+        for owner in np.unique(owners[1:]):
+            is_own = owners == owner
+            box = _slices(np.c_[starts[is_own].min(axis=0), stops[is_own].max(axis=0)])
+            labels = self[box]
+            yield box, labels * is_own[labels]
+
+
+def _slices(bounds: Array) -> Box:
+    return tuple(slice(start, stop) for start, stop in bounds.tolist())
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What every tile shares, so that all are seen alike."""
+
+    model: Model
+    source: Source
+    scale: Scale
+    zooms: tuple[float, ...]
+    bias: float
+
+    def run(self, tile: Tile) -> _Piece:
+        sight = self.model.sight(
+            self.scale.picture(self.source.read(tile.window)), self.source.spacing
+        )
+        core, rim = core_labels(tile, sight.tree(self.zooms).with_bias(self.bias).segmentation())
+        planes = [zlib.compress(plane.tobytes(), 1) for plane in core.reshape(-1, *core.shape[-2:])]
+        return _Piece(planes, rim, Regions(core).boxes + [span.start for span in tile.core] * 2)
+
+
+def segment_in_tiles(
+    model: Model,
+    source: Source,
+    bias: float = 0.0,
+    progress: Progress = silent,
+    scheduler: str | None = None,
+) -> TiledLabels:
+    """The best segmentation of a plane or a volume, by a model for fields.
+
+    The intensities' scale and the zoom are settled once, for all tiles. Memory holds one tile for
+    each worker, and the compressed labels.
+
+    Raises
+    ------
+    InputError
+        If the image is past the limit, or a part of it cannot be read.
+    """
+    shape = source.shape
+    if math.prod(shape) > MAX_TILED_PIXELS:
+        raise InputError(
+            f"{source.image.path} has {'×'.join(map(str, shape))} pixels, past the limit of "
+            f"{MAX_TILED_PIXELS // 10**9} billion; choose a coarser --level, or a --region."
+        )
+    scale = model.config.imaging.scale_for(source.sample(), source.image.channel_names)
+    zooms = model.sight(scale.picture(busiest_part(source.read, shape))).best_zooms()
+    margins = np.array(MARGINS[len(shape)])
+    if source.is_volume:
+        zooms = zooms[:1]
+        margins[1:] *= 2 if zooms[0] < 1 else 1
+    else:
+        margins = margins / min(*zooms, 1)
+    tiles = cut_tiles(shape, SIDES[len(shape)], margins.astype(int).tolist())
+    job = _Job(model, source, scale, zooms, bias)
+    if scheduler is None:  # One at a time: torch spreads each over the cores.
+        return TiledLabels(shape, tiles, [job.run(t) for t in tracked(tiles, "Tiles", progress)])
+    pieces = []
+    for result in run_all(_Job.run, job, tiles, "Tiles", progress, scheduler):
+        if isinstance(result, InputError):
+            raise result
+        pieces.append(result)
+    return TiledLabels(shape, tiles, pieces)
