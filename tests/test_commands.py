@@ -33,7 +33,9 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_segment_writes_what_the_api_gives_and_skips_it_next_time(run, picture, tree, tmp_path):
+def test_segment_writes_what_the_api_gives_and_skips_it_next_time(
+    run, offline, picture, tree, tmp_path
+):
     words = (
         "segment",
         save(tmp_path / "a.png", picture),
@@ -49,7 +51,7 @@ def test_segment_writes_what_the_api_gives_and_skips_it_next_time(run, picture, 
     samples = [
         sst.read_labels(path) for path in sorted((tmp_path / "out" / "samples" / "a").iterdir())
     ]
-    assert np.array_equal(samples, tree.with_bias(1).sample(3, seed=0))
+    assert np.array_equal(samples, offline.predict_mixture(picture).with_bias(1).sample(3, seed=0))
     assert sst.load_tree(tmp_path / "out" / "trees" / "a.npz").bias == 1
     assert "Wrote 1" in run(*words)[1]
     assert "1 already done" in run(*words)[1]
