@@ -292,8 +292,11 @@ class Annotating:
 
     def use_masks(self, folder: Path | None) -> None:
         """Start new images from the masks in a folder."""
-        if self.need_annotator().use_masks(folder) and self.work is not None:
+        annotator = self.need_annotator()
+        if annotator.use_masks(folder) and self.work is not None:
             self.go_to(self.work.item)
+        else:
+            self.jobs.told.emit(" ".join(annotator.take_notices()))
 
     def rank_by_uncertainty(self, wanted: bool) -> None:
         """Put first the images that the model is least sure of."""

@@ -1,7 +1,9 @@
 """The review of the open study."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from psygnal import Signal
 
@@ -124,11 +126,11 @@ class Reviewing:
         study = self.lead().study
         self.jobs.run(lambda job: export(study, folder, form, job), str, "Exporting")
 
-    def import_masks(self, folder: Path, annotator: str) -> None:
+    def import_masks(self, folder: Path, annotator: str, **options: Any) -> None:
         study = self.lead().study
 
         def done(summary: object) -> str:
             self.refresh()
             return str(summary)
 
-        self.jobs.run(lambda job: import_masks(study, folder, annotator, job), done, "Importing")
+        self.jobs.run(partial(import_masks, study, folder, annotator, **options), done, "Importing")

@@ -16,6 +16,7 @@ from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
 from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post
 from sst_napari_plugin.state.learning import Learning
+from sst_napari_plugin.state.measuring import Measuring
 from sst_napari_plugin.state.refinement import Refinement
 from sst_napari_plugin.state.reviewing import Reviewing
 from sst_napari_plugin.state.session import Session
@@ -41,6 +42,7 @@ class Workspace:
         self.learning = Learning(self.annotating, jobs)
         self.reviewing = Reviewing(self.annotating, jobs)
         self.classing = Classing(self.annotating, jobs)
+        self.measuring = Measuring(self.classing, jobs)
         self.training = Training(self.annotating, jobs)
         self.panel = "Explore"
         self.message = self._save_error = ""

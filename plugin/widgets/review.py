@@ -16,6 +16,7 @@ from sst_napari.workflow.seat import BLIND
 from sst_napari.workflow.status import ImageStatus, Status
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets.importing import ask_for_import
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, column, row, show_text, text
 from sst_napari_plugin.widgets.table import Table
@@ -56,7 +57,9 @@ class ReviewPanel(Panel):
         self.format = Choice(lambda _: None, {name: name for name in get_args(Format)})
         self.export = button("Export…", "Annotations, class maps and consensus.", self._export)
         self.report = button("Report…", "One HTML page, with pictures and a CSV.", self._report)
-        importer = button("Import masks…", "A person's finished masks.", self._import)
+        importer = button(
+            "Import masks…", "A person's finished masks, ROIs or GeoJSON.", self._import
+        )
         self._image = column(
             row(self.version, self.take, self.send, stretch=(1, 0, 0)),
             row(self.role, assign, stretch=(1, 0)),
@@ -94,8 +97,8 @@ class ReviewPanel(Panel):
 
     def _import(self) -> None:
         def ask(folder: Path) -> None:
-            if (name := self._ask("Import masks", "Who made them?")) is not None:
-                self.state.import_masks(folder, name)
+            if (answers := ask_for_import(self)) is not None:
+                self.state.import_masks(folder, **answers)
 
         dialogs.ask_folder(self, "The folder of masks", ask)
 

@@ -21,6 +21,7 @@ from sst_napari.pictures import heat
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
 from sst_napari_plugin.widgets.dendrogram import TreeView
+from sst_napari_plugin.widgets.object_table import ObjectCount
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import row, text
 
@@ -67,7 +68,8 @@ class Workbench(Panel):
         ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
         self._key[2].setStyleSheet(f"background: qlineargradient(x1:0, x2:1, {ramp});")
         self.legend = row(*self._key, stretch=(0, 0, 1, 0))
-        self.add(self.legend, self._notice, self.offline, self._progress)
+        self.objects = ObjectCount(self.bridge)
+        self.add(self.legend, self.objects, self._notice, self.offline, self._progress)
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
         self._shown_panel = ""
@@ -93,6 +95,7 @@ class Workbench(Panel):
             window = self.bridge.viewer.window
             if self.tree_view in window.dock_widgets.values():
                 window.remove_dock_widget(self.tree_view)
+            self.objects.close_table()
             self.session.configure(playing=False)
             self.bridge.bindings.release()
         super().changeEvent(event)

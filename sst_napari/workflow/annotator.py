@@ -9,6 +9,7 @@ from sst_napari.arrays import fingerprint
 from sst_napari.errors import DownloadError, InputError
 from sst_napari.files import locked
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, DRAFTS, FLAGS, PRACTICE
+from sst_napari.io.summary import Summary, counted
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.importing import read_mask
 from sst_napari.study.items import Item
@@ -245,7 +246,11 @@ class Annotator:
 
     def use_masks(self, folder: Path | None) -> bool:
         """Start new images from the masks in a folder. True if the open one should be reopened."""
-        self.masks = find_masks(folder, self.study.items) if folder else {}
+        summary = Summary()
+        self.masks = find_masks(folder, self.study.items, summary) if folder else {}
+        if folder:
+            summary.headline = f"Found masks for {counted(len(self.masks), 'image')}."
+            self._notices.append(str(summary))
         return (
             self.draft is not None and self.draft.item in self.masks and not self.draft.is_touched
         )

@@ -1,0 +1,184 @@
+"""The live count of objects under the panels, and the dock with their table."""
+
+import re
+from copy import copy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from qtpy.QtCore import QSize
+
+from sst_napari.io.masks import as_objects
+from sst_napari.io.summary import counted
+from sst_napari_plugin.bridge import Bridge
+from sst_napari_plugin.state.workspace import EDITING_PANELS, TREE_PANELS
+from sst_napari_plugin.timing import debounced
+from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets.panel import Panel, waiting
+from sst_napari_plugin.widgets.parts import Choice, quietly, row, text
+from sst_napari_plugin.widgets.table import Table
+
+DOCK = "Objects"
+UNIT = re.compile(r"_(px|[pnumck]?m|inch|Å)([23]?)$")
+PAUSE_MILLISECONDS = 40
+
+
+class ObjectCount(Panel):
+    """Counts what is being edited, or else a chosen Labels layer, or else Explore's sample."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__(bridge)
+        self.state, self.layer = self.workspace.measuring, None
+        self.column.setContentsMargins(4, 0, 4, 0)
+        self.count = text()
+        tip = "Each object's size, shape and intensities, as a table that follows the edits."
+        self.measure = self.button("Measure", tip, self._toggle, checkable=True)
+        self._line = row(self.count, self.measure, stretch=(1, 0))
+        self.add(self._line)
+        self.table: ObjectTable | None = None
+        self._follow_soon = debounced(self._follow, PAUSE_MILLISECONDS)
+        editing, session = self.workspace.editing, self.session
+        for signal in (
+            *(editing.opened, editing.labels_changed, session.source_changed),
+            *(session.sample_changed, self.workspace.panel_changed, bridge.inputs.changed),
+            self.workspace.classing.changed,
+        ):
+            signal.connect(self.follow_soon)
+        self.watch(self.state.changed)
+        self.follow_soon()
+
+    def follow_soon(self) -> None:
+        self._follow_soon()
+
+    def choose(self, layer: Any) -> None:
+        """Measure one of the user's Labels layers or, with None, what the panel shows."""
+        self.layer = layer
+        self.follow_soon()
+
+    def close_table(self) -> None:
+        window, table, self.table = self.bridge.viewer.window, self.table, None
+        self.state.wants_table = False
+        if table is not None and table in window.dock_widgets.values():
+            window.remove_dock_widget(table)
+
+    def _toggle(self) -> None:
+        is_open = self.table is not None and self.table.is_shown
+        self.close_table()
+        if not is_open:
+            self.table, self.state.wants_table = ObjectTable(self.bridge, self), True
+            self.bridge.viewer.window.add_dock_widget(self.table, name=DOCK, area="bottom")
+        self.follow_soon()
+
+    def _follow(self) -> None:
+        if not self.is_shown:
+            return
+        workspace, layers = self.workspace, self.bridge.inputs.layers(Labels)
+        if (
+            self.table is not None
+            and self.table not in self.bridge.viewer.window.dock_widgets.values()
+        ):
+            self.close_table()
+        if self.layer not in layers:
+            self.layer = None
+        editor = workspace.editing.editor if workspace.panel in EDITING_PANELS else None
+        has_sample = self.session.tree is not None and workspace.panel in TREE_PANELS
+        fits = [x for x in layers if x.visible and self._fits(x) and not workspace.annotating.work]
+        layer = self.layer or (fits[-1] if fits and not (editor or has_sample) else None)
+        if layer is not None:
+            for event in (layer.events.paint, layer.events.set_data):
+                event.connect(self._on_layer)
+            read = partial(self.bridge.inputs.labels_of, layer)
+            self.state.follow(lambda: as_objects(read()))
+        elif editor is not None:
+            self.state.follow(editor.history.snapshot)
+        elif has_sample:
+            self.state.follow(copy(self.session).labels)  # As it is now, while the slider moves on.
+        else:
+            self.state.follow(None)
+
+    def _fits(self, layer: Any) -> bool:
+        image = self.bridge.inputs.image
+        return image is not None and layer.data.shape[-2:] == image.data.shape[: image.ndim][-2:]
+
+    def _on_layer(self, event: Any) -> None:
+        self.follow_soon()
+
+    def showEvent(self, event: Any) -> None:
+        self.follow_soon()
+        super().showEvent(event)
+
+    def refresh(self) -> None:
+        count, is_open = self.state.count, self.table is not None and self.table.is_shown
+        self._line.setVisible(count is not None or is_open)
+        self.count.setText("" if count is None else counted(count, "object"))
+        quietly(self.measure, is_open)
+
+
+class ObjectTable(Panel):
+    """A click on a heading sorts, and one on a row shows its object."""
+
+    def __init__(self, bridge: Bridge, counter: ObjectCount) -> None:
+        super().__init__(bridge)
+        self.state, self.counter = self.workspace.measuring, counter
+        self.table = _Table(self.safely, self._show_object)
+        self.table.saving = self.state.save
+        self.summary, self.subject = text(), Choice(counter.choose)
+        self.subject.setToolTip("The labels that are measured.")
+        self.subject.setMinimumContentsLength(16)
+        self.save = self.button("Save…", "Every column, as CSV.", self.table.ask_to_save)
+        self.add(row(self.summary, self.subject, self.save, stretch=(1, 0, 0)))
+        self.column.addWidget(self.table, 1)
+        self.watch(self.state.changed, bridge.inputs.changed)
+        self._chosen: object = None
+
+    def sizeHint(self) -> QSize:
+        return QSize(700, 190)
+
+    def hideEvent(self, event: Any) -> None:
+        self.counter.outdate()
+
+    def _show_object(self, line: int) -> None:
+        self._chosen = self.table.cells.rows[line][0]
+        self.bridge.canvas.point_out(self.state.mask_of(line))
+
+    def refresh(self) -> None:
+        measured, layers = self.state.measured, self.bridge.inputs.layers(Labels)
+        own = {f"Layer '{layer.name}'": layer for layer in layers}
+        self.subject.offer({"What the panel shows": None} | own, self.counter.layer)
+        self.subject.setVisible(bool(own))
+        self.counter.outdate()
+        waiting("" if measured else "There are no objects yet.", self.save)
+        if measured is None:
+            self.summary.setText(
+                "Measuring…" if self.state.lane.busy else "There are no objects yet."
+            )
+            self.table.fill([], [])
+            return
+        self.table.fill([_title(name) for name in measured.header], measured.rows)
+        labels, at_edge = measured.columns["label"], measured.columns["touches_edge"].sum()
+        self.summary.setText(f"{counted(len(labels), 'object')}, {at_edge:,} at the edge")
+        self.table.clearSelection()
+        for line in np.flatnonzero(labels == self._chosen):
+            self.table.show_row(int(line))
+
+
+class _Table(Table):
+    """Saves every column, and not only those that it shows."""
+
+    saving: Any
+
+    def ask_to_save(self) -> None:
+        dialogs.ask_new_file(self, "Save the measurements", "objects.csv", self.save)
+
+    def save(self, path: Path) -> None:
+        self.saving(path, self.cells.order)
+
+
+def _title(name: str) -> str:
+    """A column's name for people: area_um2 is "area (µm²)"."""
+    if name.startswith(("mean_", "total_")):
+        return name.replace("_", " ", 1).replace("channel_", "channel ")
+    powers = str.maketrans("u23", "µ²³")
+    return UNIT.sub(lambda unit: f" ({unit[0][1:].translate(powers)})", name).replace("_", " ")
