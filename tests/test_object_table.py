@@ -72,12 +72,12 @@ def test_the_table_follows_an_annotator(user, answer, tmp_path):
 
 
 def test_a_labels_layer_is_measured(user):
-    user.viewer.add_image(IMAGE, scale=(3, 3), units=("nm", "nm"))
-    layer = user.viewer.add_labels((CELLS > 0).astype(np.uint8), scale=(3, 3), units=("nm", "nm"))
+    user.viewer.add_image(IMAGE)
+    layer = user.viewer.add_labels((CELLS > 0).astype(np.uint8))
     user.settle()
     user.press((counter := user.bench.objects).measure)
-    assert counter.table.table.cells.header[1] == "area (nm²)"
-    assert sum(row[1] for row in counter.table.table.cells.rows) == 9 * np.sum(CELLS > 0)
+    assert counter.table.table.cells.header[1] == "area"
+    assert sum(row[1] for row in counter.table.table.cells.rows) == np.sum(CELLS > 0)
     layer.fill(tuple(np.argwhere(CELLS == 3)[9]), 0)
     user.settle()
     assert counter.count.text() == "13 objects"

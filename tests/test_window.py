@@ -1,6 +1,5 @@
 """Layers and actions that break similar plugins."""
 
-import csv
 import gc
 import subprocess
 import sys
@@ -113,24 +112,6 @@ def test_the_brush_makes_a_new_object_on_background_and_grows_one_from_inside(us
     user.click("Sweep")
     user.drag((10, 10), (70, 110))
     assert editor.labels[70, 110] == 1
-
-
-def test_the_table_of_objects_follows_edits_sorts_and_saves(user, answer, tmp_path):
-    objects = user.annotate(scene_study(tmp_path / "study", 1).folder, "ana").objects
-    labels = np.zeros((96, 144), int)
-    labels[:10, :10], labels[80:, 100:] = 3, 7
-    user.workspace.editing.editor.replace(labels)
-    user.settle()
-    user.click("▸ 2 objects")
-    objects.table.sortByColumn(
-        objects.table.cells.header.index("area"), Qt.SortOrder.DescendingOrder
-    )
-    user.click_row(objects.table, 0)
-    assert user.viewer.scene.camera.center[-2:] == pytest.approx((88, 122), abs=1)
-    answer(tmp_path / "objects.csv")
-    user.press(objects.save)
-    rows = list(csv.DictReader((tmp_path / "objects.csv").read_text().splitlines()))
-    assert [(row["label"], row["area"]) for row in rows] == [("7", "704"), ("3", "100")]
 
 
 def test_a_volume_is_drawn_and_edited_in_any_view(user):

@@ -10,7 +10,6 @@ from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
-from sst_napari.io.calibration import Calibration
 from sst_napari.io.masks import distinct
 from sst_napari.io.summary import counted
 from sst_napari.io.tables import write_csv
@@ -135,14 +134,11 @@ def _measure(
 
 
 def _columns(source: Source, pixels: Array, labels: Array, lowest: int) -> Columns:
-    axes, steps = "ZYX"[-labels.ndim :], np.linalg.norm(source.placement[:-1, :-1], axis=0)
-    units = map(str, source.units or [""] * labels.ndim)
-    space = Calibration.declared(axes, dict(zip(axes, zip(steps, units, strict=True), strict=True)))
-    unit = space.unit if all(space.units) else ""
+    spacing, unit = source.pixel_size
     return measure_objects(
         labels,
         pixels,
-        spacing=space.spacing if unit else None,
+        spacing=spacing if unit else None,
         unit=unit,
         channels=source.channel_names if len(source.channel_names) == pixels.shape[-1] else (),
         lowest=lowest,

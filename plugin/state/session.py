@@ -76,7 +76,8 @@ class Source:
     @property
     def pixel_size(self) -> tuple[list[float], str]:
         """A pixel's size along each axis, and its unit, which is "" if it is unknown."""
-        unit = unit_named(self.units[-1]) if self.units else ""
+        units = {unit_named(unit) for unit in self.units or [""]}
+        unit = units.pop() if len(units) == 1 else ""
         return np.linalg.norm(self.placement[:-1, :-1], axis=0).tolist(), unit
 
     def forget(self) -> None:

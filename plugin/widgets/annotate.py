@@ -11,7 +11,6 @@ from sst_napari.workflow.annotator import Annotator
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.new_study import Preview, ask_for_study, preview
-from sst_napari_plugin.widgets.objects import Objects
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, form, quietly, row, show_text, text
 from sst_napari_plugin.widgets.tools import Tools
@@ -48,7 +47,7 @@ class AnnotatePanel(Panel):
         self.progress.setFixedHeight(6)
         self.back, self.skip = self.action("back"), self.action("skip")
         self.finish = self.action("finish", primary=True)
-        self.tools, self.objects = Tools(bridge), Objects(bridge, edited=True)
+        self.tools = Tools(bridge)
         self.learn = self.button(
             "Learn from my corrections",
             "Correct a few objects; it suggests the rest again, and keeps your corrections.",
@@ -85,7 +84,7 @@ class AnnotatePanel(Panel):
             self._moves,
         )
         self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}))
-        self.add(self.objects, self._more)
+        self.add(self._more)
         self.column.addStretch()
         self.watch(state.changed, self.workspace.editing.opened)
         self.watch(self.session.tree_changed, bridge.inputs.changed)
@@ -140,8 +139,7 @@ class AnnotatePanel(Panel):
         show_text(self.instructions, study.settings.instructions if study else "")
         for widget in (self.stop, self._place, self.progress, self._moves, self._more):
             widget.setVisible(annotator is not None)
-        for part in (self.tools, self.objects):
-            part.setVisible(is_editing)
+        self.tools.setVisible(is_editing)
         tree = self.session.tree
         is_field = tree is not None and tree.evidence.object_area is not None
         self.learn.setVisible(is_editing and is_field and len(self.session.axes) == 2)

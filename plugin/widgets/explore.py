@@ -16,7 +16,6 @@ from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.session import middle
 from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets import dialogs, parts
-from sst_napari_plugin.widgets.objects import Objects
 from sst_napari_plugin.widgets.options import ModelChoice, embedded, imaging_form
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, form, quietly, row, spin
@@ -112,7 +111,6 @@ class ExplorePanel(Panel):
             name: self.tick(name.capitalize(), tip, partial(session.show_overlay, name))
             for name, tip in OVERLAYS.items()
         }
-        self.objects = Objects(bridge, edited=False)
         self.one_tree = self.tick(
             "One tree",
             "Sample the first tree, as the paper does, and not the mixture of trees.",
@@ -131,7 +129,6 @@ class ExplorePanel(Panel):
             row(*boxes[:3]),
             row(*boxes[3:], self.one_tree),
             self._more(),
-            self.objects,
         )
         self.nodes = Table(safely, lambda line: session.hold(session.parts(self._listed[line])))
         self.nodes.setMinimumHeight(110)
@@ -259,5 +256,4 @@ class ExplorePanel(Panel):
             self._listed = list(nodes[:LISTED_NODES])
             header = ["Node", "Merge", "Marginal", "Predicted", "Pixels"]
             self.nodes.fill(header, [describe_node(tree, node) for node in self._listed])
-        for part in (self.nodes, self.objects):
-            part.setVisible(tree is not None)
+        self.nodes.setVisible(tree is not None)
