@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sst_napari.errors import InputError
-from sst_napari.io.images import ChannelAxis, open_image
+from sst_napari.io.formats import is_zarr, read_headers
+from sst_napari.io.images import ChannelAxis
 from sst_napari.model.loading import load_model
 from sst_napari.study.study import Study
 
@@ -19,10 +20,10 @@ def launch(path: Path | None, model: str | None = None, channel_axis: ChannelAxi
     """Open a window and run until it is closed. Bad input is refused before a window opens."""
     if model is not None:
         load_model(model)
-    if path is not None and path.is_dir():
+    if path is not None and _is_study(path):
         Study(path)
     elif path is not None and path.suffix.lower() not in (".npz", ".mat"):
-        open_image(path, channel_axis)
+        read_headers(path)
     if sys.platform == "linux" and not (
         os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     ):
@@ -41,6 +42,10 @@ def launch(path: Path | None, model: str | None = None, channel_axis: ChannelAxi
     napari.run()
 
 
+def _is_study(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
+
+
 def open_in(
     viewer: Any, path: Path | None, model: str | None = None, channel_axis: ChannelAxis = None
 ) -> None:
@@ -49,7 +54,7 @@ def open_in(
 
     from sst_napari_plugin.bridge import bridge_for
 
-    is_study = path is not None and path.is_dir()
+    is_study = path is not None and _is_study(path)
     panel = "Annotate" if is_study else "Explore"
     window = viewer.window.add_plugin_dock_widget("sst-napari", panel)[1].window()
     if window.isVisible() and window.width() < ROOMY_WIDTH:

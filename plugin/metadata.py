@@ -6,8 +6,6 @@ TREE = "sst_tree"
 """A `Tree` to open."""
 TRUTH = "sst_truth"
 """True for a ground truth."""
-MODEL = "sst_model"
-"""The name of the model that suits an image."""
 OWNED = "sst_overlay"
 """The `id` of a layer that the plugin draws and removes."""
 

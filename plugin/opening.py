@@ -1,33 +1,75 @@
 """Files as layers, read as the commands read them, and off the GUI thread."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels
+from napari.layers import Image, Labels
 
-from sst_napari.arrays import Array
 from sst_napari.errors import InputError
-from sst_napari.io.images import ChannelAxis, open_image
-from sst_napari.io.labels import read_labels
+from sst_napari.io.formats import ZARR_FILES
+from sst_napari.io.images import ChannelAxis
+from sst_napari.io.labels import open_labels
+from sst_napari.io.listing import stem_of
+from sst_napari.io.masks import MaskOptions
 from sst_napari.pictures import narrowed
 from sst_napari.progress import tracked
 from sst_napari.study.bsds import read_truths
+from sst_napari_plugin import sources
 from sst_napari_plugin.canvas import Canvas, transform
+from sst_napari_plugin.file_layers import (
+    Origin,
+    describe_unopened,
+    file_layers,
+    origin_of,
+    scene_layers,
+    title_of,
+)
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.metadata import TRUTH, LayerData
 from sst_napari_plugin.reader import get_reader
+from sst_napari_plugin.sources import shape_of
 from sst_napari_plugin.state.jobs import Job
 
 OWN_SUFFIXES = (".npz", ".mat")
 
 
 class Opener:
+    """Adds layers. Their pixels are read in a worker, and they are made on the GUI thread."""
+
     def __init__(self, inputs: Inputs, canvas: Canvas) -> None:
-        self.canvas = canvas
-        self.inputs, self.viewer, self.jobs = inputs, inputs.viewer, inputs.workspace.jobs
+        self.canvas, self.inputs, self.viewer = canvas, inputs, inputs.viewer
+        self.workspace = inputs.workspace
+        self._rereader, self._reread_last = self.workspace.jobs.lane(), None
+        inputs.changed.connect(self._reread_if_needed)
+        self.viewer.layers.events.inserted.connect(lambda event: self._lay_on_image(event.value))
+        self._reread_if_needed()
+
+    def images(self) -> dict[str, Any]:
+        """Name what `choose` takes: a layer for each image, and the scenes that have none yet."""
+        found: dict[str, Any] = {}
+        origins = [origin for x in self.inputs.layers(Image) if (origin := origin_of(x))]
+        for layer in self.inputs.layers(Image):
+            origin, group = origin_of(layer), self.inputs.channel_layers(layer)
+            if origin is None or layer.source.parent is not None or not group[1:]:
+                found[layer.name] = layer
+            elif layer is (self.inputs.image if self.inputs.image in group else group[0]):
+                title = title_of(origin.image, origin.scenes)
+                found[layer.name if title in found else title] = layer
+        opened = {origin.image for origin in origins}
+        for scenes in dict.fromkeys(origin.scenes for origin in origins):
+            found |= {title_of(x, scenes): Origin(x, scenes) for x in scenes if x not in opened}
+        return found
+
+    def choose(self, choice: Any) -> None:
+        """Work on one of `images`."""
+        if isinstance(choice, Origin):
+            self._open([choice.image.path], lambda _: scene_layers(choice))
+        else:
+            self.inputs.choose_image(choice)
 
     def open_files(
         self,
@@ -40,7 +82,7 @@ class Opener:
 
     def open_truths(self, paths: list[Path]) -> None:
         """Add label images or BSDS500 files, as ground truths of the open image."""
-        self._open(paths, partial(_read_truths, placement=self.inputs.session.placement))
+        self._open(paths, _read_truths)
 
     def _open(
         self,
@@ -50,59 +92,112 @@ class Opener:
     ) -> None:
         def work(job: Job) -> None:
             for path in tracked(paths, "Opening", job):
-                for layer in read(path):
-                    job.send(partial(self.inputs.workspace.attempt, self._adder(*layer)))
+                try:
+                    self._send(job, read(path))
+                except InputError as error:  # The other files still open.
+                    job.send(partial(self.workspace.jobs.failed.emit, error))
 
-        self.jobs.lane().start(work, lambda _: then(), "Opening")
+        self.workspace.jobs.lane().start(work, lambda _: then(), "Opening")
 
-    def _adder(self, data: Any, settings: dict[str, Any], kind: str) -> Callable[[], None]:
-        """What is left to do on the GUI thread."""
-        if kind == "labels":
-            return lambda: self.canvas.add(Labels(data, **settings))
-        if "channel_axis" in settings:
-            return lambda: self._choose(*self.viewer.add_image(data, **settings))
-        return lambda: self._choose(self.viewer.add_image(data, **settings))
+    def _send(self, job: Job, layers: list[LayerData]) -> None:
+        """Add one layer a turn, so that the window stays live."""
+        for place, layer in enumerate(layers):
+            job.send(
+                partial(self.workspace.attempt, partial(self._add, *layer, is_first=not place))
+            )
+        if layers and (remark := describe_unopened(layers)):
+            job.send(partial(self.workspace.tell, remark))
 
-    def _choose(self, image: Any, *channels: Any) -> None:
-        if self.inputs.image is not image:
-            self.inputs.choose_image(image)
-        self.inputs.configure(channels=list(channels))
+    def _add(self, data: Any, settings: dict[str, Any], kind: str, *, is_first: bool) -> None:
+        if kind == "image":
+            layer = self.viewer.add_image(data, **settings)
+            if is_first:
+                self.inputs.choose_image(layer)
+            return
+        is_truth = settings.get("metadata", {}).get(TRUTH)
+        if is_truth and data.shape == self.workspace.session.shape and self.inputs.image is None:
+            data, placement = self.canvas.placed(data)
+            settings = settings | placement
+        self._lay_on_image(labels := Labels(data, **settings), is_opened=True)
+        self.canvas.add(labels)
+
+    def _lay_on_image(self, layer: Any, *, is_opened: bool = False) -> None:
+        """Give a mask from a file that has no pixel size the place of the image that it fits."""
+        image = self.inputs.image
+        is_from_file = is_opened or layer.source.path or origin_of(layer)
+        if not (is_from_file and isinstance(layer, Image | Labels) and _is_unplaced(layer)):
+            return
+        if (
+            image is None
+            or _is_unplaced(image)
+            or shape_of(image)[-layer.ndim :] != shape_of(layer)
+        ):
+            return
+        whole = sources.cut_of(image, self.viewer, range(image.ndim)[-layer.ndim :], level=0)
+        settings = transform(sources.placement_of(image, self.viewer, whole))
+        settings["units"] = sources.world_units(image, self.viewer)[-layer.ndim :]
+        for name, value in settings.items():
+            setattr(layer, name, value)
+
+    def _reread_if_needed(self) -> None:
+        """napari's own reader ignores what a file declares, so the image in use is read again."""
+        layer = self.inputs.image
+        if layer is None or layer is self._reread_last or layer.source.reader_plugin != "napari":
+            return
+        self._reread_last = layer
+        if origin_of(layer) is None and layer.source.parent is None and _is_unplaced(layer):
+            self._rereader.start(partial(_reread, layer), partial(self._replace, layer), "Opening")
+
+    def _replace(self, old: Any, layers: list[LayerData]) -> None:
+        if not layers or old is not self.inputs.image:
+            return
+        then = self.inputs.segment if self.inputs.follows else lambda: None
+        self.viewer.layers.remove(old)
+        self._open([Path(old.source.path)], lambda _: layers, then)
+
+
+def _is_unplaced(layer: Any) -> bool:
+    points = np.r_[np.eye(layer.ndim), np.zeros((1, layer.ndim))]
+    is_in_pixels = all(str(unit) == "pixel" for unit in layer.units)
+    return is_in_pixels and np.allclose([layer.data_to_world(point) for point in points], points)
+
+
+def _reread(layer: Any, job: Job) -> list[LayerData]:
+    """A file's layers, unless they would add nothing or would lose a change to its pixels."""
+    from napari_builtins.io import magic_imread
+
+    path = Path(layer.source.path)
+    with suppress(InputError):
+        layers = file_layers(path)
+        data, settings, kind = layers[0]
+        is_plain = kind == "image" and not layers[1:] and settings["axis_labels"][-3:] == ["Y", "X"]
+        is_plain = is_plain and settings["units"][-1] == "pixel" and not isinstance(data, list)
+        if is_plain and (not isinstance(data, np.ndarray) or np.array_equal(data, layer.data)):
+            return []
+        if not isinstance(layer.data, np.ndarray):
+            return layers if path.is_dir() else []  # A lazy stack of several files stays.
+        is_float = layer.data.dtype.kind == "f"
+        return layers if np.array_equal(magic_imread([str(path)]), layer.data, is_float) else []
+    return []
 
 
 def _read_file(path: Path, channel_axis: ChannelAxis) -> list[LayerData]:
     if path.suffix.lower() not in OWN_SUFFIXES:
-        return [_read_image(path, channel_axis)]
+        return file_layers(path.parent if path.name in ZARR_FILES else path, channel_axis)
     reader = get_reader(str(path))
     if reader is None:
         raise InputError(f"{path} holds no tree, ground truth or contour map; choose another file.")
     return reader(str(path))
 
 
-def _read_image(path: Path, channel_axis: ChannelAxis) -> LayerData:
-    file = open_image(path, channel_axis)
-    data: Any = file.read((0,) * len(file.stack_shape))
-    if file.stack_shape:
-        import dask.array
-        from dask.delayed import delayed
-
-        lazy = [
-            dask.array.from_delayed(delayed(file.read)(plane), data.shape, data.dtype)
-            for plane in file.planes()
-        ]
-        data = dask.array.stack(lazy).reshape(file.stack_shape + data.shape)
-    if data.shape[-1] == 3 and data.dtype == np.uint8:
-        return data, {"name": path.stem, "rgb": True}, "image"
-    if data.shape[-1] == 1:
-        return data[..., 0], {"name": path.stem, "rgb": False}, "image"
-    names = [f"{path.stem} channel {k}" for k in range(data.shape[-1])]
-    colours = {"colormap": ["red", "green", "blue"]} if len(names) == 3 else {}
-    return data, {"name": names, "channel_axis": -1, "rgb": False, **colours}, "image"
-
-
-def _read_truths(path: Path, placement: Array) -> list[LayerData]:
-    found = read_truths(path) if path.suffix.lower() == ".mat" else {path.stem: read_labels(path)}
-    settings = {"visible": False, **transform(placement)}
+def _read_truths(path: Path) -> list[LayerData]:
+    if path.suffix.lower() == ".mat":
+        found = read_truths(path)
+    else:
+        file = open_labels(path, MaskOptions(pieces=True))
+        labels = file.read_volume(file.samples.planes())
+        found = {stem_of(path): labels.reshape(file.stack_shape + file.samples.shape)}
     return [
-        (narrowed(labels), {"name": name, "metadata": {TRUTH: True}, **settings}, "labels")
+        (narrowed(labels), {"name": name, "metadata": {TRUTH: True}, "visible": False}, "labels")
         for name, labels in found.items()
     ]

@@ -1,4 +1,4 @@
-"""napari's reader for trees (`.npz`) and for BSDS500's ground truths and contour maps (`.mat`)."""
+"""napari's reader for images, trees (`.npz`), and BSDS500's truths and contour maps (`.mat`)."""
 
 import zipfile
 from collections.abc import Callable
@@ -20,10 +20,25 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             return _read_tree if "superpixels.npy" in archive.namelist() else None
         return _read_tree  # Which says what is wrong with it.
+    if not path.lower().endswith(".mat"):
+        from sst_napari.io.listing import is_image
+
+        return _read_image if is_image(Path(path)) else None
     from sst_napari.study.bsds import mat_variables
 
     names = mat_variables(Path(path))
     return _read_truths if "groundTruth" in names else _read_ucm if "ucm2" in names else None
+
+
+def _read_image(path: str) -> list[LayerData]:
+    from napari.utils.notifications import show_info
+
+    from sst_napari_plugin.file_layers import describe_unopened, file_layers
+
+    layers = file_layers(Path(path))
+    if remark := describe_unopened(layers):
+        show_info(remark)
+    return layers
 
 
 def _read_truths(path: str) -> list[LayerData]:

@@ -1,13 +1,13 @@
 """Images that are installed with scikit-image."""
 
-from sst_napari_plugin.metadata import MODEL, LayerData
+from sst_napari_plugin.metadata import LayerData
 
 
 def photo() -> list[LayerData]:
     """A cup of coffee: CC0 by Rachel Michetti, courtesy of Pikolo Espresso Bar."""
     from skimage import data
 
-    return [(data.coffee(), {"name": "coffee", "metadata": {MODEL: "photo"}}, "image")]
+    return [(data.coffee(), {"name": "coffee"}, "image")]
 
 
 def nuclei() -> list[LayerData]:
@@ -18,4 +18,4 @@ def nuclei() -> list[LayerData]:
     from skimage import color, data
 
     haematoxylin = color.rgb2hed(data.immunohistochemistry())[..., 0].astype("float32")
-    return [(haematoxylin, {"name": "colon nuclei", "metadata": {MODEL: "nuclei"}}, "image")]
+    return [(haematoxylin, {"name": "colon nuclei"}, "image")]

@@ -1,4 +1,4 @@
-"""A generated scene with several ground truths. No person made them."""
+"""A generated scene and a generated volume, with ground truths. No person made them."""
 
 import numpy as np
 from scipy import ndimage
@@ -29,6 +29,8 @@ READINGS = {
     ),
 }
 """For each ground truth, the parts that it joins."""
+SPACING = (1.0, 0.4, 0.4)
+"""Of the volume, in micrometres."""
 
 
 def scene(seed: int = 0, shape: tuple[int, int] = (320, 480)) -> tuple[Array, dict[str, Array]]:
@@ -63,3 +65,32 @@ def scene(seed: int = 0, shape: tuple[int, int] = (320, 480)) -> tuple[Array, di
             labels[[numbers[name] for name in group]] = numbers[group[0]] + 1
         truths[reading] = labels[parts]
     return np.clip(colours + texture[..., None], 0, 255).astype(np.uint8), truths
+
+
+def nuclei_volume(
+    seed: int = 0, shape: tuple[int, int, int] = (32, 160, 160), count: int = 45
+) -> tuple[Array, Array]:
+    """A 16-bit z-stack of up to `count` nuclei, as a confocal shows them, and their labels."""
+    random = np.random.default_rng(seed)
+    places = np.moveaxis(np.indices(shape, np.float32), 0, -1) * np.array(SPACING, np.float32)
+    centres: list[Array] = []
+    for centre in random.uniform(4, places[-1, -1, -1] - 4, (40 * count, 3)):
+        if len(centres) < count and all(np.linalg.norm(centre - x) > 8.5 for x in centres):
+            centres.append(centre)
+    nearest, labels = np.ones(shape, np.float32), np.zeros(shape, np.uint16)
+    for label, centre in enumerate(centres, 1):
+        box = tuple(
+            slice(max(0, int((at - 6) / step)), int((at + 6) / step) + 1)
+            for at, step in zip(centre, SPACING, strict=True)
+        )
+        turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+        reach = np.linalg.norm((places[box] - centre) @ turn / random.uniform(3.4, 5.2, 3), axis=-1)
+        labels[box][reach < nearest[box]] = label
+        nearest[box] = np.minimum(nearest[box], reach)
+    is_inner = ndimage.minimum_filter(labels, (1, 3, 3)) == ndimage.maximum_filter(
+        labels, (1, 3, 3)
+    )
+    grain = 1 + 1.5 * ndimage.gaussian_filter(random.normal(size=shape), (0.6, 1.5, 1.5))
+    stain = np.r_[0, random.uniform(60, 120, len(centres))][labels] * grain * (0.4 + 0.6 * is_inner)
+    photons = random.poisson(6 + ndimage.gaussian_filter(stain.clip(0), (0.7, 0.8, 0.8)))
+    return (100 + 12 * photons).astype(np.uint16), labels

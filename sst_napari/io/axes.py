@@ -12,6 +12,10 @@ NO_CHANNELS = "none"
 ChannelAxis = int | str | None
 
 
+class UnclearAxesError(InputError):
+    """A file does not say whether an axis holds channels or planes."""
+
+
 def roles_of(path: Path, stored: Stored, channel_axis: ChannelAxis) -> str:
     """Give each axis a letter: T, Z, Y, X, C for channels, Q for other planes, 1 for length one.
 
@@ -41,7 +45,7 @@ def roles_of(path: Path, stored: Stored, channel_axis: ChannelAxis) -> str:
     elif "C" not in roles:
         for at, length in enumerate(shape):
             if axes[at] in "QI" and 1 < length <= MAX_GUESSED_CHANNELS:
-                raise InputError(
+                raise UnclearAxesError(
                     f"{path} has shape {shape} and does not say whether axis {at} holds channels "
                     f"or planes; set the channel axis to {at} or to '{NO_CHANNELS}'."
                 )

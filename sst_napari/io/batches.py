@@ -1,7 +1,7 @@
 """Running a command over every image among files and folders, and accounting for every file."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -56,16 +56,6 @@ class _Done:
     """None if the result was there already."""
 
 
-class _Counted(Summary):
-    """A summary that the panels can also count as a list of results."""
-
-    def __iter__(self) -> Iterator[bool | InputError]:
-        return iter([*[True] * self.count, *map(InputError, self.failed)])
-
-    def __len__(self) -> int:
-        return self.count + len(self.failed)
-
-
 def run_batch(
     work: Work,
     settings: str,
@@ -87,7 +77,7 @@ def run_batch(
     view : the part of each file to read
     step : what the progress is called
     """
-    folder, summary = Path(out).resolve(), _Counted()
+    folder, summary = Path(out).resolve(), Summary()
     _check_folder(folder)
     sources, passed_over = find_sources(inputs, folder)
     tasks = []

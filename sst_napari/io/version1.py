@@ -29,6 +29,8 @@ def is_among(image: LazyImage, plane: Sequence[int], fingerprints: Collection[st
     suffix = image.path.suffix.lower()
     if not fingerprints or image.scene or image.level or image.window:
         return False
+    if suffix in (".jpg", ".jpeg"):
+        return False  # It read these as they are read now.
     if suffix not in FIRST_SUFFIXES or (image.stored.is_joined and any(plane)):
         return False
     with reading(image.path, "an image"):
