@@ -1,5 +1,7 @@
 from .editing.editor import Editor as Editor
 from .errors import InputError as InputError
+from .io.calibration import Calibration as Calibration
+from .io.images import LazyImage as LazyImage
 from .io.images import open_image as open_image
 from .io.images import open_images as open_images
 from .io.images import read_image as read_image
