@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sst_napari.cli import classify, evaluate, measure, report, segment, train, transfer
+from sst_napari.cli import classify, evaluate, measure, report, segment, serve, train, transfer
 from sst_napari.cli.console import Axis, channel_axis_of, say
 from sst_napari.errors import InputError
 
@@ -35,6 +35,8 @@ def view(
 
 
 for command in (
+    serve.serve,
+    serve.invite,
     segment.segment,
     measure.measure,
     train.train,

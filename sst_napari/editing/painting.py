@@ -17,7 +17,7 @@ def brush(labels: Array, path: ArrayLike, radius: float, label: int) -> None:
     _sweep(labels, np.concatenate([points[:1], points]), float(radius), label)
 
 
-def fill(labels: Array, point: tuple[int, int], label: int) -> None:
+def fill(labels: Array, point: tuple[int, ...], label: int) -> None:
     """Label the connected part of the segment at a point."""
     labels[flood(labels == labels[point], point, connectivity=1)] = label
 

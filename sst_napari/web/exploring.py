@@ -1,0 +1,184 @@
+"""Images that the lead explores: their trees, samples, scores and swaps."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.errors import MAX_ANNOTATORS, InputError
+from sst_napari.metrics.glossary import SCORES
+from sst_napari.model.cache import cached_mixture
+from sst_napari.model.choosing import choose_model
+from sst_napari.model.imaging import for_image
+from sst_napari.model.loading import load_model
+from sst_napari.progress import Progress
+from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.overlays import dendrogram_layout, uncertainty
+from sst_napari.tree.swaps import Refiner, Swap
+from sst_napari.tree.tree import Tree
+from sst_napari.web import wire
+from sst_napari.web.trees import kept
+from sst_napari.web.workers import Worker
+from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, compare, warm_tree
+from sst_napari.workflow.maps import as_bytes
+
+KEPT = 3
+"""So many of the latest explorations stay in memory."""
+SWAP_SECONDS = 0.3
+"""A run of swaps is answered after this long, and the page asks for more."""
+
+
+@dataclass
+class Exploration:
+    """One image. `trees` has the model's first tree, and then the tree after each swap."""
+
+    name: str
+    plane: Array
+    channel_names: tuple[str, ...]
+    picture: bytes
+    truths: dict[str, Array] = field(default_factory=dict)
+    mixture: Mixture | None = None
+    trees: list[Tree] = field(default_factory=list)
+    progress: tuple[str, float] = ("Waiting for the model", 0)
+    _annotators: dict[str, float] | None = None
+    _swapping: Lock = field(default_factory=Lock)
+
+    def add_truths(self, truths: dict[str, Array]) -> None:
+        """Add ground truths. One with the name of an earlier one takes its place."""
+        if len(self.truths | truths) > MAX_ANNOTATORS:
+            raise InputError(f"An image can have {MAX_ANNOTATORS} ground truths; add fewer.")
+        self.truths, self._annotators = self.truths | truths, None
+
+    def tree(self, position: int) -> Tree:
+        """Give the tree after so many swaps."""
+        if position >= len(self.trees):
+            raise InputError("There is no such tree yet; wait for the model.")
+        return self.trees[position]
+
+    def structure(self, position: int) -> bytes:
+        """Encode what the dendrogram and the maps of a tree are drawn from."""
+        tree = self.tree(position)
+        return wire.pack(
+            {"leaves": tree.leaf_count, "saw_truths": tree.saw_truths},
+            children=wire.deflate(tree.children),
+            places=wire.deflate(dendrogram_layout(tree), "<f4"),
+            areas=wire.deflate(tree.areas),
+            uncertainty=wire.deflate(as_bytes(2 * uncertainty(tree))),
+        )
+
+    def sample(self, position: int | None, bias: float, seed: int | None) -> bytes:
+        """Encode a sample or, with no seed, the best segmentation. No position means the mixture.
+
+        It goes as a table from superpixel to label.
+        """
+        tree = self.tree(position or 0).with_bias(bias)
+        parts = {"marginals": wire.deflate(tree.marginals, "<f4")}
+        if position is None and self.mixture is not None:
+            mixture = self.mixture.with_bias(bias)
+            table, expected = mixture.colours(seed), mixture.expected_segments
+            leaves = table[mixture.superpixels.ravel()[tree.regions.inner_pixels]]
+            parts["pieces"] = wire.deflate(table)
+        else:
+            nodes = tree.cut_nodes() if seed is None else tree.sample_nodes(1, seed=seed)[0]
+            table = leaves = tree.stable_labels(nodes)
+            expected = tree.expected_segments
+        header = {"segments": int(np.count_nonzero(np.unique(table))), "expected": expected}
+        return wire.pack(header, leaves=wire.deflate(leaves), **parts)
+
+    def scores(self, position: int, bias: float) -> bytes:
+        """Encode a tree's scores against the truths, and each superpixel's error."""
+        if not (truths := self.truths):
+            raise InputError("There is no ground truth to score against; add one.")
+        findings = compare(self.tree(position).with_bias(bias), truths, None, self._annotators)
+        if truths is self.truths:
+            self._annotators = findings.scores[ANNOTATORS]
+        columns = findings.scores.values()
+        rows = [
+            {"title": score.title, "tip": score.meaning}
+            | {"values": [score.show(column.get(name)) for column in columns]}
+            for name, score in SCORES.items()
+            if any(name in column for column in columns)
+        ]
+        errors = findings.diagnosis.leaf_errors
+        shown = as_bytes(errors / max(np.quantile(errors, 0.98), 0.05))
+        return wire.pack(
+            {"columns": list(findings.scores), "rows": rows}, error=wire.deflate(shown)
+        )
+
+    def swap(
+        self, position: int, guided: bool, count: int, nodes: tuple[int, int] | None
+    ) -> dict[str, Any]:
+        """Swap two nodes, or make up to `count` of the best swaps, in place of any later ones."""
+        with self._swapping:
+            truths = list(self.truths.values()) if guided and self.truths else None
+            refiner, began = Refiner(self.tree(position), truths), time.monotonic()
+            before = refiner.objective
+            swaps: list[Swap[Tree]] = []
+            for swap in [refiner.preview(*nodes)] if nodes else refiner.steps(count):
+                swaps.append(swap)
+                if time.monotonic() - began > SWAP_SECONDS:
+                    break
+            if swaps:
+                self.trees[position + 1 :] = [swap.tree for swap in swaps]
+        made = [{"nodes": swap.new_nodes, "objective": swap.objective} for swap in swaps]
+        return {"before": before, "swaps": made}
+
+
+class Explorations:
+    """The latest few, by a key that their page keeps."""
+
+    def __init__(self) -> None:
+        self._worker = Worker()
+        self._open: dict[str, Exploration] = {}
+
+    def add(self, exploration: Exploration) -> dict[str, Any]:
+        """Keep an exploration, and tell its page about it."""
+        key = secrets.token_hex(8)
+        self._open = dict([*self._open.items(), (key, exploration)][-KEPT:])
+        return {"key": key, "name": exploration.name, "bias_range": BIAS_RANGE}
+
+    def __getitem__(self, key: str) -> Exploration:
+        if (found := self._open.get(key)) is None:
+            raise InputError("The server no longer has this image; open it again.")
+        return found
+
+    def predict(self, own: Exploration, model: str | None) -> bytes:
+        """Make an image's trees, by default with the model that suits it. Encodes superpixels."""
+
+        def report(step: str, share: float) -> None:
+            own.progress = step, share
+
+        arguments = own.plane, own.channel_names, model
+        name, mixture = self._worker.call(_mixture_of, *arguments, progress=report)
+        own.mixture, own.trees = mixture, [warm_tree(mixture.trees[0])]
+        return wire.pack(
+            {"model": name, "trees": len(mixture.trees)},
+            superpixels=wire.encode_labels(mixture.trees[0].superpixels),
+            pieces=wire.encode_labels(mixture.superpixels),
+        )
+
+    def choose_model(self, pictures: dict[str, Callable[[], Any]]) -> tuple[str, str]:
+        """Find the shipped model that suits some pictures, and a sentence that says so."""
+        return self._worker.call(_choose, pictures)
+
+    def close(self) -> None:
+        """End the other process."""
+        self._worker.close()
+
+
+def _choose(pictures: dict[str, Any], progress: Progress) -> tuple[str, str]:
+    choice = choose_model(pictures, progress)
+    return choice.model, choice.summary()
+
+
+def _mixture_of(
+    plane: Array, channel_names: tuple[str, ...], name: str | None, progress: Progress
+) -> tuple[str, Mixture]:
+    model = load_model(name or _choose({"": plane}, progress)[0])
+    settled = for_image(kept(model), plane, channel_names)
+    return model.name, cached_mixture(settled, plane, None, progress)

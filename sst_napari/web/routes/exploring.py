@@ -1,0 +1,160 @@
+"""The routes of the page for exploring, which is the lead's: it would help an annotator unseen."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
+
+from anyio import to_thread
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import Field
+from skimage import data
+
+from sst_napari.errors import InputError
+from sst_napari.io.images import LazyImage, open_images
+from sst_napari.io.labels import check_same_size, read_labels
+from sst_napari.model.loading import SHIPPED
+from sst_napari.study.bsds import read_truths
+from sst_napari.synthetic import scene
+from sst_napari.web import wire
+from sst_napari.web.exploring import Exploration
+from sst_napari.web.messages import Strict
+from sst_napari.web.pictures import check_size, encode_picture
+from sst_napari.web.site import Packed, TheItem, TheSite
+from sst_napari.web.uploads import received
+from sst_napari.workflow.exploring import BIAS_RANGE
+
+router = APIRouter(prefix="/api")
+Position = Annotated[int, Query(ge=0)]
+Bias = Annotated[float, Query(ge=-BIAS_RANGE, le=BIAS_RANGE)]
+
+
+class Sample(Strict):
+    name: Literal["photo", "scene"]
+
+
+class Prediction(Strict):
+    model: str | None
+
+
+class Swapping(Strict):
+    position: Annotated[int, Field(ge=0)]
+    guided: bool
+    count: Annotated[int, Field(ge=1, le=100)] = 1
+    nodes: tuple[int, int] | None = None
+
+
+async def _exploration(site: TheSite, key: str) -> Exploration:
+    return site.explorations[key]
+
+
+TheExploration = Annotated[Exploration, Depends(_exploration)]
+
+
+def _of_plane(name: str, image: LazyImage, index: tuple[int, ...]) -> Exploration:
+    check_size(name, image.shape)
+    plane = image.read(index)
+    return Exploration(name, plane, image.channel_names, encode_picture(plane, image))
+
+
+@router.post("/explore/sample")
+def open_sample(site: TheSite, sample: Sample) -> dict[str, Any]:
+    picture, truths = (data.coffee(), {}) if sample.name == "photo" else scene()
+    name = "Coffee" if sample.name == "photo" else "Generated scene"
+    return site.explorations.add(Exploration(name, picture, (), encode_picture(picture), truths))
+
+
+@router.post("/explore/item")
+def open_item(site: TheSite, item: TheItem) -> dict[str, Any]:
+    """An image of the study, with its annotations as truths. Of a volume, the middle plane."""
+    plane, middle = item.planes()[item.depth // 2], item.depth // 2 if item.is_volume else ...
+    own = _of_plane(plane.id, plane.open(), plane.plane)
+    own.add_truths({name: labels[middle] for name, labels in site.lead.annotations(item).items()})
+    return site.explorations.add(own)
+
+
+@router.put("/uploads/explore")
+async def open_upload(site: TheSite, request: Request, name: str) -> dict[str, Any]:
+    """Of a file with several planes, the middle one of its first scene, whose name says so."""
+
+    def read(path: Path) -> Exploration:
+        images = open_images(path)
+        planes, scenes = images[0].planes(), len(images)
+        title = name if scenes == 1 else f"{name}, scene 1 of {scenes}"
+        if len(planes) > 1:
+            title += f", plane {len(planes) // 2 + 1} of {len(planes)}"
+        return _of_plane(title, images[0], planes[len(planes) // 2])
+
+    async with received(request, name) as path:
+        return site.explorations.add(await to_thread.run_sync(read, path))
+
+
+@router.put("/uploads/truth")
+async def add_truth(own: TheExploration, request: Request, name: str) -> None:
+    def read(path: Path) -> None:
+        is_bsds = path.suffix.lower() == ".mat"
+        found = read_truths(path) if is_bsds else {path.stem: read_labels(path, pieces=True)}
+        for labels in found.values():
+            check_same_size(labels, path, own.plane.shape, own.name)
+        own.add_truths({f"{path.stem}: {k}" if is_bsds else k: v for k, v in found.items()})
+
+    async with received(request, name) as path:
+        await to_thread.run_sync(read, path)
+
+
+@router.get("/explore/picture")
+async def picture(own: TheExploration) -> Response:
+    return Packed(own.picture)
+
+
+@router.get("/explore/truths")
+def truths(own: TheExploration) -> Response:
+    parts = {f"truth {name}": wire.encode_labels(labels) for name, labels in own.truths.items()}
+    return Packed(wire.pack({"names": list(own.truths)}, **parts))
+
+
+@router.post("/explore/predict")
+def predict(site: TheSite, own: TheExploration, asked: Prediction) -> Response:
+    model = asked.model
+    if model is not None and model not in site.model_names():
+        raise InputError(f"There is no model '{model}'; choose one of the list.")
+    if model is not None and model not in SHIPPED:
+        model = str(site.study.folder / model)
+    return Packed(site.explorations.predict(own, model))
+
+
+@router.get("/explore/progress")
+async def progress(own: TheExploration) -> tuple[str, float]:
+    return own.progress
+
+
+@router.get("/explore/structure")
+def structure(own: TheExploration, position: Position) -> Response:
+    return Packed(own.structure(position))
+
+
+@router.get("/explore/draw")
+def draw(
+    own: TheExploration,
+    bias: Bias,
+    position: Annotated[int | None, Query(ge=0)] = None,
+    seed: Annotated[int | None, Query(ge=0)] = None,
+) -> Response:
+    return Packed(own.sample(position, bias, seed))
+
+
+@router.get("/explore/scores")
+def scores(own: TheExploration, position: Position, bias: Bias) -> Response:
+    return Packed(own.scores(position, bias))
+
+
+@router.post("/explore/swap")
+def swap(own: TheExploration, asked: Swapping) -> dict[str, Any]:
+    return own.swap(asked.position, asked.guided, asked.count, asked.nodes)
+
+
+@router.get("/explore/tree")
+def tree_file(own: TheExploration, position: Position, bias: Bias) -> Response:
+    with TemporaryDirectory() as folder:
+        own.tree(position).with_bias(bias).save(path := Path(folder, "tree.npz"))
+        headers = {"Content-Disposition": 'attachment; filename="tree.npz"'}
+        return Packed(path.read_bytes(), headers=headers)

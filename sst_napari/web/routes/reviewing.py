@@ -1,0 +1,89 @@
+"""The lead's routes to the annotations themselves."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Response, WebSocket
+from fastapi.responses import FileResponse
+from pydantic import Field
+from starlette.background import BackgroundTask
+
+from sst_napari.metrics.agreement import disagreement_map
+from sst_napari.web import limits, wire
+from sst_napari.web.desks import ConsensusDesk
+from sst_napari.web.messages import Strict
+from sst_napari.web.pictures import check_size
+from sst_napari.web.reviewing import Download
+from sst_napari.web.site import Packed, TheItem, TheSite
+
+router = APIRouter(prefix="/api")
+NOTES_SHOWN = 5
+
+
+class Whose(Strict):
+    annotator: str
+
+
+class Return(Whose):
+    comment: Annotated[str, Field(max_length=limits.COMMENT_LENGTH)]
+
+
+@router.get("/agreement")
+def agreement(site: TheSite) -> dict[str, Any]:
+    return site.reviewer.agreement()
+
+
+@router.get("/review")
+def review(site: TheSite, item: TheItem) -> Response:
+    """An image's annotations, its consensus, and the map of where the annotators differ."""
+    check_size(item.id, item.shape())
+    truths, files = site.lead.annotations(item), site.study.files_of(item)
+    parts = {f"version {name}": wire.encode_labels(labels) for name, labels in truths.items()}
+    if (consensus := site.lead.consensus(item)) is not None:
+        parts["consensus"] = wire.encode_labels(consensus)
+    if len(truths) > 1:
+        levels = 255 * disagreement_map(list(truths.values()))
+        parts["disagreement"] = wire.encode_labels(levels.round().astype(np.int32))
+    kept = {"seconds", "gestures", "strokes", "start"}
+    records = [{"name": name} | files[name].record().model_dump(include=kept) for name in truths]
+    return Packed(wire.pack({"versions": records}, **parts))
+
+
+@router.post("/review/return")
+def send_back(site: TheSite, item: TheItem, asked: Return) -> None:
+    site.lead.send_back(item, asked.annotator, asked.comment)
+
+
+@router.post("/review/dismiss")
+def dismiss_flag(site: TheSite, item: TheItem, whose: Whose) -> None:
+    site.lead.dismiss_flag(item, whose.annotator)
+
+
+@router.post("/review/take")
+def take_as_consensus(site: TheSite, item: TheItem, whose: Whose) -> None:
+    site.lead.take_as_consensus(item, whose.annotator)
+
+
+@router.websocket("/consensus")
+async def consensus(socket: WebSocket, site: TheSite, item: TheItem) -> None:
+    make = partial(ConsensusDesk, site.lead, item, site.trees)
+    await site.rooms.serve(socket, item, make, partial(site.is_allowed, socket))
+
+
+@router.get("/download")
+def download(site: TheSite, kind: Download) -> Response:
+    """A report, a table or an export. The header `X-Notes` has the first remarks on it, as JSON."""
+    folder = Path(mkdtemp())
+    try:
+        path, notes = site.reviewer.download(kind, folder)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    headers = {"X-Notes": json.dumps([note[:300] for note in notes[:NOTES_SHOWN]])}
+    tidy = BackgroundTask(shutil.rmtree, folder)
+    return FileResponse(path, headers=headers, filename=path.name, background=tidy)
