@@ -154,5 +154,6 @@ def _lay_out(measured: Measured, classes: dict[int, str]) -> None:
     first = ["label", "class", "area", "volume", "mean", "diameter", "touches"]
     places = {name: [*first, word].index(word) for name in columns for word in name.split("_")[:1]}
     measured.header.extend(sorted((x for x in columns if x not in hidden), key=places.__getitem__))
-    shown = rows_of({name: columns[name] for name in measured.header})
+    worded = columns | {"touches_edge": np.where(columns["touches_edge"], "yes", "no")}
+    shown = rows_of({name: worded[name] for name in measured.header})
     measured.rows.extend(tuple(row.values()) for row in shown)

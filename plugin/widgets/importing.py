@@ -18,12 +18,13 @@ OPTIONS = {
 def ask_for_import(parent: Any) -> dict[str, Any] | None:
     """Return the `annotator`, `options` and `ending` of `import_masks`, unless the user cancels."""
     name = widgets.LineEdit(name="annotator", label="Made by")
-    hint = widgets.Label(value="Leave the rest empty, unless a message has asked for one.")
+    hint = widgets.Label(value="Fill in the rest only if a message asks for it.")
     options = [
         widgets.LineEdit(name=option, label=option.capitalize(), tooltip=tip)
         for option, tip in OPTIONS.items()
     ]
-    dialog = widgets.Dialog(widgets=[name, hint, *options], parent=parent)
+    form = widgets.Container(widgets=[name, hint, *options])
+    dialog = widgets.Dialog(widgets=[form], labels=False, parent=parent)
     dialog.native.setWindowTitle("Import masks")
     if not dialog.exec():
         return None

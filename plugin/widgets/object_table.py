@@ -131,7 +131,8 @@ class ObjectTable(Panel):
         self.add(row(self.summary, self.subject, self.save, stretch=(1, 0, 0)))
         self.column.addWidget(self.table, 1)
         self.watch(self.state.changed, bridge.inputs.changed)
-        self._chosen: object = None
+        self._chosen: tuple[object, object] = None, None
+        """The image and the label of the row that was clicked."""
 
     def sizeHint(self) -> QSize:
         return QSize(700, 190)
@@ -140,7 +141,7 @@ class ObjectTable(Panel):
         self.counter.outdate()
 
     def _show_object(self, line: int) -> None:
-        self._chosen = self.table.cells.rows[line][0]
+        self._chosen = self.session.source, self.table.cells.rows[line][0]
         self.bridge.canvas.point_out(self.state.mask_of(line))
 
     def refresh(self) -> None:
@@ -160,7 +161,7 @@ class ObjectTable(Panel):
         labels, at_edge = measured.columns["label"], measured.columns["touches_edge"].sum()
         self.summary.setText(f"{counted(len(labels), 'object')}, {at_edge:,} at the edge")
         self.table.clearSelection()
-        for line in np.flatnonzero(labels == self._chosen):
+        for line in np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ():
             self.table.show_row(int(line))
 
 

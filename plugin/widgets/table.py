@@ -50,9 +50,9 @@ class _Cells(QAbstractTableModel):
             keys = [_sort_key(row[column]) for row in self.rows]
             falling = order == Qt.SortOrder.DescendingOrder
             self.order = sorted(self.order, key=keys.__getitem__, reverse=falling)
-        self.dataChanged.emit(
-            self.index(0, 0), self.index(len(self.rows) - 1, len(self.header) - 1)
-        )
+        if self.rows:
+            last = self.index(len(self.rows) - 1, len(self.header) - 1)
+            self.dataChanged.emit(self.index(0, 0), last)
 
 
 def _sort_key(cell: object) -> tuple[float, str]:

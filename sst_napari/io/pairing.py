@@ -32,6 +32,7 @@ BY_PRODUCT = re.compile(
 MARK = re.compile(f"{MASK_WORDS}|{BY_PRODUCT.pattern[:-1]}", re.IGNORECASE)
 SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 AN_EXTRA, NO_IMAGE = "a by-product of segmenting", "no image has its name"
+ITSELF = "the image itself"
 NO_MASK = "neither an image nor a mask that can be read"
 SEG_NPY = (
     "is a Python pickle, which is never opened because it can run code; in Cellpose, use "
@@ -204,7 +205,7 @@ def _not_a_mask(path: Path, name: str, owners: list[str], images: Mapping[str, P
     for image in (images[owner] for owner in owners):
         is_twin = name_key(path.name) == name_key(image.name)
         if is_twin and (path.samefile(image) or filecmp.cmp(path, image, shallow=False)):
-            return "the image itself"
+            return ITSELF
     return ""
 
 

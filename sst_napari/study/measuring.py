@@ -177,7 +177,7 @@ def _pairs(
                 f"{items[-1].image_id}.tif."
             )
         return dict.fromkeys(items, labels)
-    masks = find_masks(labels, items, summary, ending)
+    masks = find_masks(labels, items, summary, ending, besides=paths)
     used = {*paths, *masks.values(), labels}
     vague = {path for path, why in summary.passed_over.items() if why in (NO_IMAGE, NO_MASK)}
     is_shared = labels.samefile(images)

@@ -1,5 +1,6 @@
 """Masks and outlines from other programs, matched to the planes that they are for."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from sst_napari.io.labels import check_same_size, open_labels
 from sst_napari.io.linking import linked
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.outlines import Drawing, Outline, draw, z_and_t
-from sst_napari.io.pairing import OUTLINE_SUFFIXES, mask_files, mask_name, name_key, pair_masks
+from sst_napari.io.pairing import ITSELF, OUTLINE_SUFFIXES, mask_files, mask_name, name_key, pair_masks
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.study.items import Item
 from sst_napari.study.label_files import from_planes, plane_files, read_part
@@ -34,9 +35,9 @@ class Mask:
 
 
 def find_masks(
-    folder: Path, items: Sequence[Item], summary: Summary | None = None, ending: str = ""
+    folder: Path, items: Sequence[Item], summary: Summary | None = None, ending: str = "", besides: Sequence[Path] = ()
 ) -> dict[Item, Path]:
-    """Each item's mask in a folder. What becomes of every other file goes into the summary.
+    """Each item's mask in a folder. The summary tells of all other files but those `besides`.
 
     Raises
     ------
@@ -46,12 +47,14 @@ def find_masks(
     summary = summary or Summary()
     if not folder.exists():
         raise InputError(f"{folder} does not exist; check the path.")
-    masks = match_masks(mask_files(folder), items, summary, ending)
+    known = {path.absolute() for path in besides}
+    files = [path for path in mask_files(folder) if path.absolute() not in known]
+    masks = match_masks(files, items, summary, ending)
     if not masks:
-        files = some_of([path.name for path in summary.passed_over], 3) or "nothing"
+        held = some_of([path.name for path in files], 3) or "nothing else"
         raise InputError(
             " ".join(summary.failed[:3])
-            or f"No mask in {folder} is named after an image (it holds {files}); name them as the "
+            or f"No mask in {folder} is named after an image (it holds {held}); name them as the "
             "images are, with or without an ending such as _mask, or give theirs with --ending."
         )
     return masks
@@ -63,7 +66,7 @@ def match_masks(
     """`find_masks` among some files, of which none need be a mask."""
     names = {name: item.path for item in items for name in (item.image_id, *item.label_names)}
     pairing = pair_masks(names, files, ending)
-    summary.passed_over |= pairing.passed_over
+    summary.passed_over |= {p: why for p, why in pairing.passed_over.items() if why != ITSELF}
     summary.failed += pairing.problems
     masks = {
         item: pairing.masks[name]
@@ -73,6 +76,8 @@ def match_masks(
     }
     if masks and (missing := [item.id for item in items if item not in masks]):
         summary.remarks.append(f"No mask for {some_of(missing)}.")
+    if own := [path.name for path, why in pairing.passed_over.items() if why == ITSELF]:
+        summary.remarks.append(f"Passed over {some_of(own, 5)}: {ITSELF}.")
     return masks
 
 
@@ -120,7 +125,7 @@ def _read_drawing(path: Path, changed: int) -> Drawing:
 
 def _drawn(path: Path, item: Item) -> Mask:
     with reading(path, "outlines"):
-        drawing = _read_drawing(path.absolute(), path.stat().st_ctime_ns)
+        drawing = _read_drawing(path.absolute(), changed := path.stat().st_mtime_ns)
     shape, remarks = item.shape(), []
     if drawing.shape:
         check_same_size(np.broadcast_to(0, drawing.shape), path, shape, item.path)
@@ -129,7 +134,7 @@ def _drawn(path: Path, item: Item) -> Mask:
         if not drawing.outlines:
             raise InputError(f"{path} holds {kinds} and no area; draw closed outlines.")
         remarks.append(f"Left out {kinds} in {path}: only an object's own area is a segment.")
-    chosen = np.flatnonzero(_on_plane(drawing.outlines, path, item)).tolist()
+    chosen = _on_plane(path, changed, item)
     outlines = [drawing.outlines[index] for index in chosen]
     for outline in outlines:
         points = np.concatenate(outline.rings)
@@ -158,34 +163,41 @@ def _numbers_in_names(outlines: list[Outline]) -> list[int]:
     return numbers if all(found) and are_apart else []
 
 
-def _on_plane(outlines: list[Outline], path: Path, item: Item) -> list[bool]:
-    """Which outlines lie on the item's plane. All must lie on some plane of its image."""
+def _on_plane(path: Path, changed: int, item: Item) -> list[int]:
+    """The numbers of the outlines on the item's plane. All must lie on some plane of its image."""
     image = item.open()
     channels = 1 if image.is_rgb else len(image.channel_names)
-    places = [z_and_t(image.axes, image.stack_shape, plane) for plane in image.planes()]
-    numbers = {place: number for number, place in enumerate(places)}
-
-    def number_of(outline: Outline) -> int | None:
-        if outline.z is None and outline.t is None:
-            return None if outline.position is None else outline.position // channels
-        z, t = outline.z or 0, outline.t or 0
-        if len(image.stack_shape) < 2:  # Programs differ on what to call a stack's only axis.
-            return z + t if not (z and t) else len(places) + z
-        return numbers.get((z, t), len(places))
-
-    found = [number_of(outline) for outline in outlines]
+    found = _by_plane(path.absolute(), changed, image.axes, image.stack_shape, channels)
     if _is_for_item_alone(path, item):
-        if len(set(found) - {None}) < 2:
-            return [True] * len(outlines)
+        if len(found.keys() - {None}) < 2:
+            return sorted(number for numbers in found.values() for number in numbers)
     elif None in found:
         raise InputError(
             f"{path} does not say on which plane of {item.path} its outlines lie; save them with "
             "their positions, or name a single plane's file as <image>.plane-0."
         )
-    elif all(number in range(len(places)) for number in found):
-        own = numbers[z_and_t(image.axes, image.stack_shape, item.plane)]
-        return [number == own for number in found]
+    elif max(filter(None, found), default=0) < math.prod(image.stack_shape):
+        return found.get(int(np.ravel_multi_index(item.plane, image.stack_shape)), [])
     raise InputError(
         f"{path} has outlines on planes that {item.id} does not have; pair it with the stack that "
         "they were drawn on."
     )
+
+
+@lru_cache(maxsize=1)
+def _by_plane(
+    path: Path, changed: int, axes: str, stack_shape: tuple[int, ...], channels: int
+) -> dict[int | None, list[int]]:
+    """The numbers of a file's outlines, by the count of their plane in a stack, if they say it."""
+    counts = {z_and_t(axes, stack_shape, at): k for k, at in enumerate(np.ndindex(stack_shape))}
+    found: dict[int | None, list[int]] = {}
+    for number, outline in enumerate(_read_drawing(path, changed).outlines):
+        z, t = outline.z or 0, outline.t or 0
+        if outline.z is None and outline.t is None:
+            plane = None if outline.position is None else outline.position // channels
+        elif len(stack_shape) < 2 and not (z and t):
+            plane = z + t  # Programs differ on what to call a stack's only axis.
+        else:
+            plane = counts.get((z, t), len(counts))
+        found.setdefault(plane, []).append(number)
+    return found
