@@ -12,6 +12,7 @@ from psygnal import Signal
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_VOXELS
 from sst_napari.io.calibration import unit_named
+from sst_napari.io.masks import as_objects
 from sst_napari_plugin import sources
 from sst_napari_plugin.file_layers import origin_of
 from sst_napari_plugin.metadata import TREE, TRUTH, is_overlay
@@ -245,7 +246,7 @@ class Inputs:
                 self.workspace.comparison.set_truths(truths)
 
         self._reader.start(
-            lambda job: {layer.name: self.labels_of(layer) for layer in layers}, take
+            lambda job: {layer.name: as_objects(self.labels_of(layer)) for layer in layers}, take
         )
 
     def _on_inserted(self, layer: Any) -> None:

@@ -6,9 +6,15 @@ from .io.images import open_image as open_image
 from .io.images import open_images as open_images
 from .io.images import read_image as read_image
 from .io.labels import read_labels as read_labels
+from .io.masks import MaskOptions as MaskOptions
 from .metrics.distribution import hellinger as hellinger
+from .metrics.measurements import measure_objects as measure_objects
 from .model.loading import load_model as load_model
 from .model.training.run import train as train
+from .study.exporting import export as export
+from .study.importing import import_masks as import_masks
+from .study.measuring import measure_files as measure_files
+from .study.measuring import measure_study as measure_study
 from .study.study import Study as Study
 from .tree.mixture import Mixture as Mixture
 from .tree.mixture import load_mixture as load_mixture

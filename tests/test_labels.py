@@ -243,6 +243,11 @@ def test_a_threshold_settles_a_smeared_binary_mask(tmp_path):
         assert np.mean((sst.read_labels(path, threshold=threshold) > 0) != (MASK > 0)) < 0.002
 
 
+def test_an_image_is_no_mask(tmp_path):
+    with pytest.raises(sst.InputError, match="looks like an image"):
+        sst.read_labels(save(tmp_path / "a.png", field(0)[0]))
+
+
 def test_thin_and_tiny_objects_are_not_smoothed_edges(tmp_path):
     dots, lines = np.zeros((2, 64, 64), np.uint16)
     dots[1::4, 1::4], lines[::3] = np.arange(1, 257).reshape(16, 16), np.arange(1, 23)[:, None]

@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
-from making import same_partition, save
+from making import field, same_partition, save
 from skimage.measure import label
 
 import sst_napari as sst
@@ -74,6 +74,7 @@ def test_a_few_planes_make_a_volume_that_is_unlabelled_elsewhere(tmp_path):
 def test_planes_are_linked_only_where_their_labels_disagree():
     assert linked(BOXES) is BOXES and not are_linked(APART)
     assert same_partition(linked(APART), BOXES)
+    assert not are_linked(np.stack([field(seed, count=5)[1] for seed in range(3)]))
 
 
 def test_a_binary_volume_and_nifti_labels(tmp_path):

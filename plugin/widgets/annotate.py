@@ -6,6 +6,7 @@ from typing import Any
 from napari.layers import Labels
 from qtpy.QtWidgets import QInputDialog, QLineEdit, QProgressBar
 
+from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
 from sst_napari.workflow.annotator import Annotator
 from sst_napari_plugin.bridge import Bridge
@@ -121,7 +122,7 @@ class AnnotatePanel(Panel):
         if origin in STARTS.values():
             self.state.restart(origin)
         else:
-            self.state.restart("masks", self.bridge.inputs.labels_of(origin))
+            self.state.restart("masks", as_objects(self.bridge.inputs.labels_of(origin)))
 
     def _list_images(self) -> None:
         annotator, current = self.state.need_annotator(), self.image.value

@@ -161,7 +161,9 @@ class ObjectTable(Panel):
         labels, at_edge = measured.columns["label"], measured.columns["touches_edge"].sum()
         self.summary.setText(f"{counted(len(labels), 'object')}, {at_edge:,} at the edge")
         self.table.clearSelection()
-        for line in np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ():
+        for line in (
+            np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ()
+        ):
             self.table.show_row(int(line))
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.io.masks import distinct
 from sst_napari.numbering import common_runs, renumber
 
 LINK_OVERLAP = 0.25
@@ -13,15 +14,18 @@ LINK_OVERLAP = 0.25
 
 def are_linked(volume: Array) -> bool:
     """Whether an object keeps its label from plane to plane, where the planes show that."""
-    matched = kept = reused = 0
+    matched = kept = reused = shared = apart = 0
     for upper, lower in pairwise(plane for plane in volume if plane.max() >= 0):
         one, other, overlap = _overlaps(upper, lower)
         alike = overlap > 0.5
         # Numbered plane by plane, an object's label goes to another that lies elsewhere.
-        moved = np.setdiff1d(np.unique(lower), one[one == other])
+        moved = np.setdiff1d(below := distinct(lower), one[one == other])
         matched, kept = matched + alike.sum(), kept + np.sum(alike & (one == other))
         reused += np.isin(one[alike], moved).sum()
-    return bool(2 * kept >= matched and 50 * reused <= matched)
+        above = distinct(upper)
+        shared += np.isin(above[above > 0], below).sum()
+        apart += np.isin(above[above > 0], moved).sum()
+    return bool(2 * kept >= matched and 50 * reused <= matched and 4 * apart <= shared)
 
 
 def linked(volume: Array) -> Array:

@@ -113,6 +113,11 @@ def settle_values(
     if holds(_is_near_binary) and (snapped := _without_strays(labels, values)) is not None:
         labels, values = snapped, distinct(snapped)
     if _looks_smoothed(labels, values):
+        if len(values) > 16 and _solid(labels).mean() < 0.1:
+            raise InputError(
+                f"{path} looks like an image and not like labels; pass its mask, or make a binary "
+                "one of it with --threshold."
+            )
         raise InputError(
             f"{path} has smoothed edges, whose in-between values would count as segments; export "
             "it again without anti-aliasing and resize only by nearest neighbour, or for a binary "

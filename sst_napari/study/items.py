@@ -2,10 +2,11 @@
 
 import glob
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from sst_napari.arrays import Array, fingerprint
-from sst_napari.errors import InputError
+from sst_napari.errors import InputError, reading
 from sst_napari.io import version1
 from sst_napari.io.calibration import Calibration
 from sst_napari.io.images import ChannelAxis, LazyImage, open_image, open_images
@@ -71,7 +72,12 @@ class Item:
 
     def open(self) -> LazyImage:
         """Open its scene, which knows the calibration and the channels' names."""
-        return open_image(self.path, self.channel_axis, self.scene)
+        if not self.plane:
+            return open_image(self.path, self.channel_axis, self.scene)
+        with reading(self.path, "an image"):
+            status = self.path.stat()
+        version = self.path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size
+        return _open_stack(self.path, self.channel_axis, self.scene, version)
 
     def read(self) -> Array:
         """Read the plane, as (height, width, channels); a volume has its depth first."""
@@ -82,6 +88,12 @@ class Item:
     def shape(self) -> tuple[int, ...]:
         """The shape of its labels, from the file's header."""
         return (self.depth, *self.open().shape) if self.is_volume else self.open().shape
+
+
+@lru_cache(maxsize=4)
+def _open_stack(path: Path, channel_axis: ChannelAxis, scene: int, version: object) -> LazyImage:
+    """A stack's header grows with its planes, so it is not read again for each."""
+    return open_image(path, channel_axis, scene)
 
 
 def items_of(

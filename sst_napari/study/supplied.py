@@ -16,7 +16,14 @@ from sst_napari.io.labels import check_same_size, open_labels
 from sst_napari.io.linking import linked
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.outlines import Drawing, Outline, draw, z_and_t
-from sst_napari.io.pairing import ITSELF, OUTLINE_SUFFIXES, mask_files, mask_name, name_key, pair_masks
+from sst_napari.io.pairing import (
+    ITSELF,
+    OUTLINE_SUFFIXES,
+    mask_files,
+    mask_name,
+    name_key,
+    pair_masks,
+)
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.study.items import Item
 from sst_napari.study.label_files import from_planes, plane_files, read_part
@@ -35,7 +42,11 @@ class Mask:
 
 
 def find_masks(
-    folder: Path, items: Sequence[Item], summary: Summary | None = None, ending: str = "", besides: Sequence[Path] = ()
+    folder: Path,
+    items: Sequence[Item],
+    summary: Summary | None = None,
+    ending: str = "",
+    besides: Sequence[Path] = (),
 ) -> dict[Item, Path]:
     """Each item's mask in a folder. The summary tells of all other files but those `besides`.
 
