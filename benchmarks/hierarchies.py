@@ -91,7 +91,7 @@ class Case:
         tree = Tree.from_sums(
             start.regions, start.children, true.node_sums(start.children), Evidence(), True
         )
-        steps = Refiner(tree, self.truths, scorer=true).steps(SWAPS)
+        steps = Refiner(tree, self.truths, scorer=true, segment_cost=0).steps(SWAPS)
         return [start.children, *(swap.tree.children for swap in steps)]
 
 

@@ -84,6 +84,19 @@ def field(seed, shape=(128, 128), count=14, radius=8):
     ), labels
 
 
+def lesions(seed, side=64):
+    """A noisy picture of a bright spot and a faint one, and four made-up readers' masks of it.
+
+    The readers draw ever wider, and only the last two mark the faint spot.
+    """
+    random = np.random.default_rng(seed)
+    centres = np.array([[0.3, 0.3], [0.7, 0.7]]) * side + random.uniform(-5, 5, (2, 2))
+    bright, faint = (np.hypot(*(np.indices((side, side)).T - centre).T) for centre in centres)
+    glow = 150 * np.exp(-(bright**2) / 50) + 60 * np.exp(-(faint**2) / 50)
+    picture = np.clip(glow + random.normal(40, 6, glow.shape), 0, 255).astype(np.uint8)
+    return picture, {f"reader{k}": (bright < 3 + k) | (faint < 5 * (k > 2)) for k in (1, 2, 3, 4)}
+
+
 def save(path, array, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(array).save(path, **options)

@@ -99,3 +99,14 @@ def test_a_forbidden_swap_says_why():
     }.items():
         with pytest.raises(sst.InputError, match=reason):
             refiner.preview(*nodes)
+
+
+def test_swaps_with_truths_leave_no_confetti():
+    trees = [
+        (random_tree(s, (30, 30), 50).with_bias(0), random_truths(s, (30, 30))) for s in range(3)
+    ]
+    paid, free = (
+        sum(Refiner(*pair, segment_cost=cost).run(25).expected_segments for pair in trees)
+        for cost in (0.05, 0)
+    )
+    assert paid < free

@@ -1,13 +1,16 @@
 """`measure`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sst_napari.cli import console, masks
 from sst_napari.cli.console import progress_bar
 from sst_napari.errors import InputError
+
+if TYPE_CHECKING:
+    from sst_napari.study.measuring import Sampler
 
 
 def measure(
@@ -35,6 +38,10 @@ def measure(
         float | None,
         typer.Option(min=1e-9, help="In µm, for images that declare none.", metavar="SIZE"),
     ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Give sizes and counts 90% intervals, from this model's samples."),
+    ] = None,
     background: masks.Background = None,
     unlabelled: masks.Unlabelled = None,
     threshold: masks.Threshold = None,
@@ -56,10 +63,11 @@ def measure(
         )
     if labels is None and (ending or volumes is not None or options != as_usual):
         raise InputError("A study says in study.toml how its labels are read; set that there.")
+    sampler = None if model is None else _sampler(model)
     with progress_bar() as progress:
         if labels is None:
             study = Study(images, axis)
-            summary = measure_study(study, out, progress, pixel_size=pixel_size)
+            summary = measure_study(study, out, progress, pixel_size=pixel_size, sampler=sampler)
         else:
             summary = measure_files(
                 images,
@@ -71,8 +79,16 @@ def measure(
                 channel_axis=axis,
                 pixel_size=pixel_size,
                 volumes=volumes,
+                sampler=sampler,
             )
     console.finish(summary)
+
+
+def _sampler(name: str) -> "Sampler":
+    from sst_napari.model.loading import load_model
+    from sst_napari.workflow.suggestions import ModelTrees
+
+    return ModelTrees(load_model(name)).mixture_of
 
 
 def _is_study(folder: Path) -> bool:

@@ -30,9 +30,15 @@ def segment(
         int | None, typer.Option(min=1, help="How many; by default the model's.")
     ] = None,
     table: Annotated[
-        bool, typer.Option("--table", help="Also measure each object, to tables/.")
+        bool, typer.Option("--table", help="Also measure objects, to tables/ and counts/.")
     ] = False,
     trees: Annotated[bool, typer.Option("--trees", help="Also save each tree, to trees/.")] = False,
+    probabilities: Annotated[
+        bool,
+        typer.Option(
+            "--probabilities", help="Also write each pixel's chance of being in an object."
+        ),
+    ] = False,
     form: Annotated[
         Literal["auto", "tiff", "zarr", "nifti"],
         typer.Option("--format", help="Of the labels; by default PNG, and TIFF for stacks."),
@@ -60,7 +66,7 @@ def segment(
     chosen = load_model(model).with_options(
         channels=channels, percentiles=percentiles, object_size=object_size
     )
-    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form, planes)
+    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form, planes, probabilities)
     with progress_bar() as progress:
         summary = segment_files(chosen, inputs, out, options, progress, scheduler)
     finish(summary)

@@ -18,11 +18,23 @@ def export(
     study: console.StudyFolder,
     out: console.OutFolder,
     form: Annotated[
-        Literal["png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois"],
+        Literal[
+            "png",
+            "tiff",
+            "mat",
+            "coco",
+            "coco-polygons",
+            "geojson",
+            "rois",
+            "probabilities",
+            "staple",
+        ],
         typer.Option(
             "--format",
-            help="tiff is calibrated; mat is BSDS500's; coco has run lengths, and coco-polygons "
-            "suits Label Studio and Detectron2; geojson is for QuPath; rois are ImageJ's zips.",
+            help="tiff is calibrated; mat is BSDS500's; coco has run lengths, and "
+            "coco-polygons suits Label Studio and Detectron2; geojson is for QuPath; rois are "
+            "ImageJ's zips; probabilities are each pixel's share of votes, and staple its chance "
+            "by STAPLE.",
         ),
     ] = "png",
 ) -> None:

@@ -27,6 +27,7 @@ SUFFIXES = (".png", ".tif", ".zarr", ".nii.gz")
 MARK = "result"
 """The key in a result's note, whose value fingerprints its input, model and options."""
 SAMPLES, TABLES, TREES = "samples", "tables", "trees"
+COUNTS, PROBABILITIES = "counts", "probabilities"
 TABLE_COLUMNS = ("label", "area", "row", "column")
 
 
@@ -88,11 +89,13 @@ class Output:
 
     def _extras(self) -> Iterator[Path]:
         yield from self._named(TREES, ".npz")
-        for path in self._named(TABLES, ".csv"):
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                header = file.readline().strip().split(",")
-            if set(TABLE_COLUMNS) <= set(header):
-                yield path
+        yield from filter(result_mark, self._named(PROBABILITIES, ".tif"))
+        for kind, columns in ((TABLES, TABLE_COLUMNS), (COUNTS, ("count_low",))):
+            for path in self._named(kind, ".csv"):
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
+                    header = file.readline().strip().split(",")
+                if set(columns) <= set(header):
+                    yield path
         for folder in self._named(SAMPLES, ""):
             yield from (path for path in folder.glob("*.*") if result_mark(path))
 

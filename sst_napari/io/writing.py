@@ -68,6 +68,27 @@ def write_tiff(
     kind = np.promote_types(np.min_scalar_type(highest), np.uint16)
     if signed:
         kind = np.dtype(np.int32 if highest < 2**31 else np.int64)
+    _write(file, parts, shape, calibration, note, kind, tile)
+
+
+def write_probabilities(
+    path: Path, chances: Array, calibration: Calibration, note: dict[str, Any] | None = None
+) -> None:
+    """Write a plane or a volume of probabilities as a calibrated TIFF of 32-bit floats."""
+    planes = chances.reshape(-1, *chances.shape[-2:])
+    with replacing(path) as file:
+        _write(file, planes, chances.shape, calibration, note, np.dtype(np.float32))
+
+
+def _write(
+    file: BinaryIO,
+    parts: Iterable[Array],
+    shape: tuple[int, ...],
+    calibration: Calibration,
+    note: dict[str, Any] | None,
+    kind: np.dtype[Any],
+    tile: tuple[int, int] | None = None,
+) -> None:
     axes, is_big = calibration.axes, math.prod(shape) * kind.itemsize > CLASSIC_BYTES
     if axes in IMAGEJ_AXES and not tile and not is_big and kind.itemsize <= 4:
         layout = _for_imagej(shape, calibration)

@@ -35,6 +35,11 @@ SCORES = {
         "IoU spread",
         "The mean 1 − IoU between two samples, or between two readers. They should be alike.",
     ),
+    "sensitivity": Score(
+        "Sensitivity",
+        "The share of STAPLE's consensus that a reader marks, as STAPLE estimates it.",
+    ),
+    "marked": Score("Marked", "The share of images in which a reader marked anything.", 2),
     "object_f1": Score(
         "Object F1", "The share of objects found: a match needs an IoU above 0.5. 1 is best."
     ),

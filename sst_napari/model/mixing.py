@@ -49,7 +49,7 @@ VARIANTS = (
     Variant(1.0, 0.5),
     Variant(0.5, 0.0),
 )
-DETAIL = 0.3
+DETAIL = 0.5
 """The variants push small regions to merge only by this share of the model's strength."""
 WANDER, WANDER_KNOTS = 2.0, 18
 """In working pixels: the spread of a border's random shifts, and the distance between them."""

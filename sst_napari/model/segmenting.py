@@ -11,8 +11,9 @@ from sst_napari.errors import MAX_PIXELS, InputError
 from sst_napari.io.batches import View, find_sources, run_batch
 from sst_napari.io.images import LazyImage, open_image
 from sst_napari.io.labels import Note
-from sst_napari.io.outputs import SAMPLES, TABLE_COLUMNS, TABLES, TREES, Form, Output, write_result
+from sst_napari.io.outputs import COUNTS, PROBABILITIES, SAMPLES, TABLE_COLUMNS, TABLES, TREES, Form, Output, write_result
 from sst_napari.io.summary import Summary
+from sst_napari.io.writing import write_probabilities
 from sst_napari.metrics.object_table import ObjectTable
 from sst_napari.model.choosing import Choice, choose_model
 from sst_napari.model.field.tiles import cut_tiles
@@ -20,7 +21,7 @@ from sst_napari.model.field.tiling import Source, TiledLabels, needs_tiles, segm
 from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
-from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.mixture import Mixture, as_mixture
 
 FILE_TILE = 512
 """The side of the tiles in the file of a plane that is past the limit on pixels."""
@@ -43,11 +44,12 @@ class SegmentOptions:
     """The labels' file format."""
     planes: bool = False
     """Whether a z-stack's planes are kept apart, even by a model that runs in 3D."""
+    probabilities: bool = False
 
     @property
     def needs_tree(self) -> bool:
         """Whether something is asked for that takes one tree of the whole image."""
-        return bool(self.samples or self.trees or self.superpixels)
+        return bool(self.samples or self.trees or self.probabilities or self.superpixels)
 
 
 def choose_for_files(
@@ -83,6 +85,11 @@ def segment_files(
     and passed over.
     """
     options = options or SegmentOptions()
+    if options.probabilities and not model.config.background:
+        raise InputError(
+            f"'{model.name}' knows no background, so every pixel is in a segment; leave out "
+            "--probabilities, or choose a model of objects."
+        )
     if scheduler is None:
         model.download(progress)
     work = partial(_segment, model, options, silent if scheduler else progress, scheduler)
@@ -116,6 +123,8 @@ def _segment(
         means = (f"mean_channel_{number}" for number in range(len(image.channel_names)))
         path = output.folder / TABLES / f"{output.name}.csv"
         job.table.write(path, (*TABLE_COLUMNS, *place, *means))
+    if job.table.counts:
+        job.table.write_counts(output.folder / COUNTS / f"{output.name}.csv")
     return job.remarks
 
 
@@ -162,7 +171,7 @@ class _Job:
         if math.prod(source.shape) > limit:
             raise InputError(
                 f"Past {limit // 10**6} million pixels an image has no one tree; leave out "
-                "--samples, --trees and --superpixels, or choose a --region."
+                "--samples, --trees, --probabilities and --superpixels, or choose a --region."
             )
         return self._whole(source)
 
@@ -185,33 +194,28 @@ class _Job:
         pixels = source.read((slice(None),) * len(source.shape))
         self.remarks.append(self.model.config.imaging.describe_choice(pixels, names))
         model = for_image(self.model, pixels, names)
-        predict = model.predict_mixture if options.samples else model.predict
-        found = predict(
+        is_sampled = options.samples or options.table or options.probabilities
+        found = (model.predict_mixture if is_sampled else model.predict)(
             pixels, superpixels=options.superpixels, channel_axis=-1, spacing=source.spacing
         )
-        found = found.with_bias(options.bias)
-        tree = found.trees[0] if isinstance(found, Mixture) else found
+        mixture = as_mixture(found.with_bias(options.bias))
+        self._write_extras(source, mixture)
+        labels = mixture.trees[0].segmentation()
+        if options.table:
+            self.table.add(source.image, source.index, labels, samples=mixture)
+        return labels
+
+    def _write_extras(self, source: Source, mixture: Mixture) -> None:
+        options, folder, calibration = self.options, self.output.folder, source.calibration
         name = self.output.plane_name(source.index)
         if source.is_volume and source.index:
             name = f"{self.output.name}.volume-{'-'.join(map(str, source.index))}"
         if options.trees:
-            tree.save(self.output.folder / TREES / f"{name}.npz")
-        for number, leaves in enumerate(found.sample_leaves(options.samples, seed=options.seed)):
-            stem, sample = (
-                self.output.folder / SAMPLES / name / f"{number:03}",
-                leaves[found.superpixels],
-            )
-            planes = sample.reshape(-1, *sample.shape[-2:])
-            write_result(
-                stem,
-                planes,
-                sample.shape,
-                source.calibration,
-                self.note,
-                int(leaves.max()),
-                options.form,
-            )
-        labels = tree.segmentation()
-        if options.table:
-            self.table.add(source.image, source.index, labels)
-        return labels
+            mixture.trees[0].save(folder / TREES / f"{name}.npz")
+        if options.probabilities:
+            path = folder / PROBABILITIES / f"{name}.tif"
+            write_probabilities(path, mixture.probabilities(), calibration, self.note)
+        for number, leaves in enumerate(mixture.sample_leaves(options.samples, seed=options.seed)):
+            stem, sample = folder / SAMPLES / name / f"{number:03}", leaves[mixture.superpixels]
+            planes, highest = sample.reshape(-1, *sample.shape[-2:]), int(leaves.max())
+            write_result(stem, planes, sample.shape, calibration, self.note, highest, options.form)

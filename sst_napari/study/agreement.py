@@ -13,6 +13,7 @@ from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.examples import Example
 from sst_napari.study.label_files import LabelFile
+from sst_napari.study.readers import Readings
 from sst_napari.study.slots import Record
 
 ASSISTED, UNASSISTED, UNKNOWN = "with suggestions", "without suggestions", "help not recorded"
@@ -108,12 +109,19 @@ class Review:
     """The stored ones, by image."""
     with_consensus: list[PairScores] = field(default_factory=list)
     """Each annotation against the stored consensus, with the annotator's name first."""
+    readings: Readings = field(default_factory=Readings)
+    """Of the images whose annotations are several readers' masks."""
     problems: list[str] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     class_pixels: dict[str, Array] = field(default_factory=dict)
     """Per annotator, their pixels of each class."""
     confusions: dict[tuple[str, str], list[Array]] = field(default_factory=dict)
     """Per pair of annotators, the confusion matrix of each image."""
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether most compared images have readers' masks, whose own scores then lead."""
+        return self.objects and 2 * self.readings.images > len({p.image for p in self.pairs})
 
     @property
     def columns(self) -> list[str]:

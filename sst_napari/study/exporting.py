@@ -24,14 +24,19 @@ from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
 from sst_napari.io.staging import check_free, staging
 from sst_napari.io.summary import Summary, counted, some_of
-from sst_napari.io.writing import write_labels
+from sst_napari.io.writing import write_labels, write_probabilities
+from sst_napari.metrics.agreement import marked_chances
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.bsds import encode_truths
 from sst_napari.study.finished import Finished, list_finished
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 
-Format = Literal["png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois"]
+Format = Literal[
+    "png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois", "probabilities", "staple"
+]
+POOLED = ("mat", "probabilities", "staple")
+"""The formats that make one file of all the annotations of an image."""
 
 
 def export(study: Study, out: str | Path, form: Format, progress: Progress = silent) -> Summary:
@@ -43,7 +48,8 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
     Parameters
     ----------
     out : a new or empty folder, or that of an incomplete export
-    form : png, tiff, mat, coco, coco-polygons, geojson or rois
+    form : png, tiff, mat, coco, coco-polygons, geojson or rois; or each pixel's chance of
+        lying in an object, as the annotators' share of votes (probabilities) or by staple
 
     Raises
     ------
@@ -55,10 +61,10 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
         raise InputError(f"'{form}' is no format; choose among {', '.join(get_args(Format))}.")
     check_free(out)
     finished = list_finished(study, summary)
-    if form == "mat":
+    if form in POOLED:
         if others := sum(labels.kind != ANNOTATIONS for labels in finished):
             left = counted(others, "class map or consensus file")
-            summary.remarks.append(f"Left out {left}: BSDS500's layout holds only annotations.")
+            summary.remarks.append(f"Left out {left}: this format is made of annotations alone.")
         finished = [labels for labels in finished if labels.kind == ANNOTATIONS]
     with staging(out, summary) as folder:
         _Exporter(study, folder, form, summary).write(finished, progress)
@@ -79,14 +85,15 @@ class _Exporter:
         self._part_stacks: list[str] = []
 
     def write(self, finished: list[Finished], progress: Progress) -> None:
-        """A file is made of one person's labels of an image; in BSDS500, of all of a plane."""
+        """A file is made of one person's labels of an image; in `POOLED`, of everyone's."""
         groups: dict[Path, list[Finished]] = defaultdict(list)
         for labels in finished:
             item = labels.item
-            stem = Path(item.id) if self.form == "mat" else labels.folder / item.image_id
+            stem = Path(item.id) if self.form in POOLED else labels.folder / item.image_id
             groups[self.folder / stem].append(labels)
         writers = {"png": self._png, "tiff": self._tiff, "mat": self._mat}
         writers |= {"geojson": self._geojson, "rois": self._rois}
+        writers |= {"probabilities": self._probabilities, "staple": self._probabilities}
         for stem, group in tracked(list(groups.items()), "Exporting", progress):
             writers.get(self.form, self._add_to_coco)(stem, group)
         for folder, coco in self._coco.items():
@@ -165,6 +172,11 @@ class _Exporter:
             truths[item.id].append(self.study.as_truth(labels))
         for name, own in truths.items():
             write_whole(stem.with_name(f"{name}.mat"), encode_truths(own))
+
+    def _probabilities(self, stem: Path, group: list[Finished]) -> None:
+        if truths := [self.study.as_truth(labels) for _, labels in self._read(group)]:
+            chances = marked_chances(truths, "staple" if self.form == "staple" else "majority")
+            write_probabilities(Path(f"{stem}.tif"), chances, group[0].item.calibration())
 
     def _geojson(self, stem: Path, group: list[Finished]) -> None:
         features, count = [], self.summary.count

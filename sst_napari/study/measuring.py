@@ -1,9 +1,10 @@
 """Measuring the objects in files of labels, or in a study."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.images import ChannelAxis
 from sst_napari.io.labels import read_note
@@ -11,6 +12,7 @@ from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.io.linking import are_linked
 from sst_napari.io.listing import distinct_names, find_images
 from sst_napari.io.masks import MaskOptions
+from sst_napari.io.outputs import SAMPLES
 from sst_napari.io.pairing import NO_IMAGE, NO_MASK, OUTLINE_SUFFIXES, without_masks
 from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.metrics.measurements import classes_of
@@ -21,8 +23,12 @@ from sst_napari.study.items import Item, items_of
 from sst_napari.study.label_files import plane_files
 from sst_napari.study.study import Study
 from sst_napari.study.supplied import Mask, find_masks, match_masks, read_supplied
+from sst_napari.tree.mixture import Mixture
 
 CONSENSUS_NAME = "(consensus)"
+MIN_SAMPLES = 20
+"""Fewer samples than this have no 90% interval."""
+Sampler = Callable[[Item], Mixture]
 
 
 def measure_study(
@@ -31,6 +37,7 @@ def measure_study(
     progress: Progress = silent,
     *,
     pixel_size: float | None = None,
+    sampler: Sampler | None = None,
 ) -> Summary:
     """Write a CSV file with a row for each object of each finished annotation and consensus.
 
@@ -40,6 +47,7 @@ def measure_study(
     Parameters
     ----------
     pixel_size : in micrometres, for images that declare none
+    sampler : gives an item's mixture, from which sizes and counts get intervals
     """
     with _table(out, pixel_size) as (table, summary):
         finished = list_finished(study, summary)
@@ -49,7 +57,7 @@ def measure_study(
             raise InputError(f"{study.folder} has nothing finished to measure; finish some first.")
         for own in tracked(finished, "Measuring", progress):
             with _noting_failure(summary):
-                _add_finished(table, own, summary)
+                _add_finished(table, own, summary, sampler)
     return summary
 
 
@@ -64,6 +72,7 @@ def measure_files(
     channel_axis: ChannelAxis = None,
     pixel_size: float | None = None,
     volumes: bool | None = None,
+    sampler: Sampler | None = None,
 ) -> Summary:
     """Write a CSV file with a row for each object in some images' labels.
 
@@ -76,6 +85,8 @@ def measure_files(
     pixel_size : in micrometres, for images that declare none
     volumes : whether a stack's objects are measured in 3D or plane by plane. By default in 3D if
         it is a z-stack in which objects keep their labels from plane to plane.
+    sampler : gives an item's mixture, from which sizes and counts get intervals. Without it they
+        come from the samples that `segment` wrote beside the labels, if there are 20 or more.
 
     Returns
     -------
@@ -98,7 +109,10 @@ def measure_files(
                     summary.remarks += [
                         text for text in mask.remarks if text not in summary.remarks
                     ]
-                    table.add(part.open(), part.plane, mask.labels, classes=mask.classes)
+                    samples = sampler(part) if sampler else _samples_beside(path, part, summary)
+                    table.add(
+                        part.open(), part.plane, mask.labels, classes=mask.classes, samples=samples
+                    )
         if by_planes:
             summary.remarks.append(
                 f"Measured {some_of(list(by_planes), 3)} plane by plane, since the labels are not known "
@@ -119,6 +133,9 @@ def _table(out: str | Path, pixel_size: float | None) -> Iterator[tuple[ObjectTa
         summary.headline = "Nothing could be measured."
         return
     table.write(out)
+    if table.counts:
+        table.write_counts(counts := out.with_stem(f"{out.stem}-counts"))
+        summary.remarks.append(f"Each image's count and its 90% interval are in {counts}.")
     if table.in_pixels:
         names = some_of([path.name for path in table.in_pixels], 3)
         summary.remarks.append(f"Lengths are in pixels where a pixel's size is unknown: {names}.")
@@ -136,7 +153,18 @@ def _noting_failure(summary: Summary) -> Iterator[None]:
         summary.fail(error)
 
 
-def _add_finished(table: ObjectTable, own: Finished, summary: Summary) -> None:
+def _samples_beside(labels: Path, item: Item, summary: Summary) -> Iterator[Array] | None:
+    paths = sorted((labels.parent / SAMPLES / item.id).glob("[0-9]*"))
+    few = f"Intervals take {MIN_SAMPLES} samples of an image or more, or --model."
+    if 0 < len(paths) < MIN_SAMPLES and few not in summary.remarks:
+        summary.remarks.append(few)
+    samples = (read_supplied(path, item, MaskOptions()).labels for path in paths)
+    return samples if len(paths) >= MIN_SAMPLES else None
+
+
+def _add_finished(
+    table: ObjectTable, own: Finished, summary: Summary, sampler: Sampler | None
+) -> None:
     labels = own.read()
     classes = own.classes(labels, summary)
     if own.kind == CLASS_MAPS:
@@ -145,7 +173,15 @@ def _add_finished(table: ObjectTable, own: Finished, summary: Summary) -> None:
         pieces = label(labels)
         labels, classes = pieces, classes_of(pieces, labels, own.study.settings.classes)
     item, name = own.item, own.annotator or CONSENSUS_NAME
-    table.add(item.open(), item.plane, labels, annotator=name, classes=classes, lowest=own.lowest)
+    table.add(
+        item.open(),
+        item.plane,
+        labels,
+        annotator=name,
+        classes=classes,
+        lowest=own.lowest,
+        samples=sampler(item) if sampler else None,
+    )
 
 
 def _pairs(

@@ -15,12 +15,14 @@ from sst_napari.files import write_whole
 from sst_napari.io.planes import to_colour
 from sst_napari.metrics.agreement import consensus, disagreement_map
 from sst_napari.metrics.glossary import SCORES
+from sst_napari.metrics.masks import are_masks
 from sst_napari.pictures import fitted, heat, resize_picture, tinted
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import Review
 from sst_napari.study.charts import charts_of
 from sst_napari.study.examples import Example
 from sst_napari.study.label_files import LabelFile
+from sst_napari.study.readers import READER_SCORES
 from sst_napari.study.summary import overview, summary_tables
 
 PICTURED_IMAGES = 10
@@ -39,13 +41,14 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
             gallery[name] = _pictures(review.examples[name], review.consensus.get(name))
         except InputError:
             continue  # It is listed among the review's problems.
+    leading = READER_SCORES if review.has_masks else ()
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         review=review,
         overview=overview(review),
         charts=charts_of(review),
         tables=summary_tables(review),
-        glossary=[SCORES[name] for name in review.columns],
+        glossary=[SCORES[name] for name in dict.fromkeys([*leading, *review.columns])],
         gallery=gallery,
         csv=base64.b64encode(review.to_csv().encode("utf-8-sig")).decode(),
     )
@@ -58,6 +61,8 @@ def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str
     labels = list(truths.values())
     differences = disagreement_map(labels) if len(labels) > 1 else None
     shown, title = {} if differences is None else {"Majority": consensus(labels)}, "Image"
+    if are_masks(labels):
+        shown["STAPLE"] = consensus(labels, "staple")
     if agreed is not None:
         shown = {"Stored consensus": agreed} | shown
     at: Any = ...

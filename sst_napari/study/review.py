@@ -12,6 +12,7 @@ from sst_napari.io.layout import CLASS_MAPS
 from sst_napari.io.masks import as_objects
 from sst_napari.metrics.agreement import pair_agreement
 from sst_napari.metrics.classes import confusion
+from sst_napari.metrics.masks import are_masks
 from sst_napari.metrics.segmentations import mostly_background
 from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
@@ -73,6 +74,8 @@ def _add_image(
             Annotation(image, name, int(np.sum(values > 0)), records.get(name, Record()))
         )
     result.annotations += annotations
+    if result.objects and are_masks(list(truths.values())):
+        result.readings.add(truths)
     for one, other in combinations(annotations, 2):
         helps = {one.help, other.help}
         kind = UNKNOWN if UNKNOWN in helps else MIXED if len(helps) > 1 else one.help

@@ -8,6 +8,7 @@ from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.classes import class_ious, kappa
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.agreement import Agreement, Estimate, Review
+from sst_napari.study.readers import READER_SCORES
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def summary_tables(review: Review) -> list[Table]:
     if review.anonymous:
         note = " BSDS500 names nobody: a number is a position in each file, not one person."
     tables = [
+        *_reader_tables(review),
         table(
             "Agreement",
             "Means over images, with 95% bootstrap intervals over images. Help from one model "
@@ -105,6 +107,21 @@ def summary_tables(review: Review) -> list[Table]:
         ),
     ]
     return [table for table in tables if table.rows]
+
+
+def _reader_tables(review: Review) -> list[Table]:
+    if not review.has_masks:
+        return []
+    rows = [
+        [name, *(SCORES[key].show(scores.get(key)) for key in READER_SCORES), str(images)]
+        for name, images, scores in review.readings.means()
+    ]
+    caption = (
+        "The other readers' masks are scored against each one's, as a model's samples would be. "
+        "Means over images; two empty masks match in IoU, and are left out of Dice."
+    )
+    header = ["Reader", *(SCORES[key].title for key in READER_SCORES), "Images"]
+    return [Table("Masks", caption, header, rows)]
 
 
 def _class_tables(review: Review) -> list[Table]:

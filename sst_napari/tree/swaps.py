@@ -16,8 +16,13 @@ from sst_napari.tree.proposals import MAX_TIPS, propose_swaps
 from sst_napari.tree.structure import common_ancestors, exchange, path_to_root
 from sst_napari.tree.truths import TruthSums
 
-TRIALS = 60
+TRIALS_WITH_TRUTHS, TRIALS_ALONE = 150, 60
 """How many proposals are reconciled, best first, before refinement is called done."""
+SEGMENT_COST = 0.004
+"""With truths, a swap must gain this much for each e-fold rise in the segments of a sample.
+
+Pixel pairs hardly notice small regions, so without it swaps strand them for next to nothing.
+"""
 MIN_GAIN_WITH_TRUTHS, MIN_GAIN_ALONE = 2e-6, 2e-5
 MAX_SWAPS = 500
 AnyTree = TypeVar("AnyTree", bound=TreeDistribution)
@@ -34,6 +39,9 @@ class Swap(Generic[AnyTree]):
     tree: AnyTree
     objective: float
     gain: float
+    """How much it lowers the objective."""
+    merit: float
+    """The gain, less the cost of the segments that it adds."""
 
 
 class Refiner(Generic[AnyTree]):
@@ -49,12 +57,14 @@ class Refiner(Generic[AnyTree]):
         truths: Sequence[ArrayLike] | None = None,
         *,
         scorer: Scorer | None = None,
+        segment_cost: float = SEGMENT_COST,
     ) -> None:
         self._bias = tree.bias
         self.tree: AnyTree = tree.with_bias(0)
         self._evidence = replace(tree.evidence, affinities=tree.affinities)
         self._model = self._target = scorer or tree.affinities.scorer()
         self._guided = truths is not None
+        self._segment_cost = segment_cost if self._guided else 0.0
         self._inside, self._total = 0.0, float(tree.affinities.weights.sum())
         if truths is not None:
             self._target = sums = TruthSums(tree.superpixels, truths)
@@ -76,15 +86,16 @@ class Refiner(Generic[AnyTree]):
     def candidates(self) -> Iterator[Swap[AnyTree]]:
         """Swaps that lower the objective, in order of their estimated gain."""
         least = MIN_GAIN_WITH_TRUTHS if self._guided else MIN_GAIN_ALONE
+        trials = TRIALS_WITH_TRUTHS if self._guided else TRIALS_ALONE
         proposals, _ = propose_swaps(self.tree, self._model, self._target)
-        for one, other in proposals[:TRIALS].tolist():
+        for one, other in proposals[:trials].tolist():
             swap = self._try(one, other)
-            if swap.gain > least:
+            if swap.gain > 0 and swap.merit > least:
                 yield swap
 
     def best(self, among: int = 2) -> Swap[AnyTree] | None:
         """The best of the first few candidates, or None when no swap helps."""
-        return max(islice(self.candidates(), among), key=lambda swap: swap.gain, default=None)
+        return max(islice(self.candidates(), among), key=lambda swap: swap.merit, default=None)
 
     def preview(self, one: int, other: int) -> Swap[AnyTree]:
         """Any allowable swap, helpful or not. Raises `InputError` with the reason otherwise."""
@@ -118,7 +129,9 @@ class Refiner(Generic[AnyTree]):
         tree = self.tree.from_sums(self.tree.regions, children, sums, self._evidence, saw_truths)
         objective = self.measure(tree, sums if self._target is self._model else None)
         renamed = int(numbers[one]), int(numbers[other])
-        return Swap((one, other), renamed, tree, objective, self.objective - objective)
+        gain = self.objective - objective
+        cost = self._segment_cost * np.log(tree.expected_segments / self.tree.expected_segments)
+        return Swap((one, other), renamed, tree, objective, gain, gain - float(cost))
 
 
 def why_not_allowed(tree: TreeDistribution, one: int, other: int) -> str | None:

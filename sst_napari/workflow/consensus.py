@@ -8,7 +8,7 @@ from scipy import ndimage
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.layout import CONSENSUS, DRAFTS
-from sst_napari.metrics.agreement import consensus
+from sst_napari.metrics.agreement import Method, consensus
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item
 from sst_napari.study.slots import Record, Slot
@@ -38,6 +38,12 @@ class ConsensusDraft(Draft):
         study.consensus_ids()  # Finds files that were laid out by hand since the last look.
         slots = study.consensus_slot(item), Slot(study.folder, Path(CONSENSUS, DRAFTS, item.id))
         super().__init__(item, plane, suggestion.tree, slots, fresh, record)
+
+    def take_consensus(self, method: Method) -> bool:
+        """Take the annotators' "majority" or "staple" whole, as one step that can be undone."""
+        if not self.truths:
+            raise InputError(f"Nobody has finished {self.item.id}, so there is no consensus yet.")
+        return self.editor.replace(consensus(list(self.truths.values()), method))
 
     def take_version(self, annotator: str, point: tuple[int, ...]) -> bool:
         """Take one annotator's version of the region at a pixel, as one step that can be undone.

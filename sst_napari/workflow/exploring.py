@@ -16,6 +16,7 @@ from sst_napari.metrics.distribution import (
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.metrics.segmentations import mostly_background
 from sst_napari.progress import Progress, silent
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
@@ -71,8 +72,9 @@ def compare(
     pinned: Tree | None = None,
     annotators: dict[str, float] | None = None,
     progress: Progress = silent,
+    mixture: Mixture | None = None,
 ) -> Findings:
-    """Score a tree, and a pinned one, against ground truths.
+    """Score a tree, the mixture at the tree's bias, and a pinned tree against ground truths.
 
     `annotators` saves time: it is `scores[ANNOTATORS]` of earlier findings for the same truths.
     """
@@ -80,6 +82,8 @@ def compare(
     objects = mostly_background(truths)
     scores = {marked("This tree", tree): score_tree(tree, truths, objects=objects)}
     progress("", 0)
+    if mixture is not None and len(mixture.trees) > 1:
+        scores["Mixture"] = score_tree(mixture.with_bias(tree.bias), truths, objects=objects)
     if pinned is not None:
         scores[marked("Pinned", pinned)] = score_tree(pinned, truths, objects=objects)
     scores[ANNOTATORS] = annotators or score_annotators(truths, objects)

@@ -51,10 +51,16 @@ class ModelTrees:
     def __call__(self, item: Item, plane: Array, progress: Progress = silent) -> Suggestion:
         fair = model_not_trained_on(self.model, plane, item)
         used = fair or self.model
-        settled = for_image(used, plane, item.open().channel_names)
-        spacing = item.spacing if item.is_volume else None
-        mixture = cached_mixture(settled, plane, self.superpixels, progress, spacing=spacing)
+        mixture = self._predict(used, item, plane, progress)
         return Suggestion(mixture, used.name, used.fingerprint, knows_answer=fair is None)
+
+    def mixture_of(self, item: Item) -> Mixture:
+        """The model's own mixture, even if it trained on the item: for measuring, not for help."""
+        return self._predict(self.model, item, item.read(), silent)
+
+    def _predict(self, model: Model, item: Item, plane: Array, progress: Progress) -> Mixture:
+        settled = for_image(model, plane, item.open().channel_names)
+        return cached_mixture(settled, plane, self.superpixels, progress, spacing=spacing)
 
 
 def study_model_name(study: Study) -> str:
