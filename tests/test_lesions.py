@@ -79,7 +79,7 @@ def test_probabilities_are_exported_and_staple_is_offered(study, tmp_path):
 
 def test_readers_masks_train_a_model_whose_samples_are_scored_and_measured(study, tmp_path):
     model, images = tmp_path / "model", study.folder / "images"
-    outcome = sst.train(study.folder, model, options=Options(effort=0.04))
+    outcome = sst.train(study.folder, model, options=Options(effort=0.03))
     assert "presence and extent" in outcome.summary() and "Energy distance" in outcome.summary()
     scores = json.loads(run("evaluate", study.folder, "--model", model, "--json"))
     assert list(scores["mean"])[:4] == ["iou_ged", "matched_iou", "dice", "calibration"]

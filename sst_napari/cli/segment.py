@@ -66,7 +66,9 @@ def segment(
     chosen = load_model(model).with_options(
         channels=channels, percentiles=percentiles, object_size=object_size
     )
-    options = SegmentOptions(samples, bias, seed, superpixels, view, table, trees, form, planes, probabilities)
+    options = SegmentOptions(
+        samples, bias, seed, superpixels, view, table, trees, form, planes, probabilities
+    )
     with progress_bar() as progress:
         summary = segment_files(chosen, inputs, out, options, progress, scheduler)
     finish(summary)

@@ -1,17 +1,16 @@
 """From a scene's tree to a mixture of trees that differ as people's segmentations do.
 
-People differ in what they group, in how much detail they draw, and in where their hands put a
-border. So the trees come from two looks at the picture, are pushed to merge more or less, and have
-borders that wander a little.
+People differ in what they group, and in where their hands put a border. So the trees come from two
+looks at the picture, and have borders that wander a little. How much detail people draw is left to
+the mixture's sampler.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import cycle
+from dataclasses import replace
+from itertools import chain, cycle
 
 import numpy as np
 import torch
-from scipy.special import expit, logit
 from torch import Tensor
 
 from sst_napari.arrays import Array, compiled
@@ -28,29 +27,8 @@ from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, unique_pairs
 from sst_napari.tree.tree import Tree
 
-
-@dataclass(frozen=True)
-class Variant:
-    """One more tree of the mixture."""
-
-    mirror_share: float
-    """How much its affinities rest on the mirror image."""
-    shift: float
-    """What is added to their log-odds."""
-    wanders: bool = True
-
-
-VARIANTS = (
-    Variant(0.5, 0.0, wanders=False),
-    Variant(1.0, 0.0),
-    Variant(0.0, 0.5),
-    Variant(1.0, 0.2),
-    Variant(0.0, 0.2),
-    Variant(1.0, 0.5),
-    Variant(0.5, 0.0),
-)
-DETAIL = 0.5
-"""The variants push small regions to merge only by this share of the model's strength."""
+MIRROR_SHARES = (0.5, 1.0, 0.0, 1.0, 0.0, 1.0, 0.5)
+"""How much each further tree rests on the mirror image. All but the first of them wander."""
 WANDER, WANDER_KNOTS = 2.0, 18
 """In working pixels: the spread of a border's random shifts, and the distance between them."""
 WANDER_PIXELS = 1_000_000
@@ -76,22 +54,22 @@ def predict_scene_mixture(
     flipped = Regions(first.superpixels[:, ::-1])
     mirror = tree_from_maps(networks, config, _mirrored(networks, maps), picture, flipped)
     # Where the second look costs as much as the first, there is time for fewer trees.
-    variants = VARIANTS if networks.frozen else VARIANTS[:3]
+    shares = MIRROR_SHARES if networks.frozen else MIRROR_SHARES[:3]
     size = first.superpixels.size
-    redrawn = 0 if isinstance(superpixels, Regions) else WANDER_PIXELS // size
+    redrawn = 0 if isinstance(superpixels, Regions) else min(WANDER_PIXELS // size, len(shares) - 1)
     zoom = np.sqrt(size / maps.picture[..., 0].size)
-    borders = cycle(
-        [_wandered(first.regions, zoom, seed) for seed in range(min(redrawn, len(variants) - 1))]
-        or [first.regions]
-    )
-    pairs, roots, weights = _side_by_side(first, mirror)
+    wandered = [_wandered(first.regions, zoom, seed) for seed in range(redrawn)]
+    if not wandered:
+        shares = shares[:2]
+    own, other = first.affinities.values.astype(float), _on_pairs_of(first, mirror)
     trees = [first]
-    for variant in variants:
-        together, apart = np.tensordot([1 - variant.mirror_share, variant.mirror_share], roots, 1)
-        values = expit(2 * logit(together / (together + apart)) + variant.shift)
-        regions = next(borders) if variant.wanders else first.regions
-        affinities = Affinities(pairs, values.astype(np.float32), weights)
-        trees.append(_linked(first, regions, affinities))
+    for share, regions in zip(
+        shares, chain([first.regions], cycle(wandered or [first.regions])), strict=False
+    ):
+        # The mean of the roots is what suits the Hellinger distance best.
+        roots = (1 - share) * np.sqrt([own, 1 - own]) + share * np.sqrt([other, 1 - other])
+        values = (roots[0] ** 2 / (roots**2).sum(axis=0)).astype(np.float32)
+        trees.append(_linked(first, regions, replace(first.affinities, values=values)))
     return Mixture(trees)
 
 
@@ -107,28 +85,21 @@ def _mirrored(networks: Networks, maps: Maps) -> Maps:
     return compute_maps(picture, backbone, networks.dense["decoder"])
 
 
-def _side_by_side(*trees: Tree) -> tuple[Array, Array, Array]:
-    """The first tree's pairs; (trees, 2, pairs), the roots of q and 1 - q in each; the weights.
-
-    A pair that a later tree did not look at keeps the first one's affinity.
-    """
-    own = trees[0].affinities
-    values = np.tile(own.values.astype(float), (len(trees), 1))
-    for row, tree in zip(values[1:], trees[1:], strict=True):
-        both = np.vstack([own.pairs, tree.affinities.pairs])
-        pairs, rows = unique_pairs(both[:, 0], both[:, 1], tree.leaf_count)
-        table = np.empty(len(pairs))
-        table[rows[: len(row)]] = row
-        table[rows[len(row) :]] = tree.affinities.values
-        row[:] = table[rows[: len(row)]]
-    return own.pairs, np.sqrt(np.stack([values, 1 - values], axis=1)), own.weights
+def _on_pairs_of(first: Tree, second: Tree) -> Array:
+    """The second tree's affinities for the first one's pairs, or the first's where it has none."""
+    own, other = first.affinities, second.affinities
+    one, another = np.vstack([own.pairs, other.pairs]).T
+    pairs, rows = unique_pairs(one, another, first.leaf_count)
+    table = np.empty(len(pairs))
+    table[rows[: len(own.pairs)]] = own.values
+    table[rows[len(own.pairs) :]] = other.values
+    return table[rows[: len(own.pairs)]]
 
 
 def _linked(first: Tree, regions: Regions, affinities: Affinities) -> Tree:
     if len(affinities.pairs) < regions.count * (regions.count - 1) // 2:
         affinities = with_edges(affinities, regions, first.regions)
-    strength = DETAIL * first.evidence.small_strength
-    evidence = replace(first.evidence, affinities=affinities, small_strength=strength)
+    evidence = replace(first.evidence, affinities=affinities)
     children = evidence.link(regions, affinities)
     sums = affinities.scorer().node_sums(children)
     return Tree.from_sums(regions, children, sums, evidence, False)

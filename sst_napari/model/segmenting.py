@@ -11,7 +11,17 @@ from sst_napari.errors import MAX_PIXELS, InputError
 from sst_napari.io.batches import View, find_sources, run_batch
 from sst_napari.io.images import LazyImage, open_image
 from sst_napari.io.labels import Note
-from sst_napari.io.outputs import COUNTS, PROBABILITIES, SAMPLES, TABLE_COLUMNS, TABLES, TREES, Form, Output, write_result
+from sst_napari.io.outputs import (
+    COUNTS,
+    PROBABILITIES,
+    SAMPLES,
+    TABLE_COLUMNS,
+    TABLES,
+    TREES,
+    Form,
+    Output,
+    write_result,
+)
 from sst_napari.io.summary import Summary
 from sst_napari.io.writing import write_probabilities
 from sst_napari.metrics.object_table import ObjectTable

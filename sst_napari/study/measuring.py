@@ -115,8 +115,8 @@ def measure_files(
                     )
         if by_planes:
             summary.remarks.append(
-                f"Measured {some_of(list(by_planes), 3)} plane by plane, since the labels are not known "
-                "to run through a z-stack; --volumes measures in 3D."
+                f"Measured {some_of(list(by_planes), 3)} plane by plane, since the labels are "
+                "not known to run through a z-stack; --volumes measures in 3D."
             )
     return summary
 

@@ -20,9 +20,9 @@ from sst_napari.tree.structure import common_ancestors
 from sst_napari.tree.tree import Tree, tree_from_arrays
 from sst_napari.tree.validation import check_draws
 
-LEVELS = (0.015, 0.965)
+LEVELS = (0.015, 0.97)
 """A scene is cut between these marginals. Beyond them it fuses or shatters, as nobody's does."""
-VOTING_LEVELS = (np.arange(6) + 0.5) / 6
+VOTING_LEVELS = (np.arange(10) + 0.5) / 10
 """The cuts of each tree that stand in for annotators when the best segmentation is chosen."""
 
 

@@ -60,6 +60,7 @@ class ModelTrees:
 
     def _predict(self, model: Model, item: Item, plane: Array, progress: Progress) -> Mixture:
         settled = for_image(model, plane, item.open().channel_names)
+        spacing = item.spacing if item.is_volume else None
         return cached_mixture(settled, plane, self.superpixels, progress, spacing=spacing)
 
 
