@@ -31,7 +31,8 @@ contributions:
         "*.png", "*.jpg", "*.jpeg", "*.jfif", "*.jpe", "*.bmp", "*.webp", "*.gif", "*.apng",
         "*.ppm", "*.pgm", "*.pbm", "*.pnm", "*.jp2", "*.j2k", "*.avif", "*.tga", "*.tif",
         "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.svs", "*.ndpi", "*.scn", "*.qptiff",
-        "*.bif", "*.nd2", "*.czi", "*.lif", "*.nii", "*.nii.gz", "*.zarr", "*.mat", "*.npz"
+        "*.bif", "*.nd2", "*.czi", "*.lif", "*.nii", "*.nii.gz", "*.zarr", "*.mat", "*.npz",
+        "*.geojson", "*.roi", "*.zip"
       ]
   sample_data:
     - {command: sst-napari.photo, key: photo, display_name: "Coffee (photo by Rachel Michetti, CC0)"}

@@ -15,6 +15,7 @@ from sst_napari.io.images import ChannelAxis
 from sst_napari.io.labels import open_labels
 from sst_napari.io.listing import stem_of
 from sst_napari.io.masks import MaskOptions
+from sst_napari.io.pairing import OUTLINE_SUFFIXES
 from sst_napari.pictures import narrowed
 from sst_napari.progress import tracked
 from sst_napari.study.bsds import read_truths
@@ -30,6 +31,7 @@ from sst_napari_plugin.file_layers import (
 )
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.metadata import TRUTH, LayerData
+from sst_napari_plugin.outline_layers import outline_layer
 from sst_napari_plugin.reader import get_reader
 from sst_napari_plugin.sources import shape_of
 from sst_napari_plugin.state.jobs import Job
@@ -77,7 +79,7 @@ class Opener:
         channel_axis: ChannelAxis = None,
         then: Callable[[], object] = lambda: None,
     ) -> None:
-        """Add images, trees and BSDS500 files."""
+        """Add images, outlines, trees and BSDS500 files."""
         self._open(paths, partial(_read_file, channel_axis=channel_axis), then)
 
     def open_truths(self, paths: list[Path]) -> None:
@@ -90,10 +92,19 @@ class Opener:
         read: Callable[[Path], list[LayerData]],
         then: Callable[[], object] = lambda: None,
     ) -> None:
+        source = self.workspace.session.source
+        under = source.item if source and source.item else self.inputs.image
+
         def work(job: Job) -> None:
             for path in tracked(paths, "Opening", job):
                 try:
-                    self._send(job, read(path))
+                    if path.suffix.lower() not in OUTLINE_SUFFIXES:
+                        self._send(job, read(path))
+                        continue
+                    layer, remark = outline_layer(path, under)
+                    layer[1]["metadata"] = {TRUTH: read is _read_truths}
+                    self._send(job, [layer])
+                    job.send(partial(self.workspace.tell, remark))
                 except InputError as error:  # The other files still open.
                     job.send(partial(self.workspace.jobs.failed.emit, error))
 
@@ -114,8 +125,8 @@ class Opener:
             if is_first:
                 self.inputs.choose_image(layer)
             return
-        is_truth = settings.get("metadata", {}).get(TRUTH)
-        if is_truth and data.shape == self.workspace.session.shape and self.inputs.image is None:
+        is_ours = TRUTH in settings.get("metadata", {})  # A truth, or outlines.
+        if is_ours and data.shape == self.workspace.session.shape and self.inputs.image is None:
             data, placement = self.canvas.placed(data)
             settings = settings | placement
         self._lay_on_image(labels := Labels(data, **settings), is_opened=True)

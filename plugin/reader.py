@@ -1,4 +1,4 @@
-"""napari's reader for images, trees (`.npz`), and BSDS500's truths and contour maps (`.mat`)."""
+"""napari's reader for images, outlines, trees (`.npz`), and BSDS500's files (`.mat`)."""
 
 import zipfile
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sst_napari_plugin.metadata import TREE, TRUTH, LayerData
+from sst_napari_plugin.metadata import TREE, TRUTH, LayerData, is_overlay
 
 if TYPE_CHECKING:
     from sst_napari.tree.tree import Tree
@@ -20,6 +20,12 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             return _read_tree if "superpixels.npy" in archive.namelist() else None
         return _read_tree  # Which says what is wrong with it.
+    if path.lower().endswith((".geojson", ".roi")):
+        return _read_outlines
+    if path.lower().endswith(".zip"):
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            has_rois = any(name.lower().endswith(".roi") for name in archive.namelist())
+            return _read_outlines if has_rois else None
     if not path.lower().endswith(".mat"):
         from sst_napari.io.listing import is_image
 
@@ -39,6 +45,23 @@ def _read_image(path: str) -> list[LayerData]:
     if remark := describe_unopened(layers):
         show_info(remark)
     return layers
+
+
+def _read_outlines(path: str) -> list[LayerData]:
+    """They go over the uppermost image that is shown."""
+    import napari
+    from napari.layers import Image
+    from napari.utils.notifications import show_info
+
+    from sst_napari_plugin.outline_layers import outline_layer
+
+    viewer = napari.current_viewer()
+    layers = reversed(viewer.layers) if viewer else ()
+    shown = (x for x in layers if isinstance(x, Image) and x.visible and not is_overlay(x))
+    layer, remark = outline_layer(Path(path), next(shown, None))
+    if remark:
+        show_info(remark)
+    return [layer]
 
 
 def _read_truths(path: str) -> list[LayerData]:

@@ -19,6 +19,8 @@ from sst_napari.progress import Cancelled
 from sst_napari.study.importing import import_masks
 from sst_napari.study.review import review
 from sst_napari.study.slots import Record
+from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.suggestions import ModelTrees
 
 IMAGE, CELLS = field(0, (96, 128))
 CELLS = CELLS.astype(np.uint16)
@@ -143,6 +145,17 @@ def test_a_cancelled_import_is_no_study_and_splits_are_not_mixed(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
     line = ["import", "folder", str(tmp_path / "in" / "train"), str(tmp_path / "new")]
     assert "1 mask with 14 objects" in CliRunner().invoke(app, line).output
+
+
+def test_a_machines_masks_are_everyones_start(tmp_path, offline):
+    save(tmp_path / "in" / "a.png", IMAGE)
+    save(tmp_path / "in" / "a_cp_masks.png", CELLS)
+    line = ["import", "folder", str(tmp_path / "in"), str(tmp_path / "new"), "--as-starts"]
+    assert "as starting points" in CliRunner().invoke(app, line).output
+    study = sst.Study(tmp_path / "new")
+    draft = Annotator(study, "ana", ModelTrees(offline)).open(None)
+    assert np.array_equal(draft.editor.labels, CELLS) and draft.record.start == "masks"
+    assert not study.examples()
 
 
 def test_a_mask_among_the_images_is_not_queued_unless_it_was_annotated(tmp_path):

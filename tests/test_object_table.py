@@ -10,6 +10,8 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 
 import sst_napari as sst
+from sst_napari.io.outlines import segments_of
+from sst_napari.io.rois import encode_rois, to_roi
 from sst_napari.metrics.measurements import measure_objects
 from sst_napari.study.measuring import measure_study
 from sst_napari_plugin.state.session import Source
@@ -69,6 +71,21 @@ def test_the_table_follows_an_annotator(user, answer, tmp_path):
     measure_study(study, tmp_path / "command.csv")
     by_brightness = sorted(rows(tmp_path / "command.csv"), key=lambda row: means[int(row["label"])])
     assert rows(tmp_path / "window.csv") == by_brightness
+
+
+def test_rois_open_over_their_image_and_are_measured(user, tmp_path):
+    calibration = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
+    tifffile.imwrite(tmp_path / "a.tif", IMAGE, **calibration)
+    (rois := tmp_path / "RoiSet.zip").write_bytes(encode_rois(map(to_roi, segments_of(CELLS))))
+    user.bridge.opener.open_files([tmp_path / "a.tif"])
+    user.settle()
+    user.bridge.opener.open_files([rois])
+    user.settle()
+    for layer in (user.viewer.layers["RoiSet"], *user.viewer.open(rois, plugin="sst-napari")):
+        assert np.array_equal(layer.data, CELLS) and list(layer.scale) == [0.5, 0.5]
+    user.settle()
+    user.press((counter := user.bench.objects).measure)
+    assert sum(row[1] for row in counter.table.table.cells.rows) == np.sum(CELLS > 0) / 4
 
 
 def test_a_labels_layer_is_measured(user):

@@ -81,13 +81,17 @@ def test_a_binary_volume_and_nifti_labels(tmp_path):
     study = volume_study(tmp_path)
     write_stack(tmp_path / "annotations" / "ana" / "a.tif", (BOXES > 0).astype(np.uint8))
     assert same_partition(study.examples()[0].labels()[0], BOXES)
+    affine = np.array([[0, -2, 0, 9], [1, 0, 0, -4], [0, 0, 3, 7], [0, 0, 0, 1.0]])
     for folder in ("images", "annotations/ana"):
-        nibabel.save(nibabel.Nifti1Image(BOXES, np.eye(4)), tmp_path / folder / "b.nii.gz")
+        nibabel.save(nibabel.Nifti1Image(BOXES, affine), tmp_path / folder / "b.nii.gz")
+    export(study, tmp_path / "out", "nifti")
+    exported = nibabel.load(tmp_path / "out" / "annotations" / "ana" / "b.nii.gz")
+    assert np.array_equal(exported.dataobj, BOXES) and np.allclose(exported.affine, affine)
     example = study.examples()[1]
     assert np.array_equal(example.labels()[0], example.image()[..., 0])
 
 
-@pytest.mark.parametrize("form", ["png", "tiff", "geojson", "rois"])
+@pytest.mark.parametrize("form", ["png", "tiff", "nifti", "geojson", "rois"])
 def test_a_volume_comes_back_from_an_export(tmp_path, form):
     study = volume_study(tmp_path / "study")
     study.slot("annotations", "ana", study.items[0]).write(BOXES, Record())

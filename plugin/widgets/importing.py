@@ -16,14 +16,16 @@ OPTIONS = {
 
 
 def ask_for_import(parent: Any) -> dict[str, Any] | None:
-    """Return the `annotator`, `options` and `ending` of `import_masks`, unless the user cancels."""
+    """Return the `annotator` and the options of `import_masks`, unless the user cancels."""
     name = widgets.LineEdit(name="annotator", label="Made by")
+    starts = widgets.CheckBox(name="as_starts", text="A machine: annotators start from them")
+    starts.changed.connect(lambda ticked: setattr(name, "enabled", not ticked))
     hint = widgets.Label(value="Fill in the rest only if a message asks for it.")
     options = [
         widgets.LineEdit(name=option, label=option.capitalize(), tooltip=tip)
         for option, tip in OPTIONS.items()
     ]
-    form = widgets.Container(widgets=[name, hint, *options])
+    form = widgets.Container(widgets=[name, starts, hint, *options])
     dialog = widgets.Dialog(widgets=[form], labels=False, parent=parent)
     dialog.native.setWindowTitle("Import masks")
     if not dialog.exec():
@@ -34,4 +36,4 @@ def ask_for_import(parent: Any) -> dict[str, Any] | None:
     except ValueError:
         raise InputError("The background and the threshold are numbers, such as 255.") from None
     chosen = MaskOptions(numbers[0], unlabelled_value(unlabelled or None), numbers[1])
-    return {"annotator": name.value, "options": chosen, "ending": ending}
+    return {"annotator": name.value, "as_starts": starts.value, "options": chosen, "ending": ending}

@@ -9,8 +9,13 @@ from sst_napari.cli import console
 from sst_napari.cli import masks as mask
 from sst_napari.cli.console import finish, progress_bar
 from sst_napari.cli.masks import mask_options
+from sst_napari.errors import InputError
 
 import_app = typer.Typer(help="Bring finished segmentations into a study.", no_args_is_help=True)
+AsStarts = Annotated[
+    bool,
+    typer.Option("--as-starts", help="They are a machine's: every annotator starts from them."),
+]
 NewStudy = Annotated[Path, typer.Argument(help="The study to create.")]
 
 
@@ -21,6 +26,7 @@ def export(
         Literal[
             "png",
             "tiff",
+            "nifti",
             "mat",
             "coco",
             "coco-polygons",
@@ -31,7 +37,7 @@ def export(
         ],
         typer.Option(
             "--format",
-            help="tiff is calibrated; mat is BSDS500's; coco has run lengths, and "
+            help="tiff and nifti are calibrated; mat is BSDS500's; coco has run lengths, and "
             "coco-polygons suits Label Studio and Detectron2; geojson is for QuPath; rois are "
             "ImageJ's zips; probabilities are each pixel's share of votes, and staple its chance "
             "by STAPLE.",
@@ -57,23 +63,32 @@ def masks(
         ),
     ],
     study: console.StudyFolder,
-    annotator: Annotated[str, typer.Option(help="The person who made them.")],
+    annotator: Annotated[str, typer.Option(help="The person who made them.")] = "",
+    as_starts: AsStarts = False,
     background: mask.Background = None,
     unlabelled: mask.Unlabelled = None,
     threshold: mask.Threshold = None,
     ending: mask.Ending = "",
 ) -> None:
-    """Add a person's masks, ROI zips or GeoJSON to a study.
-
-    A machine's masks belong in the Annotate panel, as a starting point.
-    """
+    """Add masks, ROI zips or GeoJSON to a study: a person's, or a machine's to be corrected."""
     from sst_napari.study.importing import import_masks
     from sst_napari.study.study import Study
 
+    if bool(annotator) == as_starts:
+        raise InputError(
+            "Say whose the masks are: --annotator NAME for a person's finished ones, or "
+            "--as-starts for a machine's."
+        )
     options = mask_options(background, unlabelled, threshold)
     with progress_bar() as progress:
         summary = import_masks(
-            Study(study), folder, annotator, progress, options=options, ending=ending
+            Study(study),
+            folder,
+            annotator,
+            progress,
+            as_starts=as_starts,
+            options=options,
+            ending=ending,
         )
     finish(summary)
 
@@ -85,6 +100,7 @@ def whole_folder(
     ],
     study: NewStudy,
     annotator: Annotated[str, typer.Option(help="The person who made the masks.")] = "imported",
+    as_starts: AsStarts = False,
     model: Annotated[str | None, typer.Option(help="The model that suggests.")] = None,
     background: mask.Background = None,
     unlabelled: mask.Unlabelled = None,
@@ -112,6 +128,7 @@ def whole_folder(
             folder,
             progress,
             annotator=annotator,
+            as_starts=as_starts,
             mask_options=mask_options(background, unlabelled, threshold),
             ending=ending,
             report=summaries.append,

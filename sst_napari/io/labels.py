@@ -296,8 +296,8 @@ def _remembered(path: Path, options: MaskOptions, stack_axes: int, stamp: object
 def _open(path: Path, options: MaskOptions, stack_axes: int) -> LabelImage:
     if path.suffix.lower() == ".npy":
         return LabelImage(LazyImage(path, 0, _array_file(path)), options, {})
-    known, note, palette, is_lossy = format_of(path), {}, None, False
     stored, *others = read_headers(path)
+    known, note, palette, is_lossy = format_of(path), dict(stored.note), None, False
     if others:
         raise InputError(f"{path} holds {len(others) + 1} images; save one mask to a file.")
     has_alpha = stored.alpha is not False and "S" in stored.axes

@@ -2,4 +2,4 @@
 
 IMAGES = "images"
 ANNOTATIONS, CLASS_MAPS, DRAFTS, CONSENSUS = "annotations", "class_maps", "drafts", "consensus"
-PRACTICE, FLAGS, RETURNED = "practice", "flags", "returned"
+PRACTICE, FLAGS, RETURNED, STARTS = "practice", "flags", "returned", "starts"

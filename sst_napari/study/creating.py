@@ -11,12 +11,11 @@ from sst_napari.errors import InputError, validating
 from sst_napari.files import building, make_folder
 from sst_napari.io.datasets import Dataset, find_dataset
 from sst_napari.io.layout import IMAGES
-from sst_napari.io.masks import MaskOptions
 from sst_napari.io.pairing import NO_IMAGE, NO_MASK
 from sst_napari.io.summary import Summary, counted
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.copying import copy_image
-from sst_napari.study.importing import store_masks
+from sst_napari.study.items import Item
 from sst_napari.study.settings import SETTINGS_FILE, Settings, update_settings
 from sst_napari.study.supplied import match_masks
 
@@ -29,12 +28,11 @@ def fill_study(
     folder: Path,
     source: Path,
     settings: Mapping[str, Any],
-    annotator: str | None,
-    options: MaskOptions | None,
+    store: Callable[["Study", Mapping[Item, Path], Summary, Progress], str] | None,
     ending: str,
     progress: Progress,
 ) -> Summary:
-    """Do the work of `Study.create`."""
+    """Do the work of `Study.create`. `store` imports the masks, and says how many."""
     dataset, summary = find_dataset(source, ending), Summary()
     with validating("The settings"):
         Settings.model_validate(settings)
@@ -45,10 +43,8 @@ def fill_study(
         study = open_study(unfinished)
         masks = match_masks(dataset.others, study.items, summary, ending)
         summary.headline = f"Made the study {folder} of {counted(len(dataset.images), 'image')}."
-        if masks and annotator is not None:
-            summary.headline += " " + store_masks(
-                study, masks, annotator, options, summary, progress
-            )
+        if masks and store:
+            summary.headline += " " + store(study, masks, summary, progress)
         elif masks:
             summary.passed_over |= dict.fromkeys(masks.values(), "masks were not asked for")
     _tell_from_source(summary, dataset, unfinished / IMAGES)

@@ -2,9 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Literal, get_args
@@ -15,6 +14,7 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.files import write_whole
+from sst_napari.io.calibration import Calibration
 from sst_napari.io.coco import CocoFile
 from sst_napari.io.geojson import to_feature
 from sst_napari.io.labels import Note, encode_labels
@@ -24,6 +24,7 @@ from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
 from sst_napari.io.staging import check_free, staging
 from sst_napari.io.summary import Summary, counted, some_of
+from sst_napari.io.volume_writing import write_nifti
 from sst_napari.io.writing import write_labels, write_probabilities
 from sst_napari.metrics.agreement import marked_chances
 from sst_napari.progress import Progress, silent, tracked
@@ -33,7 +34,16 @@ from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 
 Format = Literal[
-    "png", "tiff", "mat", "coco", "coco-polygons", "geojson", "rois", "probabilities", "staple"
+    "png",
+    "tiff",
+    "nifti",
+    "mat",
+    "coco",
+    "coco-polygons",
+    "geojson",
+    "rois",
+    "probabilities",
+    "staple",
 ]
 POOLED = ("mat", "probabilities", "staple")
 """The formats that make one file of all the annotations of an image."""
@@ -48,8 +58,8 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
     Parameters
     ----------
     out : a new or empty folder, or that of an incomplete export
-    form : png, tiff, mat, coco, coco-polygons, geojson or rois; or each pixel's chance of
-        lying in an object, as the annotators' share of votes (probabilities) or by staple
+    form : png, tiff, nifti, mat, coco, coco-polygons, geojson or rois; or each pixel's chance
+        of lying in an object, as the annotators' share of votes (probabilities) or by staple
 
     Raises
     ------
@@ -91,11 +101,16 @@ class _Exporter:
             item = labels.item
             stem = Path(item.id) if self.form in POOLED else labels.folder / item.image_id
             groups[self.folder / stem].append(labels)
-        writers = {"png": self._png, "tiff": self._tiff, "mat": self._mat}
+        writers = {"png": self._png, "tiff": self._stack, "nifti": self._stack, "mat": self._mat}
         writers |= {"geojson": self._geojson, "rois": self._rois}
         writers |= {"probabilities": self._probabilities, "staple": self._probabilities}
         for stem, group in tracked(list(groups.items()), "Exporting", progress):
-            writers.get(self.form, self._add_to_coco)(stem, group)
+            count = self.summary.count
+            try:
+                writers.get(self.form, self._add_to_coco)(stem, group)
+            except InputError as error:  # The image cannot be read, or does not suit the format.
+                self.summary.fail(InputError(f"{stem.relative_to(self.folder)}: {error}"))
+                self.summary.count = count
         for folder, coco in self._coco.items():
             write_whole(Path(f"{self.folder / folder}.json"), coco.to_json())
         for names, remark in (
@@ -145,26 +160,34 @@ class _Exporter:
             if suffix != ".png":
                 self._not_png.append(f"{finished.folder / item.id}")
 
-    def _tiff(self, stem: Path, group: list[Finished]) -> None:
+    def _stack(self, stem: Path, group: list[Finished]) -> None:
         # Labels are read twice, so that a stack is never whole in memory.
         ranges = {own: (labels.min(), labels.max()) for own, labels in self._read(group)}
         if not ranges:
             return
         image, note = group[0].item.open(), self._note(group[0])
         lowest, highest = int(np.min(list(ranges.values()))), int(np.max(list(ranges.values())))
-        write = partial(write_labels, note=note, highest=highest, signed=lowest < 0)
+
+        def write(
+            name: str, parts: Iterable[Array], shape: tuple[int, ...], own: Calibration
+        ) -> None:
+            if self.form == "tiff":
+                path = stem.with_name(f"{name}.tif")
+                write_labels(path, parts, shape, own, note, highest, signed=lowest < 0)
+            else:
+                kind = np.promote_types(np.min_scalar_type(-highest - 1), np.int16)
+                write_nifti(stem.with_name(f"{name}.nii.gz"), parts, shape, own, note, kind)
 
         def planes(own: Finished) -> Array:
             return own.read().reshape(-1, *image.shape)
 
         if [plane.plane for own in ranges for plane in own.item.planes()] == image.planes():
             stack = chain.from_iterable(map(planes, ranges))
-            write(Path(f"{stem}.tif"), stack, image.stack_shape + image.shape, image.calibration)
+            write(stem.name, stack, image.stack_shape + image.shape, image.calibration)
             return
         self._part_stacks.append(f"{stem.relative_to(self.folder)}")
         for own in ranges:
-            path = stem.with_name(f"{own.item.id}.tif")
-            write(path, planes(own), own.item.shape(), own.item.calibration())
+            write(own.item.id, planes(own), own.item.shape(), own.item.calibration())
 
     def _mat(self, stem: Path, group: list[Finished]) -> None:
         truths = defaultdict(list)

@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 def import_masks(
     study: "Study",
     folder: str | Path,
-    annotator: str,
+    annotator: str = "",
     progress: Progress = silent,
     *,
+    as_starts: bool = False,
     options: MaskOptions | None = None,
     ending: str = "",
 ) -> Summary:
@@ -42,6 +43,8 @@ def import_masks(
     Parameters
     ----------
     folder : label images, ImageJ's ROIs, or QuPath's or Labelme's JSON, named after the images
+    as_starts : store a machine's masks as what every annotator starts from, and not as anyone's
+        annotations. They replace earlier ones, and change no draft.
     options : what the masks' values mean; by default as `study.toml` says
     ending : that of the masks' names, if it is an unusual one or there are several
 
@@ -52,7 +55,9 @@ def import_masks(
     """
     summary = Summary()
     masks = find_masks(Path(folder).expanduser(), study.items, summary, ending)
-    summary.headline = store_masks(study, masks, annotator, options, summary, progress)
+    summary.headline = store_masks(
+        study, masks, summary, progress, annotator=None if as_starts else annotator, options=options
+    )
     return summary
 
 
@@ -64,21 +69,27 @@ def read_mask(path: Path, item: Item, options: MaskOptions | None = None) -> Arr
 def store_masks(
     study: "Study",
     masks: Mapping[Item, Path],
-    annotator: str,
-    options: MaskOptions | None,
     summary: Summary,
     progress: Progress,
+    *,
+    annotator: str | None,
+    options: MaskOptions | None,
 ) -> str:
-    """Store masks that have been found, and say how many."""
-    annotator, own = clean_name(annotator), study.mask_options()
+    """Store masks that have been found, and say how many. With no annotator they are starts."""
+    own = study.mask_options()
     given = {name: value for name, value in vars(options or own).items() if value is not None}
     options = replace(own, **given | {"pieces": own.pieces})
-    study.own_folder(ANNOTATIONS, annotator)  # A full study refuses a newcomer once.
+    if annotator is not None:
+        study.own_folder(ANNOTATIONS, annotator := clean_name(annotator))  # A full study refuses.
     objects = present = 0
     for item, path in tracked(list(masks.items()), "Importing masks", progress):
         try:
             mask = read_supplied(path, item, options)
-            is_new = _store(study, item, annotator, mask, path)
+            is_new = (
+                _store(study, item, annotator, mask, path)
+                if annotator
+                else _start(study, item, mask)
+            )
         except InputError as error:
             summary.fail(error)
             continue
@@ -87,7 +98,14 @@ def store_masks(
         objects += is_new * int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
     already = f"; {present:,} there already" if present else ""
     stored = f"{counted(summary.count, 'mask')} with {counted(objects, 'object')}"
-    return f"Imported {stored} as the annotations of '{annotator}'{already}."
+    role = f"the annotations of '{annotator}'" if annotator else "starting points"
+    return f"Imported {stored} as {role}{already}."
+
+
+def _start(study: "Study", item: Item, mask: Mask) -> bool:
+    record = Record(image=fingerprint(item.read()))
+    study.start_slot(item).watch().write(mask.labels, record)
+    return True
 
 
 def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -> bool:

@@ -12,13 +12,14 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.io.images import ChannelAxis
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES, STARTS
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.summary import Summary
 from sst_napari.progress import Progress, silent
 from sst_napari.study.creating import fill_study, warn_of_failures
 from sst_napari.study.documents import Plan
 from sst_napari.study.examples import Example
+from sst_napari.study.importing import store_masks
 from sst_napari.study.index import ImageIndex, Images, LabelIndex
 from sst_napari.study.items import Item
 from sst_napari.study.label_files import LabelFile, grouped_classes, match_classes
@@ -70,6 +71,7 @@ class Study:
         progress: Progress = silent,
         *,
         annotator: str | None = "imported",
+        as_starts: bool = False,
         mask_options: MaskOptions | None = None,
         ending: str = "",
         report: Callable[[Summary], object] = warn_of_failures,
@@ -84,7 +86,7 @@ class Study:
         images : a folder of images. Masks may lie beside them, as Cellpose has it; or it holds
             `images/` and `masks/`, as StarDist has it.
         annotator : whose annotations the masks become; None leaves them out
-        mask_options, ending : as `options` and `ending` for `import_masks`
+        as_starts, mask_options, ending : as `as_starts`, `options` and `ending` for `import_masks`
         report : receives what was read, what was passed over, and which masks could not be used
         settings : those of `study.toml`
 
@@ -94,7 +96,15 @@ class Study:
             If there are no images, a setting is faulty, or the folder is a study already.
         """
         folder, source = Path(folder).expanduser(), Path(images).expanduser()
-        report(fill_study(cls, folder, source, settings, annotator, mask_options, ending, progress))
+        store = partial(
+            store_masks, annotator=None if as_starts else annotator, options=mask_options
+        )
+        is_wanted = as_starts or annotator is not None
+        report(
+            fill_study(
+                cls, folder, source, settings, store if is_wanted else None, ending, progress
+            )
+        )
         return cls(folder)
 
     @property
@@ -202,6 +212,10 @@ class Study:
         self._index(self.folder / CONSENSUS).refresh()
         path = self.consensus_slot(item).path
         return LabelFile(item, path, self.mask_options()) if path else None
+
+    def start_slot(self, item: Item) -> Slot:
+        """Where the mask is that everyone starts an item from, if one was supplied."""
+        return self._slot(Path(STARTS), item)
 
     def _slot(self, folder: Path, item: Item) -> Slot:
         found = self._index(self.folder / folder).find(item)

@@ -104,13 +104,16 @@ class Annotator:
         study, plane = self.study, item.read()
         suggestion = self.trees(item, plane, progress)
         start: Start = study.settings.start
-        if item in self.masks:
+        stored = study.start_slot(item)
+        if item in self.masks or stored.path:
             start = "masks"
         elif suggestion.knows_answer or is_unassisted(study, item):
             start = "superpixels"
         seed = self._seed(item)
-        if start == "masks":
-            labels = read_mask(self.masks[item], item, study.mask_options())
+        if item in self.masks:
+            labels = read_mask(self.masks[item], item, stored.options)
+        elif path := stored.path:
+            labels = LabelFile(item, path, stored.options).read().clip(0)
         else:
             labels = starting_labels(suggestion.trees, start, seed)
         record = Record(
