@@ -6,11 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import quote
 
+import httpx2
 import numpy as np
 from playwright.sync_api import expect, sync_playwright
+from websockets.sync.client import connect
 
 from sst_napari.study.study import Study
 from sst_napari.web import wire
@@ -64,7 +67,7 @@ class Desk:
 
     def __init__(self, send, receive, page="page"):
         self._send, self._receive, self.page, self.number = send, receive, page, 0
-        self.opened, self.labels, self.received = None, None, 0
+        self.opened, self.labels, self.traffic = None, None, 0
 
     @staticmethod
     def route(name):
@@ -72,13 +75,15 @@ class Desk:
 
     def send(self, kind, **fields):
         about = {} if kind in ("resume", "back") else {"item": self.opened["item"]}
-        self._send(json.dumps({"type": kind} | about | fields))
+        message = json.dumps({"type": kind} | about | fields)
+        self.traffic += len(message)
+        self._send(message)
 
     def wait(self, *kinds):
         """Take messages until one of these kinds comes, and return it."""
         while True:
             message = self._receive()
-            self.received += len(message)
+            self.traffic += len(message)
             header, parts = wire.unpack(message)
             if header["type"] == "opened":
                 self.opened = header
@@ -100,6 +105,21 @@ class Desk:
         numbered = {"page": self.page, "number": self.number, "tool": tool, "points": points}
         self.send("edit", **numbered | fields)
         return self.wait("changed", "unapplied")
+
+
+@contextmanager
+def desk_at(server, name):
+    """Invite someone, and connect as their page would."""
+    token = server.invite(name).partition("#")[2]
+    joined = httpx2.post(
+        f"{server.address}/api/join", json={"token": token}, timeout=PATIENCE, trust_env=False
+    )
+    cookie = {"Cookie": joined.headers["set-cookie"].partition(";")[0]}
+    address = server.address.replace("http", "ws") + Desk.route(name)
+    with connect(
+        address, additional_headers=cookie, proxy=None, max_size=None, open_timeout=PATIENCE
+    ) as socket:
+        yield Desk(socket.send, lambda: socket.recv(PATIENCE))
 
 
 @contextmanager
@@ -165,6 +185,13 @@ class Tab:
             mouse.move(*place, steps=3)
         if release:
             mouse.up()
+
+    def shows(self, point, is_right):
+        """Wait until the canvas has the right colour at a pixel, and return it."""
+        deadline = time.monotonic() + PATIENCE
+        while not is_right(colour := self.colour(point)):
+            assert time.monotonic() < deadline, colour
+        return colour
 
     def colour(self, point):
         """What the canvas shows at a pixel of the picture, once it has been drawn."""

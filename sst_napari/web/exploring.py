@@ -132,8 +132,8 @@ class Exploration:
 class Explorations:
     """The latest few, by a key that their page keeps."""
 
-    def __init__(self) -> None:
-        self._worker = Worker()
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
         self._open: dict[str, Exploration] = {}
 
     def add(self, exploration: Exploration) -> dict[str, Any]:
@@ -165,10 +165,6 @@ class Explorations:
     def choose_model(self, pictures: dict[str, Callable[[], Any]]) -> tuple[str, str]:
         """Find the shipped model that suits some pictures, and a sentence that says so."""
         return self._worker.call(_choose, pictures)
-
-    def close(self) -> None:
-        """End the other process."""
-        self._worker.close()
 
 
 def _choose(pictures: dict[str, Any], progress: Progress) -> tuple[str, str]:

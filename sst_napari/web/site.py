@@ -21,6 +21,7 @@ from sst_napari.web.reviewing import Reviewer
 from sst_napari.web.rooms import Rooms
 from sst_napari.web.training import Trainer
 from sst_napari.web.trees import Trees
+from sst_napari.web.workers import Worker
 from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.tools import TOOLS
 
@@ -38,8 +39,9 @@ class Site:
         self.lead, self.access = Lead(self.study), Access(folder)
         self.cookies = Cookies(self.access, address)
         self.rooms = Rooms(self.study.folder)
-        self.trees = Trees(self.study, scheduler)
-        self.explorations = Explorations()
+        self._models = Worker()
+        self.trees = Trees(self.study, self._models, scheduler)
+        self.explorations = Explorations(self._models)
         self.reviewer = Reviewer(self.lead)
         self.trainer = Trainer(self.study, scheduler, self.prepare_again)
 
@@ -56,7 +58,7 @@ class Site:
 
     def close(self) -> None:
         """Stop all other processes."""
-        for part in (self.trees, self.explorations, self.reviewer, self.trainer):
+        for part in (self.trees, self._models, self.reviewer, self.trainer):
             part.close()
 
     def model_names(self) -> list[str]:

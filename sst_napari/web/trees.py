@@ -42,8 +42,8 @@ class _Order:
 class Trees:
     """A `TreeProvider` that also works ahead. An image that someone waits for goes first."""
 
-    def __init__(self, study: Study, scheduler: str | None = None) -> None:
-        self._study, self._worker, self._scheduler = study, Worker(), scheduler
+    def __init__(self, study: Study, worker: Worker, scheduler: str | None = None) -> None:
+        self._study, self._worker, self._scheduler = study, worker, scheduler
         self._waiting: list[tuple[int, int, Item]] = []
         self._orders: dict[Item, _Order] = {}
         self._prepared: set[Item] = set()
@@ -76,7 +76,6 @@ class Trees:
         with self._changed:
             self._is_closed = True
             self._changed.notify_all()
-        self._worker.close()
 
     def _order(self, item: Item, urgency: int) -> _Order:
         with self._changed:
