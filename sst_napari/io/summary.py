@@ -24,6 +24,10 @@ class Summary:
         if str(error) not in self.failed:
             self.failed.append(str(error))
 
+    def remark(self, *sentences: str) -> None:
+        """Add those of these remarks that it does not have."""
+        self.remarks += [text for text in sentences if text not in self.remarks]
+
     def lines(self) -> list[str]:
         """All but the failures, which a command prints apart."""
         return [*self.remarks, *describe_passed_over(self.passed_over), self.headline]

@@ -93,7 +93,7 @@ def store_masks(
         except InputError as error:
             summary.fail(error)
             continue
-        summary.remarks += [text for text in mask.remarks if text not in summary.remarks]
+        summary.remark(*mask.remarks)
         summary.count, present = summary.count + is_new, present + (not is_new)
         objects += is_new * int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
     already = f"; {present:,} there already" if present else ""

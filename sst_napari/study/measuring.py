@@ -96,28 +96,14 @@ def measure_files(
     options = options or MaskOptions(pieces=True)
     with _table(out, pixel_size) as (table, summary):
         masks = _pairs(images, labels, ending, channel_axis, volumes is not False, summary)
-        by_planes: dict[str, None] = {}
         for item, path in tracked(list(masks.items()), "Measuring", progress):
             with _noting_failure(summary):
-                mask = read_supplied(path, item, options)
-                parts: Iterable[tuple[Item, Mask]] = [(item, mask)]
-                if item.is_volume and not volumes and not _is_one_volume(item, path, mask):
-                    files = plane_files(path, item) or dict.fromkeys(item.planes(), path)
-                    parts = ((at, read_supplied(file, at, options)) for at, file in files.items())
-                    by_planes[item.image_id] = None
-                for part, mask in parts:
-                    summary.remarks += [
-                        text for text in mask.remarks if text not in summary.remarks
-                    ]
+                for part, mask in _parts(item, path, options, volumes, summary):
+                    summary.remark(*mask.remarks)
                     samples = sampler(part) if sampler else _samples_beside(path, part, summary)
                     table.add(
                         part.open(), part.plane, mask.labels, classes=mask.classes, samples=samples
                     )
-        if by_planes:
-            summary.remarks.append(
-                f"Measured {some_of(list(by_planes), 3)} plane by plane, since the labels are "
-                "not known to run through a z-stack; --volumes measures in 3D."
-            )
     return summary
 
 
@@ -155,9 +141,8 @@ def _noting_failure(summary: Summary) -> Iterator[None]:
 
 def _samples_beside(labels: Path, item: Item, summary: Summary) -> Iterator[Array] | None:
     paths = sorted((labels.parent / SAMPLES / item.id).glob("[0-9]*"))
-    few = f"Intervals take {MIN_SAMPLES} samples of an image or more, or --model."
-    if 0 < len(paths) < MIN_SAMPLES and few not in summary.remarks:
-        summary.remarks.append(few)
+    if 0 < len(paths) < MIN_SAMPLES:
+        summary.remark(f"Intervals take {MIN_SAMPLES} samples of an image or more, or --model.")
     samples = (read_supplied(path, item, MaskOptions()).labels for path in paths)
     return samples if len(paths) >= MIN_SAMPLES else None
 
@@ -233,9 +218,23 @@ def _was_written_as_labels(path: Path) -> bool:
         return False  # It is reported when it is opened.
 
 
-def _is_one_volume(item: Item, path: Path, mask: Mask) -> bool:
-    """Whether a stack that was not said to be either has objects in 3D, or in each plane."""
-    is_deep = item.open().axes[item.depth_axis] == "Z"
-    said = {} if path.suffix.lower() in OUTLINE_SUFFIXES else read_note(path)
-    is_whole = not plane_files(path, item)
-    return bool(said.get("volumes", is_deep and is_whole and are_linked(mask.labels)))
+def _parts(
+    item: Item, path: Path, options: MaskOptions, volumes: bool | None, summary: Summary
+) -> Iterable[tuple[Item, Mask]]:
+    """An item's labels whole or, for a stack whose objects are not in 3D, plane by plane."""
+    if item.is_volume and volumes is None and path.suffix.lower() not in OUTLINE_SUFFIXES:
+        volumes = read_note(path).get("volumes")
+    if volumes or not item.is_volume:
+        return [(item, read_supplied(path, item, options))]
+    files = plane_files(path, item)
+    if volumes is None:
+        if item.open().axes[item.depth_axis] == "Z" and not files:
+            mask = read_supplied(path, item, options)
+            if not mask.was_linked and are_linked(mask.labels):
+                return [(item, mask)]
+        summary.remark(
+            f"Measured {item.image_id} plane by plane, since its labels are not known to run "
+            "through a z-stack; --volumes measures in 3D."
+        )
+    files = files or dict.fromkeys(item.planes(), path)
+    return ((plane, read_supplied(file, plane, options)) for plane, file in files.items())

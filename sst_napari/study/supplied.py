@@ -39,6 +39,8 @@ class Mask:
     classes: dict[int, str] = field(default_factory=dict)
     """The class of each label that has one."""
     remarks: tuple[str, ...] = ()
+    was_linked: bool = False
+    """Whether it is a volume whose planes had numbers of their own."""
 
 
 def find_masks(
@@ -123,7 +125,7 @@ def _stacked(item: Item, planes: dict[Item, Mask]) -> Mask:
     remarks = [text for mask in planes.values() for text in mask.remarks]
     if volume is not apart:
         remarks.append(f"The objects of {item.id} were joined across planes by their overlap.")
-    return Mask(volume, classes, tuple(dict.fromkeys(remarks)))
+    return Mask(volume, classes, tuple(dict.fromkeys(remarks)), volume is not apart)
 
 
 @lru_cache(maxsize=1)
