@@ -114,7 +114,8 @@ def _measure(
 ) -> Measured:
     """Measure again only the objects that have gained or lost a pixel."""
     if earlier is None or earlier.labels.shape != labels.shape or earlier.lowest != lowest:
-        pixels, leading = source.plane, {"file": source.name}
+        pixels = source.plane
+        leading: dict[str, object] = {"file": source.name}
         if item := source.item:
             image = item.open()
             leading = place_of(image, item.plane, is_volume=item.is_volume)

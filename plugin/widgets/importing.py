@@ -25,7 +25,8 @@ def ask_for_import(parent: Any) -> dict[str, Any] | None:
         widgets.LineEdit(name=option, label=option.capitalize(), tooltip=tip)
         for option, tip in OPTIONS.items()
     ]
-    form = widgets.Container(widgets=[name, starts, hint, *options])
+    fields: list[widgets.Widget] = [name, starts, hint, *options]
+    form = widgets.Container(widgets=fields)
     dialog = widgets.Dialog(widgets=[form], labels=False, parent=parent)
     dialog.native.setWindowTitle("Import masks")
     if not dialog.exec():
