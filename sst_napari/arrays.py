@@ -14,8 +14,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile with Numba, cached on disk and without the GIL, so that the window stays live."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    """Compile with Numba, cached on disk and without the GIL, so that the window stays live.
+
+    The first run after installing waits for this. Assigning an array to a slice alone takes seconds
+    to compile, and each NumPy function a tenth of one, so a kernel keeps to loops over numbers.
+    """
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # Where neither the install nor the user's home can be written to, each run compiles anew.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

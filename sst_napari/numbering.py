@@ -48,22 +48,23 @@ def renumber(labels: Array) -> tuple[Array, Array]:
     if highest - lowest > 4 * labels.size + 2**16 or max(-lowest, highest) >= 2**31:
         values, ranks = np.unique(labels, return_inverse=True)
         return values, ranks.reshape(labels.shape).astype(np.int32)
-    values, ranks = _ranks(np.asarray(labels, np.int32).ravel(), lowest, highest - lowest + 1)
-    return values, ranks.reshape(labels.shape)
+    flat, present = np.asarray(labels, np.int32).ravel(), np.zeros(highest - lowest + 1, bool)
+    _mark(flat, lowest, present)
+    table, ranks = np.cumsum(present, dtype=np.int32) - 1, np.empty(labels.size, np.int32)
+    _look_up(flat, lowest, table, ranks)
+    return np.flatnonzero(present) + lowest, ranks.reshape(labels.shape)
 
 
 @compiled
-def _ranks(labels: Array, lowest: int, span: int) -> tuple[Array, Array]:
-    present = np.zeros(span, np.bool_)
+def _mark(labels: Array, lowest: int, present: Array) -> None:
     for label in labels:
         present[label - lowest] = True
-    table, ranks = np.empty(span, np.int32), np.empty(len(labels), np.int32)
-    values = np.flatnonzero(present)
-    for rank in range(len(values)):
-        table[values[rank]] = rank
+
+
+@compiled
+def _look_up(labels: Array, lowest: int, table: Array, found: Array) -> None:
     for index in range(len(labels)):
-        ranks[index] = table[labels[index] - lowest]
-    return values + lowest, ranks
+        found[index] = table[labels[index] - lowest]
 
 
 def renumber_from_background(labels: Array) -> tuple[Array, Array]:

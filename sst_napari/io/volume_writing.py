@@ -57,7 +57,7 @@ def write_zarr(
         NOTE_KEY: note,
     }
     with building(path) as unfinished:
-        array = zarr.create_group(unfinished, zarr_format=2, attributes=said).create_array(
+        array: Any = zarr.create_group(unfinished, zarr_format=2, attributes=said).create_array(
             "0",
             shape=shape,
             dtype=kind,

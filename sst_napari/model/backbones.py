@@ -1,12 +1,10 @@
 """Networks that turn a picture into feature maps at strides 4, 8, 16 and 32."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,10 +12,10 @@ from sst_napari.arrays import Array
 from sst_napari.model.download import DINO, SAM, folder_of
 from sst_napari.model.hardware import best_device, feature_type
 from sst_napari.model.repeatable import resize
+from sst_napari.model.trunks import DINO_PATCH, Weights, dino_layers, hiera_stages
 
 STRIDES = (4, 8, 16, 32)
 DINO_LAYERS = (6, 9, 12)
-DINO_PATCH = 14
 IMAGENET_STATISTICS = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 GROUPS = {
@@ -36,41 +34,24 @@ def as_input(picture: Array) -> Tensor:
     return torch.div(pixels - mean, deviation).contiguous(memory_format=torch.channels_last)
 
 
-class Pretrained(nn.Module):
+class Pretrained:
     """The trunk of SAM 2.1 tiny beside DINOv2 small, both frozen."""
 
     def __init__(self) -> None:
-        super().__init__()
-        from transformers import Dinov2Model, Sam2HieraDetConfig, Sam2HieraDetModel
-        from transformers.utils import logging
-
-        logging.disable_progress_bar()
-        self.dino = Dinov2Model.from_pretrained(folder_of(DINO))
+        self.dino = Weights.read(folder_of(DINO) / "model.safetensors")
         # SAM's file holds a whole video model, of which only the trunk is read.
-        settings = json.loads((folder_of(SAM) / "config.json").read_bytes())
-        with torch.device("meta"):
-            trunk = Sam2HieraDetConfig(**settings["vision_config"]["backbone_config"])
-            self.sam = Sam2HieraDetModel(trunk)
-        with safe_open(folder_of(SAM) / "model.safetensors", "pt") as file:
-            weights = {
-                name: file.get_tensor(f"vision_encoder.backbone.{name}")
-                for name in self.sam.state_dict()
-            }
-        self.sam.load_state_dict(weights, assign=True)
+        self.sam = Weights.read(folder_of(SAM) / "model.safetensors", "vision_encoder.backbone.")
 
-    def forward(self, pixels: Tensor) -> list[Tensor]:
-        stages = self.sam(pixels).intermediate_hidden_states
-        grid = stages[2].shape[1:3]
-        size = [length * DINO_PATCH for length in grid]
+    def __call__(self, pixels: Tensor) -> list[Tensor]:
+        stages = hiera_stages(self.sam, pixels)
+        size = [length * DINO_PATCH for length in stages[2].shape[1:3]]
         smaller = resize(pixels, size).contiguous(memory_format=torch.channels_last)
-        layers = self.dino(smaller, output_hidden_states=True).hidden_states
-        tokens = [layers[layer][:, 1:].unflatten(1, grid) for layer in DINO_LAYERS]
-        return _stacked(stages, tokens)
+        return _stacked(stages, dino_layers(self.dino, smaller, DINO_LAYERS))
 
     def mirrored(self, pixels: Tensor, features: list[Tensor]) -> list[Tensor]:
         """The maps of a mirror image in half the time, with DINOv2's taken from the original's."""
         tokens = features[2].to(pixels.device).float().flip(3).permute(0, 2, 3, 1)
-        stages = self.sam(pixels).intermediate_hidden_states
+        stages = hiera_stages(self.sam, pixels)
         return _stacked(stages, tokens.split(list(GROUPS["pretrained"][2]), -1)[1:])
 
 
@@ -86,7 +67,7 @@ def _stacked(stages: Sequence[Tensor], tokens: Sequence[Tensor]) -> list[Tensor]
 @cache
 def pretrained() -> Pretrained:
     """The frozen backbones, shared by every model in the process."""
-    return Pretrained().requires_grad_(False).eval().to(best_device())
+    return Pretrained()
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

@@ -32,21 +32,21 @@ def best_cut(
     nodes : (M,) array of int
         The node whose region is each leaf's segment.
     """
-    merits = np.zeros(2 * len(areas) - 1)
+    merits, node_areas = np.zeros(2 * len(areas) - 1), subtree_sums(children, areas)
     for labels, weight in zip(voters, weights, strict=True):
-        merits += weight * _merits(children, areas, renumber(labels)[1])
+        ranks = renumber(labels)[1]
+        merits += weight * _merits(children, node_areas, ranks, np.bincount(ranks, areas))
     best, merges = _choose(children, merits)
     return best, segment_roots(children, merges[None])[0]
 
 
 @compiled
-def _merits(children: Array, areas: Array, labels: Array) -> Array:
+def _merits(children: Array, node_areas: Array, labels: Array, sizes: Array) -> Array:
     """For each node, the sum over its pixels of its IoU with the voter's segment at that pixel."""
-    leaves = len(areas)
-    sizes, node_areas = np.bincount(labels, areas), subtree_sums(children, areas)
+    leaves = len(labels)
     # Node n lists the segments that it meets, and its area in each, from starts[n] on. Those under
     # `NEGLIGIBLE` of a child are not carried up, which keeps the lists short.
-    segments, shared = [np.int64(label) for label in labels], list(areas)
+    segments, shared = [np.int64(label) for label in labels], list(node_areas[:leaves])
     starts, merits = np.arange(2 * leaves), np.zeros(2 * leaves - 1)
     tally = np.zeros(len(sizes))
     for node in range(2 * leaves - 1):

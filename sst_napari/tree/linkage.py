@@ -16,7 +16,6 @@ def small_region_bonus(smaller_area: Array, small_area: float, strength: float) 
     return bonus
 
 
-@compiled
 def link_regions(
     areas: Array,
     pairs: Array,
@@ -31,31 +30,43 @@ def link_regions(
     The cost is log(Σ against / Σ towards) over all `pairs` between two regions, less the
     small-region bonus. The adjacent pairs must connect all regions.
     """
-    count = len(areas)
-    areas, adjacent = areas.copy(), adjacent.copy()
-    against, towards = against + TINY, towards + TINY
-    nodes = np.arange(count)
+    count, ends = len(areas), pairs.astype(np.int64).ravel()
+    regions = areas.astype(float), np.arange(count), np.full(count, -1), np.zeros(count, np.int64)
+    odds = against.astype(float) + TINY, towards.astype(float) + TINY
+    links = ends, np.empty_like(ends), adjacent.astype(bool), np.ones(len(pairs), bool), *odds
+    children, costs = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
+    _link(regions, links, float(small_area), float(strength), children, costs)
+    return children, costs
+
+
+@compiled
+def _link(
+    regions: tuple[Array, ...],
+    links: tuple[Array, ...],
+    small_area: float,
+    strength: float,
+    children: Array,
+    costs: Array,
+) -> None:
     # Each region lists its links, chained through `following`; link i has ends 2i and 2i + 1.
-    ends = pairs.copy().ravel()
-    heads, following = np.full(count, -1), np.empty(len(ends), np.int64)
-    degrees = np.zeros(count, np.int64)
+    areas, nodes, heads, degrees = regions
+    ends, following, adjacent, alive, against, towards = links
+    count = len(areas)
     for end in range(len(ends)):
         following[end], heads[ends[end]] = heads[ends[end]], end
         degrees[ends[end]] += 1
     link_between = {
-        min(pairs[i, 0], pairs[i, 1]) * count + max(pairs[i, 0], pairs[i, 1]): i
-        for i in range(len(pairs))
+        min(ends[2 * i], ends[2 * i + 1]) * count + max(ends[2 * i], ends[2 * i + 1]): i
+        for i in range(len(alive))
     }
-    alive = np.ones(len(pairs), np.bool_)
 
     def cost(link: int) -> float:
         smaller = min(areas[ends[2 * link]], areas[ends[2 * link + 1]])
         bonus = small_region_bonus(smaller, small_area, strength)
         return float(np.log(against[link] / towards[link]) - bonus)
 
-    heap = [(cost(link), link) for link in range(len(pairs)) if adjacent[link]]
+    heap = [(cost(link), link) for link in range(len(alive)) if adjacent[link]]
     heapq.heapify(heap)
-    children, costs = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
     for row in range(count - 1):
         while True:
             # Growth only raises a cost, so stale entries can wait until they come up.
@@ -89,4 +100,3 @@ def link_regions(
                 link_between[key], ends[end] = link, kept
                 following[end], heads[kept] = heads[kept], end
                 degrees[kept] += 1
-    return children, costs

@@ -13,10 +13,8 @@ MAX_LOGIT = 14.0
 ROUNDS = 40
 
 
-@compiled
 def reconcile(children: Array, logits: Array, weights: Array) -> Array:
     """Merge probabilities for all nodes, from a predicted logit and a weight per internal node."""
-    leaves = len(children) + 1
     targets = np.log1p(np.exp(-np.minimum(np.maximum(logits, -MAX_LOGIT), MAX_LOGIT)))
     together = weights * np.exp(-targets / 2)
     apart = weights * np.sqrt(-np.expm1(-targets))
@@ -36,10 +34,9 @@ def reconcile(children: Array, logits: Array, weights: Array) -> Array:
             break
         depths += step * direction
         value = _overlap(depths, together, apart)
-    probabilities = np.ones(2 * leaves - 1)
-    for row in range(leaves - 1):
-        probabilities[leaves + row] = min(np.exp(_below(children, depths, row) - depths[row]), 1.0)
-    return probabilities
+    leaves = np.zeros(len(children) + 1)
+    below = np.r_[leaves, depths][children].sum(axis=1)
+    return np.minimum(np.exp(np.r_[leaves, below - depths]), 1.0)
 
 
 @compiled
@@ -54,7 +51,6 @@ def lower_parents(children: Array, wanted: Array) -> Array:
     return probabilities
 
 
-@compiled
 def _overlap(depths: Array, together: Array, apart: Array) -> float:
     return float(np.sum(together * np.exp(-depths / 2) + apart * np.sqrt(-np.expm1(-depths))))
 

@@ -33,7 +33,11 @@ class Regions:
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        return _moments(*as_rows(self.labels), self.count)
+        (rows, lengths), axes = as_rows(self.labels), self.labels.ndim
+        sums = np.zeros((self.count, 1 + axes))
+        boxes = np.tile(np.array([*self.labels.shape, *[0] * axes], np.int64), (self.count, 1))
+        _add_moments(rows, lengths, sums, boxes)
+        return sums, boxes
 
     @cached_property
     def areas(self) -> Array:
@@ -98,7 +102,7 @@ class Regions:
     def means(self, values: Array) -> Array:
         """Average a map over each region."""
         rows = as_rows(self.labels)[0]
-        means: Array = _sums(rows, values.reshape(rows.shape), self.count) / self.areas
+        means: Array = _add_up(rows, values.reshape(rows.shape), np.zeros(self.count)) / self.areas
         return means
 
 
@@ -156,7 +160,7 @@ def _connected_pieces(labels: Array, lengths: Array) -> Array:
     height, width = labels.shape
     pieces = np.empty((height, width), np.int32)
     links = np.empty(height * width, np.int32)  # Only the part in use is ever paged in.
-    ends, runs = np.empty_like(links), 0
+    ends, runs = np.empty(height * width, np.int32), 0
     for row in range(height):
         own, numbers, label = labels[row], pieces[row], labels[row, 0]
         for column in range(width):
@@ -198,12 +202,9 @@ def _paint(labels: Array, values: Array) -> Array:
 
 
 @compiled
-def _moments(labels: Array, lengths: Array, count: int) -> tuple[Array, Array]:
+def _add_moments(labels: Array, lengths: Array, sums: Array, boxes: Array) -> None:
     height, width = labels.shape
-    last, axes = len(lengths), len(lengths) + 1
-    sums, place = np.zeros((count, 1 + axes)), np.zeros(last, np.int64)
-    boxes = np.zeros((count, 2 * axes), np.int64)
-    boxes[:, :last], boxes[:, last] = lengths, width
+    last, axes, place = len(lengths), len(lengths) + 1, np.empty(len(lengths), np.int64)
     for row in range(height):
         for axis in range(last):
             place[axis] = row_place(row, lengths, axis)[0]
@@ -220,13 +221,11 @@ def _moments(labels: Array, lengths: Array, count: int) -> tuple[Array, Array]:
             sums[label, axes] += (stop - start) * (start + stop - 1) / 2
             boxes[label, last] = min(boxes[label, last], start)
             boxes[label, axes + last] = max(boxes[label, axes + last], stop)
-    return sums, boxes
 
 
 @compiled
-def _sums(labels: Array, values: Array, count: int) -> Array:
+def _add_up(labels: Array, values: Array, sums: Array) -> Array:
     """`np.bincount`, without its two copies of the image at eight bytes a pixel."""
-    sums = np.zeros(count)
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             sums[labels[row, column]] += values[row, column]

@@ -15,14 +15,19 @@ def parents_of(children: Array) -> Array:
     return parents
 
 
-@compiled
 def subtree_sums(children: Array, leaf_values: Array) -> Array:
     """For every node, the sum of its leaves' values, which may be rows."""
-    leaves = len(children) + 1
-    sums = np.concatenate((leaf_values, leaf_values[1:]))
-    for row in range(leaves - 1):
-        sums[leaves + row] = sums[children[row, 0]] + sums[children[row, 1]]
+    sums = np.ascontiguousarray(np.concatenate((leaf_values, leaf_values[1:])))
+    _sum_upwards(children, sums.reshape(len(sums), -1))
     return sums
+
+
+@compiled
+def _sum_upwards(children: Array, sums: Array) -> None:
+    for row in range(len(children)):
+        node, left, right = len(children) + 1 + row, children[row, 0], children[row, 1]
+        for column in range(sums.shape[1]):
+            sums[node, column] = sums[left, column] + sums[right, column]
 
 
 @compiled
@@ -39,13 +44,17 @@ def marginals_of(children: Array, merge_probabilities: Array) -> Array:
 def leaf_spans(children: Array) -> Array:
     """With the leaves laid out left to right, the half-open range of places under each node."""
     leaves = len(children) + 1
-    counts = subtree_sums(children, np.ones(leaves, np.int64))
-    starts = np.zeros(2 * leaves - 1, np.int64)
+    spans = np.empty((2 * leaves - 1, 2), np.int64)  # Until the second pass, each starts at 0.
+    for node in range(len(spans)):
+        spans[node, 0], spans[node, 1], row = 0, 1, node - leaves
+        if row >= 0:
+            spans[node, 1] = spans[children[row, 0], 1] + spans[children[row, 1], 1]
     for row in range(leaves - 2, -1, -1):
-        left, right = children[row]
-        starts[left] = starts[leaves + row]
-        starts[right] = starts[left] + counts[left]
-    return np.column_stack((starts, starts + counts))
+        start = spans[leaves + row, 0]
+        for child in (children[row, 0], children[row, 1]):
+            spans[child, 0], spans[child, 1] = start, start + spans[child, 1]
+            start = spans[child, 1]
+    return spans
 
 
 def leaves_under(children: Array, node: int) -> Array:
@@ -101,16 +110,18 @@ def segment_roots(children: Array, merges: Array) -> Array:
     """
     leaves = len(children) + 1
     roots = np.empty((len(merges), leaves), np.int64)
-    whole = np.ones(2 * leaves - 1, np.bool_)
+    whole, top = np.empty(2 * leaves - 1, np.bool_), np.empty(2 * leaves - 1, np.int64)
     for draw in range(len(merges)):
+        for node in range(len(top)):
+            whole[node], top[node] = True, node
         for row in range(leaves - 1):
-            left, right = children[row]
+            left, right = children[row, 0], children[row, 1]
             whole[leaves + row] = merges[draw, row] and whole[left] and whole[right]
-        top = np.arange(2 * leaves - 1)
         for row in range(leaves - 2, -1, -1):
             if whole[leaves + row]:
                 top[children[row, 0]] = top[children[row, 1]] = top[leaves + row]
-        roots[draw] = top[:leaves]
+        for leaf in range(leaves):
+            roots[draw, leaf] = top[leaf]
     return roots
 
 

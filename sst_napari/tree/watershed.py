@@ -74,15 +74,15 @@ def _texture(picture: Array) -> Array:
 def drain(heights: Array, spacing: Spacing = None) -> Array:
     """Find, for each pixel, the flat index of the minimum that steepest descent takes it to."""
     rows, lengths = as_rows(np.ascontiguousarray(heights, np.float32))
-    return _drain(rows, lengths, 1 / pixel_sides(spacing, heights.ndim)).reshape(heights.shape)
+    links, nearness = np.arange(rows.size, dtype=np.int32), 1 / pixel_sides(spacing, heights.ndim)
+    _drain(rows.ravel(), lengths, nearness, links, np.empty(rows.shape[1]))
+    return links.reshape(heights.shape)
 
 
 @compiled
-def _drain(heights: Array, lengths: Array, nearness: Array) -> Array:
-    rows, width = heights.shape
-    flat, last = heights.ravel(), len(lengths)
-    links, steepest = np.arange(flat.size, dtype=np.int32), np.empty(width)
-    for row in range(rows):
+def _drain(flat: Array, lengths: Array, nearness: Array, links: Array, steepest: Array) -> None:
+    width, last = len(steepest), len(lengths)
+    for row in range(len(flat) // width):
         steepest[:] = 0
         for turn in range(2 * last + 2):
             # A tie drains backwards, so that a plateau does not fall into single pixels.
@@ -103,4 +103,3 @@ def _drain(heights: Array, lengths: Array, nearness: Array) -> Array:
                 chosen[at] = start + shift + at if better else chosen[at]
     for here in range(flat.size):
         links[here] = find_root(links, here)
-    return links

@@ -25,7 +25,8 @@ COLOURS = {
 def read_headers(path: Path) -> list[Stored]:
     """Describe each image of the project. Line scans and raw photon counts are named only."""
     with liffile.LifFile(path) as file:
-        found, others = [], []
+        found: list[Stored] = []
+        others = []
         for image in file.images:
             if image.is_flim or len(_rows_and_columns(image)) < 2:
                 others.append(f"{image.path} (no rows and columns)")

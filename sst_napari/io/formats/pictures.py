@@ -39,7 +39,7 @@ def open_picture(path: Path) -> Image.Image:
         for kind in ("TGA",) if path.suffix.lower() == ".tga" else KINDS:
             make, accepts = Image.OPEN.get(kind, (None, None))
             if make and (accepts is None or accepts(start) is True):
-                picture = make(str(path), None)
+                picture = make(str(path), None)  # type: ignore[arg-type]  # It takes a path too.
                 try:
                     check_pixels(path, picture.height, picture.width)
                 except InputError:

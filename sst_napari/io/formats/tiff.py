@@ -47,7 +47,7 @@ def _open(path: Path) -> tifffile.TiffFile:
         return file
     file.close()
     is_tiff = holder.suffix.lower() in (".tif", ".tiff")
-    xml = tifffile.tiffcomment(holder) if is_tiff else holder.read_text("utf-8-sig")
+    xml = str(tifffile.tiffcomment(holder)) if is_tiff else holder.read_text("utf-8-sig")
     return tifffile.TiffFile(path, omexml=xml)
 
 
