@@ -4,9 +4,6 @@ from typing import Any
 
 from napari.utils.colormaps.standardize_color import transform_color
 
-from sst_napari.classes.classifier import class_map, class_uncertainty
-from sst_napari.tree.regions import paint
-from sst_napari.workflow.maps import as_bytes
 from sst_napari_plugin.canvas import MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.edit_layers import show_edited
 from sst_napari_plugin.state.workspace import Workspace
@@ -50,22 +47,14 @@ class ClassLayers:
             marks.mode = "pan_zoom" if classing.settings.clicks_segments else "paint"
 
     def _draw_prediction(self, colormap: Any) -> None:
-        classing, canvas, levels = self.classing, self.canvas, self.classing.probabilities
-        if classing.scene is None or levels is None:
+        canvas, prediction, settings = self.canvas, self.classing.prediction, self.classing.settings
+        if prediction is None:
             canvas.hide(CLASSES, MAP)
-            return
-        tree, chances = classing.scene.tree, levels[min(classing.settings.level, len(levels) - 1)]
-        canvas.hide(MAP if classing.settings.view == "classes" else CLASSES)
-        if classing.settings.view == "classes":
-            labels = classing.legend.labels_from(class_map(tree, chances), classing.classes)
+        elif settings.view == "classes":
+            canvas.hide(MAP)
+            labels = prediction.marks(self.classing.legend, settings.level)
             canvas.show(CLASSES, "labels", labels, colormap=colormap, opacity=0.4)
-            return
-        if classing.settings.view == "probability":
-            values = chances[:, classing.settings.current : classing.settings.current + 1].sum(
-                axis=1
-            )
-        elif classing.settings.view == "class uncertainty":
-            values = class_uncertainty(tree, chances)
         else:
-            values = chances.argmax(axis=1) != levels[0].argmax(axis=1)
-        canvas.show(MAP, "image", paint(tree.superpixels, as_bytes(values)), **MAP_STYLE)
+            canvas.hide(CLASSES)
+            values = prediction.draw_map(settings.view, settings.level, settings.current)
+            canvas.show(MAP, "image", values, **MAP_STYLE)

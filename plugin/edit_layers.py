@@ -11,6 +11,7 @@ from napari.utils.key_bindings import coerce_keybinding
 from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Drawing, borders_of
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Point
+from sst_napari.workflow.consensus import ConsensusDraft
 from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.canvas import CLICK_SLACK, FILL_OPACITY, Canvas, label_colours
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
@@ -174,6 +175,11 @@ class EditLayers:
     def on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         pixel = self.canvas.pixel_at(event.position)
         if not (self.is_active and self.layer and pixel) or self._is_panning or event.button != 1:
+            return
+        work, donor = self.workspace.annotating.work, self.workspace.reviewing.donor
+        if donor is not None and isinstance(work, ConsensusDraft):
+            event.handled = True
+            self.workspace.attempt(partial(work.take_version, donor, pixel))
             return
         if self.layer.mode in ("paint", "fill", "polygon") and not self._has_polygon:
             self._sets_label, self._has_polygon = True, self.layer.mode == "polygon"

@@ -47,10 +47,10 @@ class StudyLayers:
         name, labels, differing = "", None, None
         if workspace.panel == "Annotate" and feedback is not None:
             name, labels = "reference", feedback.reference
-        elif workspace.panel == "Review" and workspace.annotating.work is None:
+        elif workspace.panel == "Review" and reviewing.versions and not workspace.annotating.work:
+            _, truths, consensus, differing = reviewing.versions
             name = "consensus" if reviewing.chosen is None else f"by {reviewing.chosen}"
-            labels = reviewing.truths.get(reviewing.chosen or "", reviewing.consensus)
-            differing = reviewing.disagreement
+            labels = truths.get(reviewing.chosen or "", consensus)
         if labels is self._labels and differing is self._map:
             return
         self._labels, self._map = labels, differing

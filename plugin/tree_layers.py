@@ -46,19 +46,17 @@ class TreeLayers:
 
     def keep_sample(self) -> None:
         """Add the current sample as an ordinary Labels layer."""
-        session = self.session
-        session.need_tree()
-        pieces = session.pieces
+        session, sample = self.session, self.session.need_sample()
         name = "best segmentation" if session.shows_best else f"sample {session.seed}"
         name += f", bias {session.bias:+.1f}" if session.bias else ""
-        colours, labels = renumber_from_background(session.colours)
+        colours, labels = renumber_from_background(sample.colours)
         colormap = label_colours(PALETTE[(colours[1:][:60000] - 1) % len(PALETTE)])
 
         def add(painted: Array) -> None:
             data, placement = self.canvas.placed(painted)
             self.canvas.add(Labels(data, name=name, colormap=colormap, **placement))
 
-        self._keeper.start(lambda job: paint(pieces, narrowed(labels)), add)
+        self._keeper.start(lambda job: paint(sample.pieces, narrowed(labels)), add)
 
     def select(self, position: Any) -> None:
         """Select the superpixel that was clicked or, in Refine, pick its segment."""
@@ -66,18 +64,18 @@ class TreeLayers:
         if tree is None or self.workspace.panel not in TREE_PANELS or not self.canvas.is_free:
             return
         if pixel is not None and self.workspace.panel == "Refine":
-            self.workspace.refinement.pick(self.session.segment_at(pixel))
+            self.workspace.refinement.pick(self.session.need_sample().node_at(pixel))
         else:
             self.session.select(None if pixel is None else int(tree.superpixels[pixel]))
 
     def _paint(self, drawing: Drawing) -> bool:
         session, shown = self.session, self.workspace.overlays
-        if session.tree is not None and self.workspace.panel in TREE_PANELS:
-            if "sample" in shown:
-                draw_sample(drawing, session.pieces, session.colours)
-            draw_tree(drawing, session.tree, session.places[:, 1], shown)
+        if (sample := session.sample) is not None and self.workspace.panel in TREE_PANELS:
+            draw_tree(drawing, sample.tree, session.places[:, 1], shown)
+            if "sample" in shown and "borders" not in shown:
+                draw_sample(drawing, sample.pieces, sample.colours)
             fill = 0 if self.workspace.map_name else 0.3
-            draw_focus(drawing, session.tree, session.lit, session.selected, fill)
+            draw_focus(drawing, sample.tree, session.lit, session.selected, fill)
         return self.workspace.panel in TREE_PANELS
 
     def _outdate(self) -> None:
@@ -101,7 +99,8 @@ class TreeLayers:
             self._settle()
 
     def _painter(self, step: int) -> Callable[[], Array]:
-        superpixels, colours = self.session.pieces, narrowed(self.session.colours)
+        sample = self.session.need_sample()
+        superpixels, colours = sample.pieces, narrowed(sample.colours)
         return lambda: paint(np.ascontiguousarray(superpixels[..., ::step, ::step]), colours)
 
     def _show_sample(self, labels: Array, step: int = 1) -> None:
@@ -117,7 +116,7 @@ class TreeLayers:
         is_preview = "sample" in self.workspace.overlays and tree.superpixels.size > PREVIEW_PIXELS
         sample = self._painter(1)
         given = (
-            (self.session.pieces, self.session.colours),
+            self.session.need_sample(),
             comparison.findings,
             comparison.chosen,
             comparison.pinned,
@@ -135,7 +134,7 @@ class TreeLayers:
                 self.canvas.show("map", "image", values, **MAP_STYLE).name = f"{name} map"
 
         self._lane.start(
-            lambda job: (sample() if is_preview else None, draw_map(name, tree, *given)), show
+            lambda job: (sample() if is_preview else None, draw_map(name, *given)), show
         )
 
     def _on_deleted(self, key: str) -> None:

@@ -183,7 +183,7 @@ def borders_of(labels: Array) -> Borders:
 
 
 def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[str]) -> None:
-    """Draw the lines of a tree. The white ones leave a sample's outlines as they are.
+    """Draw the lines of a tree.
 
     Parameters
     ----------
@@ -197,13 +197,12 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
     places, room = borders.places[0], drawing.room(borders)
     nodes = common_ancestors(tree.children, *borders.labels.astype(np.int64))
     drawn = ~tree.is_background[borders.labels].all(axis=0)
-    free = drawing.pixels.reshape(-1, 4)[places, 3] == 0
     if "superpixels" in shown:
-        drawing.stroke(places[free], WHITE, 0.22 * room**2)
+        drawing.stroke(places, WHITE, 0.22 * room**2)
     if "tree" in shown:
         heights = heights[nodes]
         for width, low, high in ((1, 0, 0.3), (2, 0.3, 0.6), (3, 0.6, 2)):
-            now = drawn & free & (heights >= low) & (heights < high)
+            now = drawn & (heights >= low) & (heights < high)
             opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room
             drawing.stroke(places[now], WHITE, opacity, width if room == 1 else 1)
     if "borders" in shown:

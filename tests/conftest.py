@@ -58,7 +58,7 @@ def user(make_napari_viewer_proxy):
     someone.session.configure(model_name="offline")
     yield someone
     someone.workspace.annotating.stop()
-    someone.workspace.refinement.rescue()
+    someone.workspace.refinement.history.rescue()
     someone.settle()
     vars(someone).clear()  # napari checks that nothing still holds its window.
 

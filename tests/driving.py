@@ -53,7 +53,7 @@ class User:
             assert time.monotonic() < deadline
 
     def tab(self, name):
-        tabs = self.bench.tabs
+        tabs = self.bench.tabs.tabBar()
         index = [tabs.tabText(index) for index in range(tabs.count())].index(name)
         QTest.mouseClick(tabs, LEFT, pos=tabs.tabRect(index).center())
         self.settle()

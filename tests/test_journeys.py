@@ -52,8 +52,9 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     compare, first = user.tab("Compare"), session.tree
     assert compare.scores.cells.rows[0][:2] == ["Hellinger", f"{sst.hellinger(first, truths):.4f}"]
     user.press(compare.pin)
-    for page in ("Matches", "Pairs", "Worst nodes"):
-        user.click(page)
+    for page in (1, 3, 2):
+        compare.pages.setCurrentIndex(page)
+        user.settle()
     user.click_row(compare.worst, 0)
     assert str(session.selected) == compare.worst.cells.rows[0][0]
 
@@ -74,9 +75,11 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     assert sst.load_tree(tmp_path / "refined.npz").saw_truths
 
     user.tab("Compare")
-    user.click("Scores")
+    compare.pages.setCurrentIndex(0)
+    user.settle()
     assert compare.scores.cells.header[1:] == [
         "This tree\n(saw the truths)",
+        "Mixture",
         "Pinned",
         "Annotators",
     ]
@@ -160,7 +163,7 @@ def test_three_annotators_finish_a_study_and_report(user, answer, tmp_path):
         user.workspace.show_panel("Review")
         user.settle()
         assert "blind" in user.bench.panel("Review").status.text()
-        assert user.workspace.reviewing.review is None
+        assert user.workspace.reviewing.overview is None
         user.tab("Annotate")
         for _ in range(2):
             user.key(Qt.Key.Key_G)
@@ -194,7 +197,7 @@ def test_scribbles_label_the_image_and_then_the_folder(user, answer, tmp_path):
     user.drag((6, 5), (6, 138))
     assert "Only 'sky'" in classes.status.text()
     user.type(classes.name, "land")
-    user.press(classes.click)
+    user.choose(classes.way, "click")
     user.drag((90, 10))
     assert (user.layer("classes").data[25, 2], user.layer("classes").data[80, 135]) == (1, 2)
     for view in ("this class", "uncertainty", "what context"):

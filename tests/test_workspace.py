@@ -140,7 +140,7 @@ def test_the_window_honours_the_leads_decisions(tmp_path):
 
     reviewing = window(study, panel="Review").reviewing
     reviewing.refresh(mine.id)
-    assert reviewing.status.images[mine.id].flags == {"ben": "Blurred"}
+    assert reviewing.overview.status.images[mine.id].flags == {"ben": "Blurred"}
     reviewing.decide(lambda lead, item: lead.send_back(item, "ben", "Too coarse"))
     state.go_to(None)
     assert (state.work.item, state.annotator.about.returned) == (mine, "Too coarse")
@@ -151,12 +151,12 @@ def test_a_cancelled_consensus_is_not_stored_and_a_stored_one_stays_in_view(tmp_
     lead = window(study, panel="Review")
     lead.reviewing.refresh()
     for close in (lead.annotating.discard_consensus, lead.annotating.finish):
-        assert lead.reviewing.consensus is None
+        assert lead.reviewing.versions.consensus is None
         lead.reviewing.edit_consensus()
         assert lead.editing.editor.labels[0, 0] != 500
         stroke(lead.editing.editor, 0, 500)
         close()
-    assert lead.reviewing.consensus[0, 0] == 500 and "Stored" in lead.message
+    assert lead.reviewing.versions.consensus[0, 0] == 500 and "Stored" in lead.message
 
 
 def test_explore_and_a_new_study_take_the_model_that_suits(tmp_path):

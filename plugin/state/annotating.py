@@ -10,14 +10,12 @@ from psygnal import Signal
 from sst_napari.arrays import Array
 from sst_napari.editing.editor import Editor
 from sst_napari.errors import InputError
-from sst_napari.io.datasets import find_dataset
-from sst_napari.io.images import LazyImage, open_images
-from sst_napari.model.choosing import choose_model
 from sst_napari.model.model import Model
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.consensus import ConsensusDraft
+from sst_napari.workflow.creating import create_study
 from sst_napari.workflow.draft import Draft
 from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.gestures import Gestures, compile_gestures
@@ -79,43 +77,28 @@ class Annotating:
 
     def open_study(self, folder: Path, model: str | None = None) -> None:
         """Open a study. `model` is used in place of its own."""
-        self._load_study(lambda job: Study(folder), model)
+        self._load_study(lambda job: (Study(folder), ""), model)
 
     def create_study(self, folder: Path, images: Path, **settings: Any) -> None:
-        """Make a study with the arguments of `Study.create`, open it, and tell what was read.
+        """Make a study and open it; see `workflow.creating.create_study`."""
+        self._load_study(partial(create_study, folder, images, **settings))
 
-        With no `model`, it gets the shipped one that suits its images.
-        """
-
-        def create(job: Job) -> Study:
-            chosen = []
-            if not settings.get("model"):
-                paths = find_dataset(images).images
-                choice = choose_model({x.name: partial(_first_scene, x) for x in paths}, job)
-                settings["model"], chosen = choice.model, [choice.summary()]
-
-            def report(summary: object) -> None:
-                job.send(partial(self.jobs.told.emit, "\n".join([*chosen, str(summary)])))
-
-            return Study.create(folder, images, job, report=report, **settings)
-
-        self._load_study(create)
-
-    def _load_study(self, load: Callable[[Job], Study], model: str | None = None) -> None:
-        self.stop()
-
-        def work(job: Job) -> Study:
-            study = load(job)
+    def _load_study(
+        self, load: Callable[[Job], tuple[Study, str]], model: str | None = None
+    ) -> None:
+        def work(job: Job) -> tuple[Study, str]:
+            study, told = load(job)
             if not study.items:
                 raise InputError(f"{study.folder / 'images'} has no images; put some there.")
-            return study
+            return study, told
 
-        def done(study: Study) -> None:
-            self.seat, self._study_model = Seat(study), study_model_name(study)
+        def done(loaded: tuple[Study, str]) -> None:
+            self.seat, self._study_model = Seat(loaded[0]), study_model_name(loaded[0])
             self.session.configure(model_name=model or self._study_model)
+            self.jobs.told.emit(loaded[1])
             self.study_changed.emit()
-            self.changed.emit()
 
+        self.stop()
         self.lane.start(work, done, "Opening the study")
 
     def start(self, annotator: str) -> None:
@@ -365,10 +348,6 @@ class Annotating:
         editor, tree = self.editing.editor, self.session.tree
         if editor and tree and tree.superpixels.shape == editor.labels.shape:
             editor.use_tree(tree)
-
-
-def _first_scene(path: Path) -> LazyImage:
-    return open_images(path)[0]
 
 
 def _source_for(draft: Draft | None) -> Source | None:

@@ -7,6 +7,7 @@ from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree, load_tree
 from sst_napari.workflow.exploring import ANNOTATORS, Findings, compare
 from sst_napari_plugin.state.jobs import Jobs
@@ -31,6 +32,7 @@ class Comparison:
         self.chosen = 0
         """The ground truth that the overlay is about."""
         self._annotators: dict[str, float] | None = None
+        self._mixture: Mixture | None = None
         session.source_changed.connect(self._forget)
         session.tree_changed.connect(self._outdate)
         session.sample_changed.connect(self.update)
@@ -81,8 +83,11 @@ class Comparison:
         tree, truths, pinned = self.session.tree, self.truths, self.pinned
         if not self.active or tree is None or not truths:
             return
-        if self.findings is None or self.findings.tree.bias != tree.bias:
-            self.lane.start(partial(compare, tree, truths, pinned, self._annotators), self._take)
+        mixture, self._mixture = self._mixture, self.session.mixture
+        is_stale = self.findings is None or self.findings.tree.bias != tree.bias
+        if is_stale or (mixture is None) != (self._mixture is None):
+            work = partial(compare, tree, truths, pinned, self._annotators, mixture=self._mixture)
+            self.lane.start(work, self._take)
         else:
             self.lane.cancel()
 

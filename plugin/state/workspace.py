@@ -7,7 +7,6 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from sst_napari.errors import DownloadError
 from sst_napari.model.segmenting import SegmentOptions, segment_files
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.maps import LEGENDS, Legend
@@ -30,7 +29,8 @@ class Workspace:
     """A script can drive one with no window: without `post`, every job runs at once."""
 
     panel_changed = Signal()
-    message_changed = Signal()
+    changed = Signal()
+    """Anything that a panel shows."""
 
     def __init__(self, post: Post | None = None) -> None:
         self.jobs = jobs = Jobs(post)
@@ -47,6 +47,15 @@ class Workspace:
         self.panel = "Explore"
         self.message = self._save_error = ""
         self.error: Exception | None = None
+        session, editing = self.session, self.editing
+        parts = jobs, editing, self.comparison, self.refinement, self.annotating, self.reviewing
+        for signal in (
+            *(part.changed for part in (*parts, self.classing, self.measuring, self.training)),
+            *(session.source_changed, session.sample_changed, session.focus_changed),
+            *(session.settings.events.all, self.annotating.study_changed, self.panel_changed),
+        ):
+            signal.connect(lambda: self.changed.emit())
+        session.settings.events.one_tree.connect(self._choose_sampler)
         jobs.failed.connect(self.fail)
         jobs.told.connect(self.tell)
         self.session.source_changed.connect(lambda: self.session.source and self._drop_error())
@@ -56,8 +65,7 @@ class Workspace:
     def show_panel(self, name: str) -> None:
         self.panel = name
         self.session.configure(playing=False)
-        self.session.insist_on_tree(name == "Refine")
-        self.refinement.preview(())
+        self._choose_sampler()
         self.comparison.activate(name == "Compare")
         self.refinement.activate(name == "Refine")
         self.classing.activate(name == "Classes")
@@ -83,10 +91,10 @@ class Workspace:
         name = ""
         if self.panel in TREE_PANELS and self.session.tree is not None:
             name = self.map_name or min(self.overlays & {"borders"}, default="")
-        elif self.panel == "Classes" and self.classing.probabilities is not None:
+        elif self.panel == "Classes" and self.classing.prediction is not None:
             name = self.classing.settings.view
-        elif self.panel == "Review" and self.reviewing.disagreement is not None:
-            name = "" if self.annotating.work else "disagreement"
+        elif self.panel == "Review" and (versions := self.reviewing.versions):
+            name = "" if self.annotating.work or versions.disagreement is None else "disagreement"
         return LEGENDS.get(name)
 
     def close(self) -> None:
@@ -113,7 +121,7 @@ class Workspace:
 
     def tell(self, message: str, error: Exception | None = None) -> None:
         self.message, self.error = message, error
-        self.message_changed.emit()
+        self.changed.emit()
 
     def fail(self, error: Exception) -> None:
         if isinstance(error, MemoryError):
@@ -122,10 +130,6 @@ class Workspace:
             self.tell(f"A file cannot be used ({error}); check the path and the disk.", error)
         else:
             self.tell(str(error), error)
-
-    @property
-    def offers_offline(self) -> bool:
-        return isinstance(self.error, DownloadError)
 
     def use_offline(self) -> None:
         """Take up the offer after a failed download."""
@@ -137,14 +141,14 @@ class Workspace:
 
     def segment_folder(self, folder: Path, out: Path) -> None:
         """As `sst-napari segment`, with the current model and bias."""
-        session, model = self.session, self.session.model()
-        count = session.settings.superpixel_count
-        options = SegmentOptions(
-            bias=session.bias, superpixels=count, table=model.config.background
-        )
-
+        session, model = self.session, self.annotating.model()
+        count, table = session.settings.superpixel_count, model.config.background
+        options = SegmentOptions(bias=session.bias, superpixels=count, table=table)
         work = partial(segment_files, model, [folder], out, options)
         self.jobs.run(work, str, "Segmenting")
+
+    def _choose_sampler(self) -> None:
+        self.session.use_mixture(not self.session.settings.one_tree and self.panel != "Refine")
 
     def _keep_blind(self) -> None:
         if self.annotating.is_blind:

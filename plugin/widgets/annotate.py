@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtWidgets import QInputDialog, QLineEdit, QProgressBar
+from qtpy.QtWidgets import QLineEdit, QProgressBar
 
 from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
 from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.creating import Preview, preview
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
-from sst_napari_plugin.widgets.new_study import Preview, ask_for_study, preview
+from sst_napari_plugin.widgets.new_study import ask_for_study
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, form, quietly, row, show_text, text
 from sst_napari_plugin.widgets.tools import Tools
@@ -28,8 +29,16 @@ class AnnotatePanel(Panel):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         self.state = state = self.workspace.annotating
-        new = self.button("New study…", "Make a study from a folder of images.", self._new)
-        opener = self.button("Open study…", "A folder with a subfolder named images.", self._open)
+        new = self.button(
+            "New study…",
+            "Make a study from a folder of images.",
+            dialogs.folder("The images", self._new),
+        )
+        opener = self.button(
+            "Open study…",
+            "A folder with a subfolder named images.",
+            dialogs.folder("The study", state.open_study),
+        )
         self.title, self.instructions, self.status, self.banner = text(), text(), text(), text()
         self.title.setStyleSheet("font-weight: bold;")
         self.banner.setStyleSheet("border-left: 3px solid #e3a008; padding: 4px;")
@@ -40,82 +49,47 @@ class AnnotatePanel(Panel):
         self.stop = self.button("Stop", "Your draft is kept.", state.stop)
         self.image = Choice(self.safely(state.go_to), opening=self._list_images)
         self.image.setToolTip("Go to any of your images.")
-        self.flag = self.button(
-            "Flag…", "Tell the lead about this image.", self._flag, checkable=True
-        )
+        self.flag = self.toggle("Flag…", "Tell the lead about this image.", self._flag)
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setFixedHeight(6)
         self.back, self.skip = self.action("back"), self.action("skip")
         self.finish = self.action("finish", primary=True)
         self.tools = Tools(bridge)
-        self.learn = self.button(
-            "Learn from my corrections",
-            "Correct a few objects; it suggests the rest again, and keeps your corrections.",
-            self.workspace.learning.start,
-        )
+        tip = "Correct a few objects; it suggests the rest again, and keeps your corrections."
+        self.learn = self.button("Learn from my corrections", tip, self.workspace.learning.start)
         self.origin = Choice(lambda _: None)
-        self.edit = self.button(
-            "Edit", "Begin from this. Undo brings back what was there.", self._restart
-        )
-        uncertain = self.tick(
-            "Least certain images first",
-            "Runs the model on the whole queue.",
-            state.rank_by_uncertainty,
-        )
-        self.masks = self.button(
-            "Start new images from masks…",
-            "A folder, such as Cellpose's _cp_masks.tif files.",
-            lambda: dialogs.ask_folder(self, "The folder of masks", state.use_masks),
-        )
+        self.edit = self.button("Edit", "Begin from this; it can be undone.", self._restart)
+        tip = "Runs the model on the whole queue."
+        uncertain = self.tick("Least certain images first", tip, state.rank_by_uncertainty)
+        masks = dialogs.folder("The folder of masks", state.use_masks)
+        self.masks = self.button("Start new images from masks…", "Such as Cellpose's.", masks)
         self._opening, self._who = row(new, opener), row(self.name, self.start, stretch=(1, 0))
         self._place = row(self.image, self.flag, stretch=(1, 0))
         self._moves = row(self.back, self.skip, self.finish, stretch=(1, 1, 2))
         self._more = Fold("Queue", uncertain, self.masks)
-        self.add(
-            self._opening, row(self.title, self.stop, stretch=(1, 0)), self.instructions, self._who
-        )
-        self.add(
-            self._place,
-            self.progress,
-            self.status,
-            self.banner,
-            self.tools,
-            self.learn,
-            self._moves,
-        )
-        self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}))
-        self.add(self._more)
+        self.add(self._opening, row(self.title, self.stop, stretch=(1, 0)), self.instructions)
+        self.add(self._who, self._place, self.progress, self.status, self.banner)
+        self.add(self.tools, self.learn, self._moves)
+        self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}), self._more)
         self.column.addStretch()
-        self.watch(state.changed, self.workspace.editing.opened)
-        self.watch(self.session.tree_changed, bridge.inputs.changed)
 
-    def _new(self) -> None:
+    def _new(self, images: Path) -> None:
         def ask(seen: Preview) -> None:
             if chosen := ask_for_study(seen, self.session.settings.model_name, self):
                 self.state.create_study(chosen.pop("folder"), seen.folder, **chosen)
 
-        def look(images: Path) -> None:
-            self.state.lane.start(lambda job: preview(images), ask, "Looking at the images")
-
-        dialogs.ask_folder(self, "The folder of images", look)
-
-    def _open(self) -> None:
-        dialogs.ask_folder(self, "The study's folder", self.state.open_study)
+        self.state.lane.start(lambda job: preview(images), ask, "Looking at the images")
 
     def _start(self) -> None:
         self.state.start(self.name.text())
         self.bridge.focus_canvas()
 
-    def _flag(self) -> None:
-        if self.state.need_annotator().about.flag is not None:
+    def _flag(self, wanted: bool) -> None:
+        if wanted:
+            dialogs.words("Flag this image", "What should the lead know?", self.state.flag)()
+        else:
             self.state.flag(None)
-            return
-        comment, accepted = QInputDialog.getText(
-            self, "Flag this image", "What should the lead know?"
-        )
-        if accepted:
-            self.state.flag(comment)
 
     def _restart(self) -> None:
         origin: Any = self.origin.value

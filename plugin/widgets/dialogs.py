@@ -1,37 +1,47 @@
-"""Asking for files and folders. Nothing follows if the user cancels."""
+"""Actions that ask for a file, a folder or some text. Nothing follows if the user cancels."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
 
-
-def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
-    if chosen := QFileDialog.getExistingDirectory(parent, title):
-        then(Path(chosen))
+Ask: TypeAlias = Callable[[], object]
 
 
-def ask_files(
-    parent: QWidget, title: str, kinds: str, then: Callable[[list[Path]], object]
-) -> None:
-    if chosen := QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]:
-        then([Path(name) for name in chosen])
+def folder(title: str, then: Callable[[Path], object]) -> Ask:
+    return lambda: (x := QFileDialog.getExistingDirectory(_window(), title)) and then(Path(x))
 
 
-def ask_new_file(parent: QWidget, title: str, name: str, then: Callable[[Path], object]) -> None:
-    """The dialog adds the suffix itself, so that it can ask before it replaces a file."""
-    dialog = QFileDialog(parent, title, name)
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(Path(name).suffix.lstrip("."))
-    if dialog.exec():
-        then(Path(dialog.selectedFiles()[0]))
+def files(title: str, kinds: str, then: Callable[[list[Path]], object]) -> Ask:
+    def ask() -> None:
+        if chosen := QFileDialog.getOpenFileNames(_window(), title, "", kinds)[0]:
+            then([Path(name) for name in chosen])
+
+    return ask
 
 
-def ask_batch(parent: QWidget, verb: str, then: Callable[[Path, Path], object]) -> None:
-    """A folder of images, and then one for the results."""
-    ask_folder(
-        parent,
-        f"The images to {verb}",
-        lambda images: ask_folder(parent, "Where to write the results", partial(then, images)),
-    )
+def new_file(title: str, name: str, then: Callable[[Path], object]) -> Ask:
+    """Ask with a dialog that adds the suffix itself, so that it asks before it replaces a file."""
+
+    def ask() -> None:
+        dialog = QFileDialog(_window(), title, name)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(name).suffix.lstrip("."))
+        if dialog.exec():
+            then(Path(dialog.selectedFiles()[0]))
+
+    return ask
+
+
+def batch(verb: str, then: Callable[[Path, Path], object]) -> Ask:
+    """Ask for a folder of images, and then one for the results."""
+    return folder(f"The images to {verb}", lambda x: folder("The results", partial(then, x))())
+
+
+def words(title: str, question: str, then: Callable[[str], object]) -> Ask:
+    return lambda: (x := QInputDialog.getText(_window(), title, question))[1] and then(x[0])
+
+
+_window = QApplication.activeWindow

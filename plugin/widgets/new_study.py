@@ -1,42 +1,20 @@
 """The dialog that creates a study."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
 
 from sst_napari.errors import MAX_ANNOTATORS
-from sst_napari.io.datasets import find_dataset
-from sst_napari.io.images import open_images
 from sst_napari.io.summary import counted
 from sst_napari.study.settings import Settings
+from sst_napari.workflow.creating import Preview
 from sst_napari_plugin.widgets.options import model_choices
-
-
-@dataclass(frozen=True)
-class Preview:
-    """What the dialog knows of a folder of images."""
-
-    folder: Path
-    count: int
-    channels: tuple[str, ...]
-    has_depth: bool
-    has_others: bool
-
-
-def preview(folder: Path) -> Preview:
-    """Look at a folder's listing, and at the header of its first image."""
-    dataset = find_dataset(folder)
-    image = open_images(dataset.images[0])[0]
-    channels = () if image.is_rgb else image.channel_names
-    return Preview(folder, len(dataset.images), channels, "Z" in image.axes, bool(dataset.others))
 
 
 def ask_for_study(seen: Preview, model: str | None, parent: Any) -> dict[str, Any] | None:
     """Return the `folder` and the other arguments of `Study.create`, unless the user cancels."""
     fields = [
-        widgets.Label(value=f"{counted(seen.count, 'image')} will be copied into the study."),
+        widgets.Label(value=f"{counted(seen.images, 'image')} will be copied into the study."),
         widgets.FileEdit(
             value=seen.folder.with_name(f"{seen.folder.name} study"),
             mode="d",
@@ -62,7 +40,7 @@ def ask_for_study(seen: Preview, model: str | None, parent: Any) -> dict[str, An
         ]
     if seen.has_depth:
         fields += [widgets.CheckBox(name="volumes", text="Annotate whole volumes, in 3D")]
-    if seen.has_others:
+    if seen.may_have_masks:
         tip = "Masks that come with the images are imported under this name; empty leaves them out."
         fields += [
             widgets.LineEdit(value="imported", name="annotator", label="Masks by", tooltip=tip)

@@ -1,9 +1,7 @@
 """The live count of objects under the panels, and the dock with their table."""
 
 import re
-from copy import copy
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,6 @@ from sst_napari.io.summary import counted
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.workspace import EDITING_PANELS, TREE_PANELS
 from sst_napari_plugin.timing import debounced
-from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, quietly, row, text
 from sst_napari_plugin.widgets.table import Table
@@ -34,7 +31,7 @@ class ObjectCount(Panel):
         self.column.setContentsMargins(4, 0, 4, 0)
         self.count = text()
         tip = "Each object's size, shape and intensities, as a table that follows the edits."
-        self.measure = self.button("Measure", tip, self._toggle, checkable=True)
+        self.measure = self.toggle("Measure", tip, lambda _: self._toggle())
         self._line = row(self.count, self.measure, stretch=(1, 0))
         self.add(self._line)
         self.table: ObjectTable | None = None
@@ -46,7 +43,6 @@ class ObjectCount(Panel):
             self.workspace.classing.changed,
         ):
             signal.connect(self.follow_soon)
-        self.watch(self.state.changed)
         self.follow_soon()
 
     def follow_soon(self) -> None:
@@ -94,7 +90,7 @@ class ObjectCount(Panel):
         elif editor is not None:
             self.state.follow(editor.history.snapshot)
         elif has_sample:
-            self.state.follow(copy(self.session).labels)  # As it is now, while the slider moves on.
+            self.state.follow(self.session.need_sample().labels)
         else:
             self.state.follow(None)
 
@@ -122,15 +118,13 @@ class ObjectTable(Panel):
     def __init__(self, bridge: Bridge, counter: ObjectCount) -> None:
         super().__init__(bridge)
         self.state, self.counter = self.workspace.measuring, counter
-        self.table = _Table(self.safely, self._show_object)
-        self.table.saving = self.state.save
+        self.table = Table(self.safely, self._show_object, save=self.state.save)
         self.summary, self.subject = text(), Choice(counter.choose)
         self.subject.setToolTip("The labels that are measured.")
         self.subject.setMinimumContentsLength(16)
         self.save = self.button("Save…", "Every column, as CSV.", self.table.ask_to_save)
         self.add(row(self.summary, self.subject, self.save, stretch=(1, 0, 0)))
         self.column.addWidget(self.table, 1)
-        self.watch(self.state.changed, bridge.inputs.changed)
         self._chosen: tuple[object, object] = None, None
         """The image and the label of the row that was clicked."""
 
@@ -140,16 +134,15 @@ class ObjectTable(Panel):
     def hideEvent(self, event: Any) -> None:
         self.counter.outdate()
 
-    def _show_object(self, line: int) -> None:
-        self._chosen = self.session.source, self.table.cells.rows[line][0]
-        self.bridge.canvas.point_out(self.state.mask_of(line))
+    def _show_object(self, cells: Any) -> None:
+        self._chosen = self.session.source, cells[0]
+        self.bridge.canvas.point_out(self.state.mask_of(self.table.cells.rows.index(cells)))
 
     def refresh(self) -> None:
         measured, layers = self.state.measured, self.bridge.inputs.layers(Labels)
         own = {f"Layer '{layer.name}'": layer for layer in layers}
         self.subject.offer({"What the panel shows": None} | own, self.counter.layer)
         self.subject.setVisible(bool(own))
-        self.counter.outdate()
         waiting("" if measured else "There are no objects yet.", self.save)
         if measured is None:
             self.summary.setText(
@@ -165,18 +158,6 @@ class ObjectTable(Panel):
             np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ()
         ):
             self.table.show_row(int(line))
-
-
-class _Table(Table):
-    """Saves every column, and not only those that it shows."""
-
-    saving: Any
-
-    def ask_to_save(self) -> None:
-        dialogs.ask_new_file(self, "Save the measurements", "objects.csv", self.save)
-
-    def save(self, path: Path) -> None:
-        self.saving(path, self.cells.order)
 
 
 def _title(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from magicgui import magic_factory
 
 from sst_napari.model.loading import SHIPPED, load_model
-from sst_napari_plugin.widgets.dialogs import ask_folder
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.parts import Choice
 
 FROM_FOLDER = "From a folder…"
@@ -29,7 +29,7 @@ class ModelChoice(Choice):
     ) -> None:
         def take(name: str | Path | None) -> None:
             if name == FROM_FOLDER:
-                ask_folder(self, "A folder that training wrote", take)
+                dialogs.folder("A folder that training wrote", take)()
             else:
                 chosen(name and load_model(name) and str(name))
 

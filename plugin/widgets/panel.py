@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import pyqtgraph as pg
-from psygnal import SignalInstance
 from qtpy.compat import isalive
-from qtpy.QtCore import QBuffer, QPoint, QRectF, Qt
+from qtpy.QtCore import QBuffer, QPoint, QRectF
 from qtpy.QtGui import QImage, QKeySequence, QPainter
 from qtpy.QtSvg import QSvgGenerator
 from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
@@ -18,8 +17,8 @@ from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.edit_layers import MODES
 from sst_napari_plugin.timing import debounced
-from sst_napari_plugin.widgets.dialogs import ask_new_file
-from sst_napari_plugin.widgets.parts import add_menu
+from sst_napari_plugin.widgets.dialogs import new_file
+from sst_napari_plugin.widgets.parts import add_menu, with_tip
 
 CURVE = "#3d8bf2"
 """A blue that reads in both themes."""
@@ -33,7 +32,7 @@ def key_text(key: str) -> str:
 
 
 class Panel(QWidget):
-    """Renders the workspace in `refresh`, which runs soon after a watched signal, while shown."""
+    """Renders the workspace in `refresh`, which runs soon after any change, while shown."""
 
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
@@ -43,7 +42,9 @@ class Panel(QWidget):
         self.column.setSpacing(5)
         self._plots: list[Any] = []
         self._refresh_soon = debounced(self._refresh_if_shown)
-        self.watch(bridge.theme_changed)
+        for signal in (self.workspace.changed, bridge.inputs.changed, bridge.theme_changed):
+            signal.connect(self.outdate)
+        self._colours: list[str] = []
 
     @property
     def is_shown(self) -> bool:
@@ -52,28 +53,31 @@ class Panel(QWidget):
     def refresh(self) -> None:
         raise NotImplementedError
 
-    def watch(self, *signals: SignalInstance) -> None:
-        for signal in signals:
-            signal.connect(self.outdate)
-
-    def outdate(self) -> None:
+    def outdate(self, *_: object) -> None:
         self._refresh_soon()
 
     def _refresh_if_shown(self) -> None:
         if self.is_shown:
-            for plot in self._plots:
-                plot.setBackground(self.bridge.colour("background"))
+            colours = [self.bridge.colour(role) for role in ("background", "secondary", "text")]
+            for plot in self._plots if colours != self._colours else ():
+                plot.setBackground(colours[0])
                 for side in ("left", "bottom"):
-                    plot.getAxis(side).setPen(self.bridge.colour("secondary"))
-                    plot.getAxis(side).setTextPen(self.bridge.colour("text"))
+                    plot.getAxis(side).setPen(colours[1])
+                    plot.getAxis(side).setTextPen(colours[2])
+            self._colours = colours
             self.refresh()
 
     def showEvent(self, event: Any) -> None:
         self._refresh_if_shown()
 
-    def add(self, *widgets: QWidget) -> None:
-        for widget in widgets:
-            self.column.addWidget(widget)
+    def add(
+        self, *widgets: QWidget, grows: QWidget | None = None, below: tuple[QWidget, ...] = ()
+    ) -> None:
+        """Add widgets, then one that takes the height that is left, then the last ones."""
+        for widget in (*widgets, *([] if grows is None else [grows]), *below):
+            self.column.addWidget(widget, 100 if widget is grows else 0)
+        if grows is not None:
+            self.column.addStretch(1)
 
     def safely(self, action: Callable[..., object]) -> Callable[..., None]:
         """`action` for a widget's signal: bad input becomes the workspace's message."""
@@ -85,22 +89,17 @@ class Panel(QWidget):
         return run
 
     def button(
-        self,
-        title: str,
-        tip: str,
-        action: Callable[[], object],
-        *,
-        checkable: bool = False,
-        primary: bool = False,
+        self, title: str, tip: str, action: Callable[[], object], *, primary: bool = False
     ) -> QPushButton:
-        button = QPushButton(title)
-        button.setProperty("tip", tip)
-        button.setToolTip(tip)
-        button.setCheckable(checkable)
+        button = with_tip(QPushButton(title), tip)
         if primary:
             button.setStyleSheet(PRIMARY)
-        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the canvas.
         button.clicked.connect(lambda: self.safely(action)())
+        return button
+
+    def toggle(self, title: str, tip: str, action: Callable[[bool], object]) -> QPushButton:
+        button: QPushButton = self.button(title, tip, lambda: action(button.isChecked()))
+        button.setCheckable(True)
         return button
 
     def action(self, name: str, title: str | None = None, **style: bool) -> QPushButton:
@@ -113,17 +112,12 @@ class Panel(QWidget):
 
     def offer_figure(self, widget: QWidget) -> None:
         """Let the user save a view as PNG or SVG, from the right button's menu."""
-
-        def ask(name: str) -> None:
-            ask_new_file(self, "Save the figure", name, partial(save_figure, widget))
-
-        names = {"Save as PNG…": "figure.png", "Save as SVG…": "figure.svg"}
-        add_menu(widget, {title: self.safely(partial(ask, x)) for title, x in names.items()})
+        write = partial(save_figure, widget)
+        asks = {kind: new_file("Save", f"figure.{kind.lower()}", write) for kind in ("PNG", "SVG")}
+        add_menu(widget, {f"Save as {kind}…": self.safely(ask) for kind, ask in asks.items()})
 
     def tick(self, title: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
-        box = QCheckBox(title)
-        box.setToolTip(tip)
-        box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        box = with_tip(QCheckBox(title), tip)
         box.clicked.connect(lambda: self.safely(action)(box.isChecked()))
         return box
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from qtpy.QtCore import QSignalBlocker, Qt, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QAction, QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
@@ -18,16 +18,29 @@ from qtpy.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QPushButton,
+    QSlider,
     QSpinBox,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
 from sst_napari.arrays import Array
 
+Control = TypeVar("Control", bound=QWidget)
 
-def text(content: str = "", *, wrap: bool = True) -> QLabel:
+
+def with_tip(control: Control, tip: str) -> Control:
+    """Give a control its tooltip, and leave the keys with the canvas when it is clicked."""
+    control.setProperty("tip", tip)
+    control.setToolTip(tip)
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return control
+
+
+def text(content: str = "", *, wrap: bool = True, tip: str = "") -> QLabel:
     label = QLabel()
+    label.setToolTip(tip)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
     label.setText(content)
@@ -92,8 +105,6 @@ def form(rows: dict[str, QWidget]) -> QWidget:
 class Fold(QWidget):
     """Options that are folded away."""
 
-    toggled = Signal()
-
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__()
         self._title, self._widgets, self._toggle = title, widgets, QPushButton()
@@ -106,23 +117,32 @@ class Fold(QWidget):
             layout.addWidget(widget)
         self.set_open(False)
 
-    def set_title(self, title: str) -> None:
-        self._title = title
-        self._toggle.setText(f"{'▾' if self.is_open else '▸'} {title}")
-
     def set_open(self, is_open: bool) -> None:
         self.is_open = is_open
-        self.set_title(self._title)
+        self._toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
         for widget in self._widgets:
             widget.setVisible(is_open)
-        self.toggled.emit()
 
 
-def spin(highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0) -> QSpinBox:
-    box = QSpinBox()
+def tabs(pages: dict[str, QWidget]) -> QTabWidget:
+    holder = with_tip(QTabWidget(), "")
+    holder.setStyleSheet("QTabBar::tab { padding: 4px 2px; margin: 0; min-width: 0; }")
+    holder.setDocumentMode(True)
+    holder.setUsesScrollButtons(False)
+    if (bar := holder.tabBar()) is not None:
+        bar.setExpanding(True)
+    for title, page in pages.items():
+        holder.addTab(page, title)
+    return holder
+
+
+def spin(
+    highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0, prefix: str = ""
+) -> QSpinBox:
+    box = with_tip(QSpinBox(), tip)
+    box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     box.setRange(lowest, highest)
-    box.setToolTip(tip)
-    box.setProperty("tip", tip)
+    box.setPrefix(prefix)
     box.setSpecialValueText(special)
     box.setKeyboardTracking(False)
     box.setMinimumWidth(70)
@@ -130,9 +150,18 @@ def spin(highest: int, tip: str, changed: Any, special: str = "", lowest: int = 
     return box
 
 
-def quietly(widget: Any, value: Any) -> None:
+def slider(tip: str, changed: Any, lowest: int = 0, highest: int = 0) -> QSlider:
+    bar = with_tip(QSlider(Qt.Orientation.Horizontal), tip)
+    bar.setRange(lowest, highest)
+    bar.valueChanged.connect(changed)
+    return bar
+
+
+def quietly(widget: Any, value: Any, highest: int | None = None) -> None:
     """Show a value in a spin box, slider or check box without it answering."""
     with QSignalBlocker(widget):
+        if highest is not None:
+            widget.setMaximum(highest)
         (widget.setChecked if isinstance(value, bool) else widget.setValue)(value)
 
 
@@ -155,7 +184,7 @@ class Choice(QComboBox):
     ) -> None:
         super().__init__()
         self._opening = opening
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the canvas.
+        with_tip(self, "")
         self.values: list[Any] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(4)
@@ -188,20 +217,13 @@ class Ticks(QListWidget):
         self.itemChanged.connect(lambda item: chosen(self.ticked()))
 
     def offer(self, options: dict[str, Any], ticked: list[Any]) -> None:
+        self.values = list(options.values())
         with QSignalBlocker(self):
             self.clear()
-            self.values = list(options.values())
             for title, value in options.items():
-                item = QListWidgetItem(title, self)
-                item.setCheckState(
-                    Qt.CheckState.Checked if value in ticked else Qt.CheckState.Unchecked
-                )
+                QListWidgetItem(title, self).setCheckState(Qt.CheckState(2 * (value in ticked)))
         self.setFixedHeight(min(max(len(options), 1), 4) * max(self.sizeHintForRow(0), 16) + 6)
 
     def ticked(self) -> list[Any]:
-        items = (self.item(place) for place in range(self.count()))
-        return [
-            v
-            for v, item in zip(self.values, items, strict=True)
-            if item and item.checkState() == Qt.CheckState.Checked
-        ]
+        items = enumerate(map(self.item, range(self.count())))
+        return [self.values[k] for k, x in items if x and x.checkState() == Qt.CheckState.Checked]

@@ -1,15 +1,13 @@
 """The Refine panel: swaps, their history and the best candidates."""
 
 import pyqtgraph as pg
-from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtWidgets import QSlider
 
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.tree.swaps import why_not_allowed
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, form, row, text
+from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, slider, text
 from sst_napari_plugin.widgets.table import Table
 
 
@@ -18,72 +16,51 @@ class RefinePanel(Panel):
         super().__init__(bridge)
         self.state = state = self.workspace.refinement
         self.guide = Choice(self.safely(state.guide_by_truths))
-        self.guide.setToolTip(
-            "Ground truths are chosen in Compare. They change the structure, never the marginals."
-        )
+        self.guide.setToolTip("Truths, chosen in Compare, change the structure and no marginal.")
         self.step = self.button("Step", "Apply the best swap.", lambda: state.run(1))
         self.run = self.button("Run", "Swap until no swap helps.", state.run, primary=True)
         self.stop = self.button("Stop", "Keep the swaps so far.", state.stop)
-        self.save = self.button("Save…", "Write the tree that is shown.", self._save)
+        save = dialogs.new_file("Save the tree", "refined.npz", state.save)
+        self.save = self.button("Save…", "Write the tree that is shown.", save)
         self.curve = self.plot(150)
-        self.history = QSlider(Qt.Orientation.Horizontal)
-        self.history.setProperty("tip", "Scrub back through the swaps.")
-        self.history.valueChanged.connect(self.safely(state.scrub))
+        self.history = slider("Scrub back through the swaps.", self.safely(state.scrub))
         self.status, self.picked = text(), text()
-        self.candidates = Table(
-            self.safely, lambda line: state.preview((state.candidates or [])[line].nodes), lines=8
-        )
-        self.swap = self.button(
-            "Swap", "Exchange the two lit nodes.", lambda: state.swap(*state.picks)
-        )
-        self.add(
-            form({"Guided by": self.guide}),
-            row(self.step, self.run, self.stop, self.save),
-            self.curve,
-            form({"History": self.history}),
-            self.status,
-            self.candidates,
-            row(self.picked, self.swap, stretch=(1, 0)),
-        )
+        self.candidates = Table(self.safely, self._preview, lines=8)
+        self.swap = self.button("Swap", "Exchange the lit nodes.", lambda: state.swap(*state.picks))
+        self.add(form({"Guided by": self.guide}), row(self.step, self.run, self.stop, self.save))
+        self.add(self.curve, form({"History": self.history}), self.status, self.candidates)
+        self.add(row(self.picked, self.swap, stretch=(1, 0)))
         self.column.addStretch()
-        self.watch(state.changed, self.workspace.jobs.changed)
 
-    def _save(self) -> None:
-        dialogs.ask_new_file(self, "Save the tree", "refined.npz", self.state.save)
+    def _preview(self, cells: list[str]) -> None:
+        self.state.preview(tuple(map(int, cells[0].split("↔"))))
 
     def refresh(self) -> None:
         state, tree, truths = self.state, self.session.tree, self.workspace.comparison.truths
+        history = state.history
         guides = {"the model alone": False} | (
             {f"{len(truths)} ground truths": True} if truths else {}
         )
-        self.guide.offer(guides, state.uses_truths)
+        self.guide.offer(guides, state.truths is not None)
         running = "Swaps are running." if state.lane.busy else ""
         blocked = "Press Segment in Explore first." if tree is None else running
         done = "No swap helps any more." if state.candidates == [] else ""
         waiting(blocked or done, self.step, self.run)
         waiting(blocked, self.save)
         waiting("" if state.lane.busy else "Nothing is running.", self.stop)
-        waiting("" if state.swaps else "There are no swaps yet.", self.history)
-        with QSignalBlocker(self.history):
-            self.history.setRange(0, len(state.swaps))
-            self.history.setValue(state.position)
+        waiting("" if history.swaps else "There are no swaps yet.", self.history)
+        quietly(self.history, history.position, highest=len(history.swaps))
 
         self.curve.clear()
-        self.curve.plot(state.objectives, pen=pg.mkPen(CURVE, width=2))
-        self.curve.setXRange(0, max(len(state.swaps), 5))
-        status = f"{state.position} of {len(state.swaps)} swaps"
-        status += ", not saved." if state.unsaved else "."
-        if tree is not None and state.position < len(state.objectives):
-            now = state.objectives[state.position]
-            self.curve.plot(
-                [state.position],
-                [now],
-                symbol="o",
-                symbolSize=7,
-                symbolBrush=self.bridge.colour("text"),
-            )
-            target = "the ground truths" if state.uses_truths else "the model's affinities"
-            status += f" Hellinger to {target}: {state.objectives[0]:.4f} → {now:.4f}"
+        self.curve.plot(history.objectives, pen=pg.mkPen(CURVE, width=2))
+        self.curve.setXRange(0, max(len(history.swaps), 5))
+        status = f"{history.position} of {len(history.swaps)} swaps"
+        status += ", not saved." if history.unsaved else "."
+        if tree is not None and history.position < len(history.objectives):
+            now = history.objectives[history.position]
+            self.curve.plot([history.position], [now], symbol="o", symbolSize=7, symbolBrush=CURVE)
+            target = "the ground truths" if state.truths is not None else "the model's affinities"
+            status += f" Hellinger to {target}: {history.objectives[0]:.4f} → {now:.4f}"
             status += f" ({SAW_TRUTHS}). " if tree.saw_truths else ". "
         self.status.setText(status + done if tree else blocked)
 

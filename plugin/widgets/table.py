@@ -64,13 +64,14 @@ def _sort_key(cell: object) -> tuple[float, str]:
 
 
 class Table(QTableView):
-    """With `lines`, it is as tall as its rows, up to that many. `clicked` gets a row's number."""
+    """With `lines`, it is as tall as its rows, up to that many. `clicked` gets a row's cells."""
 
     def __init__(
         self,
         guard: Callable[..., Callable[..., None]],
-        clicked: Callable[[int], object] = lambda row: None,
+        clicked: Callable[[Any], object] = lambda row: None,
         lines: int | None = None,
+        save: Callable[[Path, Sequence[int]], object] | None = None,
     ) -> None:
         super().__init__()
         self.cells, self._lines = _Cells(self), lines
@@ -80,6 +81,7 @@ class Table(QTableView):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setShowGrid(False)
         self.setWordWrap(False)
+        self.setMinimumHeight(0 if lines else 110)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self._titles: Any = self.horizontalHeader()
@@ -91,7 +93,13 @@ class Table(QTableView):
         numbers.setMinimumSectionSize(ROW_HEIGHT)
         numbers.setDefaultSectionSize(ROW_HEIGHT)
         numbers.hide()
-        self.clicked.connect(lambda index: guard(clicked)(self.cells.order[index.row()]))
+        self.clicked.connect(
+            lambda index: guard(clicked)(self.cells.rows[self.cells.order[index.row()]])
+        )
+        write = save or self._write
+        self.ask_to_save = dialogs.new_file(
+            "Save the table", "table.csv", lambda x: write(x, self.cells.order)
+        )
         add_menu(self, {"Copy the table": self.copy, "Save as CSV…": guard(self.ask_to_save)})
 
     def fill(
@@ -135,9 +143,6 @@ class Table(QTableView):
         if (clipboard := QApplication.clipboard()) is not None:
             clipboard.setText("\n".join(lines))
 
-    def ask_to_save(self) -> None:
-        dialogs.ask_new_file(self, "Save the table", "table.csv", self.save)
-
-    def save(self, path: Path) -> None:
-        header, rows = self.cells.header, [self.cells.rows[row] for row in self.cells.order]
+    def _write(self, path: Path, order: Sequence[int]) -> None:
+        header, rows = self.cells.header, [self.cells.rows[row] for row in order]
         write_csv(path, lambda: (dict(zip(header, row, strict=True)) for row in rows), header)

@@ -32,7 +32,6 @@ class Tools(Panel):
         self.hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
         self.column.addLayout(grid)
         self.add(self.hint)
-        self.watch(self.workspace.editing.changed)
 
     def refresh(self) -> None:
         editing, editor = self.workspace.editing, self.workspace.editing.editor

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyqtgraph as pg
 from qtpy.QtWidgets import QLineEdit
 
-from sst_napari.metrics.glossary import SCORES
+from sst_napari.workflow.figures import score_rows
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.options import ModelChoice, embedded, imaging_form, training_form
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
@@ -35,32 +35,18 @@ class TrainPanel(Panel):
         self.stop = self.button("Stop", "Train resumes from here.", state.lane.cancel)
         self.use = self.button("Use it anyway", "Make the new model the one in use.", state.adopt)
         self.curves = {name: self.plot(120) for name in ("Learning borders", "Learning merges")}
-        self.status, self.legend = (
-            text(),
-            text("Loss on training images (grey) and error on held-out ones (blue)."),
-        )
+        self.status = text()
+        self.legend = text("Loss on training images (grey) and error on held-out ones (blue).")
         self.scores = Table(self.safely, lines=12)
         self._plot_row = row(*self.curves.values())
         self.add(
-            form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out}),
-            Fold("More", embedded(self.options), embedded(self.imaging)),
+            form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out})
         )
         self.add(
-            row(self.start, self.stop),
-            self._plot_row,
-            self.legend,
-            self.status,
-            self.scores,
-            self.use,
+            Fold("More", embedded(self.options), embedded(self.imaging)), row(self.start, self.stop)
         )
+        self.add(self._plot_row, self.legend, self.status, self.scores, self.use)
         self.column.addStretch()
-        annotating = self.workspace.annotating
-        self.watch(
-            state.changed,
-            annotating.study_changed,
-            self.workspace.jobs.changed,
-            self.session.settings.events.model_name,
-        )
 
     def _choose_parent(self, name: str) -> None:
         self._parent = name
@@ -102,11 +88,7 @@ class TrainPanel(Panel):
             plot.clear()
             plot.setTitle(name.split()[-1], color=self.bridge.colour("text"), size="9pt")
             for column, colour in enumerate(("#909090", CURVE)):
-                values = [
-                    point[column]
-                    for point in state.curves.get(name, [])
-                    if point[column] is not None
-                ]
+                values = [x[column] for x in state.curves.get(name, []) if x[column] is not None]
                 plot.plot(range(1, len(values) + 1), values, pen=pg.mkPen(colour, width=2))
         in_use = outcome is not None and self.session.model_name == str(outcome.path.resolve())
         self.use.setVisible(outcome is not None and not in_use)
@@ -118,10 +100,6 @@ class TrainPanel(Panel):
             return
         summary = f"Training is done. {HIDDEN}" if state.hides_scores else outcome.summary()
         self.status.setText(f"{summary} The new model is in use." if in_use else summary)
-        rows = [
-            [SCORES[n].title, SCORES[n].show(outcome.before.get(n)), SCORES[n].show(v)]
-            for n, v in outcome.after.items()
-        ]
         self.scores.fill(
-            ["Held out", "Before", "After"], rows, [SCORES[name].meaning for name in outcome.after]
+            *score_rows({"Before": outcome.before, "After": outcome.after}, "Held out")
         )

@@ -6,24 +6,16 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
-from qtpy.QtWidgets import (
-    QDockWidget,
-    QLabel,
-    QMainWindow,
-    QProgressBar,
-    QScrollArea,
-    QSizePolicy,
-    QStackedWidget,
-    QTabBar,
-)
+from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QProgressBar, QScrollArea
 
+from sst_napari.errors import DownloadError
 from sst_napari.pictures import heat
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
 from sst_napari_plugin.widgets.dendrogram import TreeView
 from sst_napari_plugin.widgets.object_table import ObjectCount
 from sst_napari_plugin.widgets.panel import Panel
-from sst_napari_plugin.widgets.parts import row, text
+from sst_napari_plugin.widgets.parts import row, tabs, text
 
 PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
 ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
@@ -36,16 +28,9 @@ class Workbench(Panel):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(bridge_for(napari_viewer))
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.column.setContentsMargins(0, 0, 0, 2)
-        self.tabs, self._pages = QTabBar(), QStackedWidget()
-        self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 2px; margin: 0; min-width: 0; }")
-        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.tabs.setUsesScrollButtons(False)
-        for name in PANELS:
-            self.tabs.addTab(name)
-        self.panels: dict[str, Any] = {}
-        self._scrolls: dict[str, QScrollArea] = {}
+        self._pages = {name: QScrollArea() for name in PANELS}
+        self.tabs = tabs({**self._pages})
         self.tabs.currentChanged.connect(
             self.safely(lambda index: self.workspace.show_panel(PANELS[index]))
         )
@@ -53,16 +38,12 @@ class Workbench(Panel):
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.bar.setTextVisible(False)
         self.cancel = self.button("Cancel", "Stop this job.", self._cancel)
-        self.offline = self.button(
-            "Use the offline model",
-            "It is less accurate, and needs no download.",
-            self.workspace.use_offline,
-        )
+        tip = "It is less accurate, and needs no download."
+        self.offline = self.button("Use the offline model", tip, self.workspace.use_offline)
         dismiss = self.button("×", "Hide this message.", lambda: self.workspace.tell(""))
         self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
         self._notice = row(self.message, dismiss, stretch=(1, 0))
-        self.add(self.tabs)
-        self.column.addWidget(self._pages, 1)
+        self.column.addWidget(self.tabs, 1)
         self._key = [text(wrap=False) for _ in range(4)]
         stops = enumerate(heat(np.linspace(0.25, 1, 5)).tolist())
         ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
@@ -70,18 +51,10 @@ class Workbench(Panel):
         self.legend = row(*self._key, stretch=(0, 0, 1, 0))
         self.objects = ObjectCount(self.bridge)
         self.add(self.legend, self.objects, self._notice, self.offline, self._progress)
+        self.setSizePolicy(self.tabs.sizePolicy())
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
         self._shown_panel = ""
-        self.watch(
-            self.workspace.jobs.changed,
-            self.workspace.message_changed,
-            self.workspace.panel_changed,
-            self.workspace.comparison.changed,
-            self.workspace.classing.changed,
-            self.workspace.reviewing.changed,
-            self.session.settings.events.overlays,
-        )
         self.bridge.take_input()
         self.workspace.show_panel(type(self).__name__)
         QTimer.singleShot(0, self._settle_in)
@@ -102,15 +75,12 @@ class Workbench(Panel):
 
     def panel(self, name: str) -> Any:
         """A tab's panel, built when it is first needed."""
-        if name not in self.panels:
+        if (page := self._pages[name]).widget() is None:
             module = import_module(f"sst_napari_plugin.widgets.{name.lower()}")
-            self.panels[name] = getattr(module, f"{name}Panel")(self.bridge)
-            self._scrolls[name] = scroll = QScrollArea()
-            scroll.setWidgetResizable(True)
-            scroll.setFrameShape(QScrollArea.Shape.NoFrame)
-            scroll.setWidget(self.panels[name])
-            self._pages.addWidget(scroll)
-        return self.panels[name]
+            page.setWidgetResizable(True)
+            page.setFrameShape(QScrollArea.Shape.NoFrame)
+            page.setWidget(getattr(module, f"{name}Panel")(self.bridge))
+        return page.widget()
 
     def _settle_in(self) -> None:
         """Once docked: take the place of an earlier workbench, and dock the tree."""
@@ -139,7 +109,6 @@ class Workbench(Panel):
         if name != self._shown_panel:
             self._shown_panel = name
             self.panel(name)
-            self._pages.setCurrentWidget(self._scrolls[name])
             if isinstance(dock := self.parent(), QDockWidget) and (bar := dock.titleBarWidget()):
                 for label in bar.findChildren(QLabel):
                     label.setText(f"{name} (sst-napari)")
@@ -156,11 +125,10 @@ class Workbench(Panel):
             with QSignalBlocker(self.tabs):
                 self.tabs.setTabVisible(index, is_needed or title == name)
         self.legend.setVisible((legend := workspace.legend) is not None)
-        if legend is not None:
-            for label, words in zip(
-                self._key, (f"{legend.title}:", legend.low, "", legend.high), strict=True
-            ):
-                label.setText(words)
+        for label, words in zip(
+            self._key, (legend.title, legend.low, "", legend.high) if legend else (), strict=False
+        ):
+            label.setText(words)
         job = workspace.jobs.shown
         self._progress.setVisible(job is not None)
         if job is not None:
@@ -171,14 +139,15 @@ class Workbench(Panel):
             self.bar.setRange(0, 1000 if job.share else 0)
             self.bar.setValue(int(1000 * job.share))
         self._notice.setVisible(bool(workspace.message))
-        self.offline.setVisible(workspace.offers_offline)
+        self.offline.setVisible(isinstance(workspace.error, DownloadError))
         lines = workspace.message.splitlines()
         self.message.setText(
             "\n".join(lines if len(lines) < 8 else [*lines[:6], "… (point here for all)"])
         )
         self.message.setToolTip(f"<p style='white-space: pre-wrap'>{escape(workspace.message)}</p>")
         edge = self.bridge.colour("error" if workspace.error else "current")
-        self.message.setStyleSheet(f"border-left: 3px solid {edge}; padding: 2px 4px;")
+        if edge not in self.message.styleSheet():
+            self.message.setStyleSheet(f"border-left: 3px solid {edge}; padding: 2px 4px;")
 
 
 class Explore(Workbench):

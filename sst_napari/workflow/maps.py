@@ -11,6 +11,7 @@ from sst_napari.tree import overlays
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.exploring import Findings
+from sst_napari.workflow.sampling import Sample
 
 
 class Legend(NamedTuple):
@@ -36,18 +37,17 @@ LEGENDS = {
 
 def draw_map(
     name: str,
-    tree: Tree,
-    sample: tuple[Array, Array],
+    sample: Sample,
     findings: Findings | None = None,
     chosen: int = 0,
     pinned: Tree | None = None,
 ) -> Array | None:
     """Draw a map from 0 to 255 or, for "oracle", labels. Return None if it cannot be drawn yet.
 
-    `name` is "uncertainty", "pinned", "error", "differences" or "oracle". `sample` is superpixels
-    with a label for each, and `chosen` is the ground truth that the last two are about.
+    `name` is "uncertainty", "pinned", "error", "differences" or "oracle". `chosen` is
+    the ground truth that the last two are about.
     """
-    superpixels = tree.superpixels
+    tree, superpixels = sample.tree, sample.tree.superpixels
     if name == "uncertainty":
         return paint(superpixels, as_bytes(overlays.uncertainty(tree) * 2))
     if name == "pinned" and pinned is not None and pinned.superpixels.shape == superpixels.shape:
@@ -59,7 +59,7 @@ def draw_map(
         return paint(superpixels, as_bytes(errors / max(np.quantile(errors, 0.98), 0.05)))
     if name == "differences":
         return as_bytes(differences(paint(superpixels, match.leaves), match.truth))
-    return oracle_labelling(paint(*sample), match.truth) if name == "oracle" else None
+    return oracle_labelling(sample.labels(), match.truth) if name == "oracle" else None
 
 
 def as_bytes(values: Array) -> Array:

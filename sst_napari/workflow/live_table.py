@@ -1,0 +1,93 @@
+"""A table of objects that is kept up to date while they are edited."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
+from sst_napari.metrics.object_table import place_of
+from sst_napari.study.items import Item
+
+IN_PIXELS = ("area", "volume", "slice", "row", "column")
+"""The columns that are shown only where there is no pixel size. They are always saved."""
+
+
+class Source(Protocol):
+    """The image that the objects lie on."""
+
+    name: str
+    item: Item | None
+    channel_names: tuple[str, ...]
+
+    @property
+    def plane(self) -> Array: ...
+
+    @property
+    def pixel_size(self) -> tuple[list[float], str]: ...
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One state of the labels, with their table."""
+
+    source: Source
+    pixels: Array
+    labels: Array
+    columns: Columns
+    lowest: int
+    """The lowest label that is an object."""
+    leading: dict[str, object]
+    header: list[str] = field(default_factory=list)
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+
+
+def measure_again(
+    source: Source, labels: Array, lowest: int, earlier: Measured | None, annotator: str
+) -> Measured:
+    """Measure again only the objects that have gained or lost a pixel."""
+    if earlier is None or earlier.labels.shape != labels.shape or earlier.lowest != lowest:
+        pixels, leading = source.plane, {"file": source.name}
+        if item := source.item:
+            image = item.open()
+            leading = place_of(image, item.plane, is_volume=item.is_volume)
+            if image.stored.colour_space == "inverted":
+                stored = image.as_stored()
+                pixels = (stored.read_volume if item.is_volume else stored.read)(item.plane)
+        columns = _columns(source, pixels, labels, lowest)
+        return Measured(source, pixels, labels, columns, lowest, leading | {"annotator": annotator})
+    differs = labels != earlier.labels
+    touched = np.union1d(labels[differs], earlier.labels[differs])
+    part = np.where(np.isin(labels, touched), labels, -1)
+    fresh = _columns(source, earlier.pixels, part, lowest)
+    kept = ~np.isin(earlier.columns["label"], touched)
+    order = np.argsort(np.r_[earlier.columns["label"][kept], fresh["label"]])
+    columns = {name: np.r_[earlier.columns[name][kept], new][order] for name, new in fresh.items()}
+    return Measured(source, earlier.pixels, labels, columns, lowest, earlier.leading)
+
+
+def _columns(source: Source, pixels: Array, labels: Array, lowest: int) -> Columns:
+    spacing, unit = source.pixel_size
+    return measure_objects(
+        labels,
+        pixels,
+        spacing=spacing if unit else None,
+        unit=unit,
+        channels=source.channel_names if len(source.channel_names) == pixels.shape[-1] else (),
+        lowest=lowest,
+    )
+
+
+def lay_out(measured: Measured, classes: dict[int, str]) -> None:
+    """Fill in the classes, and the rows as they are shown: size and intensities before the rest."""
+    columns = measured.columns
+    columns["class"] = np.array([classes.get(k, "") for k in columns["label"].tolist()], object)
+    is_scaled = any(name.startswith("x_") for name in columns)
+    hidden = {*(IN_PIXELS if is_scaled else ()), *(() if classes else ["class"])}
+    first = ["label", "class", "area", "volume", "mean", "diameter", "touches"]
+    places = {name: [*first, word].index(word) for name in columns for word in name.split("_")[:1]}
+    measured.header.extend(sorted((x for x in columns if x not in hidden), key=places.__getitem__))
+    worded = columns | {"touches_edge": np.where(columns["touches_edge"], "yes", "no")}
+    shown = rows_of({name: worded[name] for name in measured.header})
+    measured.rows.extend(tuple(row.values()) for row in shown)

@@ -1,0 +1,100 @@
+"""The sample that someone looks at while exploring an image."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sst_napari.arrays import Array
+from sst_napari.model.cache import cached_mixture
+from sst_napari.model.choosing import choose_model
+from sst_napari.model.imaging import for_image
+from sst_napari.model.loading import load_model
+from sst_napari.model.model import Model
+from sst_napari.progress import Progress
+from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.tree import Tree
+from sst_napari.workflow.exploring import BIAS_RANGE, warm_tree
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One segmentation, held as a table over superpixels so that it costs the same at any size."""
+
+    tree: Tree
+    mixture: Mixture | None
+    """What it is drawn from; with None, it is drawn from `tree` by the paper's sampler."""
+    seed: int | None
+    """None stands for the one best segmentation."""
+
+    @property
+    def trees(self) -> Tree | Mixture:
+        """What it is drawn from."""
+        return self.mixture or self.tree
+
+    @property
+    def pieces(self) -> Array:
+        """The superpixels that `colours` is a table over."""
+        return self.trees.superpixels
+
+    @cached_property
+    def colours(self) -> Array:
+        """A label for each of `pieces`, which a region keeps from one sample to the next."""
+        if self.mixture is not None:
+            return self.mixture.colours(self.seed)
+        colours = self.tree.stable_labels(self._nodes)
+        if self.seed is None:
+            return colours
+        return np.asarray(colours * (self.tree.sample_leaves(1, seed=self.seed)[0] > 0))
+
+    @property
+    def leaf_colours(self) -> Array:
+        """The label in the middle of each of the tree's leaves."""
+        return np.asarray(self.colours[self.pieces.ravel()[self.tree.regions.inner_pixels]])
+
+    @cached_property
+    def _nodes(self) -> Array:
+        tree, seed = self.tree, self.seed
+        return tree.cut_nodes() if seed is None else np.asarray(tree.sample_nodes(1, seed=seed)[0])
+
+    def node_at(self, pixel: tuple[int, ...]) -> int:
+        """Return the node that is a pixel's segment in the tree's own sample."""
+        return int(self._nodes[self.tree.superpixels[pixel]])
+
+    def labels(self) -> Array:
+        """Return it at full size, numbered from 1."""
+        if self.seed is None:
+            return self.trees.segmentation()
+        return np.asarray(self.trees.sample(1, seed=self.seed)[0])
+
+
+def suited_model(name: str, image: Array, progress: Progress) -> tuple[str, str]:
+    """Name the shipped model for a plane or a volume, with a sentence that says so."""
+    choice = choose_model({name: image[len(image) // 2] if image.ndim > 3 else image}, progress)
+    if image.ndim > 3 and not load_model(choice.model).runs_in_3d:
+        return "nuclei", "Using the model 'nuclei', which runs in 3D."
+    return choice.model, choice.summary()
+
+
+def mixture_to_explore(
+    model: Model,
+    image: Array,
+    channel_names: Sequence[str],
+    spacing: Sequence[float],
+    superpixels: int | Array | None,
+    progress: Progress,
+    on_first_tree: Callable[[Tree], object],
+) -> Mixture:
+    """Predict the mixture of a plane or a volume, and do all that showing it would wait for."""
+
+    def show_first(tree: Tree) -> None:
+        on_first_tree(warm_tree(tree))
+
+    model, steps = for_image(model, image, channel_names), tuple(spacing)
+    mixture = cached_mixture(
+        model, image, superpixels, progress, show_first, spacing=steps if len(steps) > 2 else None
+    )
+    warm_tree(mixture.trees[0])
+    _ = mixture.superpixels, mixture.colours(None), mixture.with_bias(BIAS_RANGE).colours(0)
+    return mixture
