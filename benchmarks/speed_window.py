@@ -20,8 +20,7 @@ from showing import STALL, megabytes
 from sst_napari import Study
 from sst_napari_plugin.bridge import bridge_for
 
-QUIET_SECONDS = 0.3
-"""Longer than any of the plugin's timers."""
+QUIET_SECONDS = 0.05
 
 
 class Window:
@@ -64,9 +63,8 @@ class Window:
         for action in actions:
             start = time.perf_counter()
             action()
-            while not self.bridge.courier.idle:
+            for _ in range(2):  # The layers and panels are drawn in the next turn.
                 QApplication.processEvents()
-            QApplication.processEvents()
             times.append(1000 * (time.perf_counter() - start))
         self.results |= {name: float(np.median(times)), f"{name}, the first": times[0]}
         self.job("", lambda: None)
@@ -120,10 +118,7 @@ def annotate(window: Window, study: Study) -> None:
     job("Open a study's image", annotating.start, "timing")
     window.steps("Gesture", [gesture] * 15)
     job("Go to a doubt", editing.next_doubt)
-    job(
-        "Gesture, and skip at once",
-        lambda: (gesture(), window.bridge.courier.post(annotating.skip)),
-    )
+    job("Gesture, and skip at once", lambda: (gesture(), annotating.skip()))
     if study.settings.classes:
         window.tab("Classes")
         for label, point in enumerate(((20, 20), (300, 300)), 1):

@@ -25,7 +25,7 @@ class Bindings:
     def bind_mouse(self, callbacks: list[Any], callback: Callable[..., object]) -> None:
         """Add to one of the viewer's lists of mouse callbacks."""
         callbacks.append(callback)
-        self._undo.callback(lambda: callback in callbacks and callbacks.remove(callback))
+        self._undo.callback(lambda: callbacks.remove(callback) if callback in callbacks else None)
 
     def holds(self, key: str) -> bool:
         """Tell whether a key is the plugin's now."""

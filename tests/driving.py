@@ -111,7 +111,7 @@ class User:
 
     def at_node(self, node, *kinds):
         view = self.bench.tree_view
-        point = view.view.getViewBox().mapViewToScene(QPointF(*view.places[node]))
+        point = view.view.getViewBox().mapViewToScene(QPointF(*self.session.places[node]))
         for kind in kinds:
             send_mouse(view.view.viewport(), kind, QPointF(view.view.mapFromScene(point)))
         self.settle()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtGui import QAction, QIcon, QImage, QPixmap
+from qtpy.QtGui import QAction, QIcon, QImage, QPixmap  # type: ignore[attr-defined]
 from qtpy.QtWidgets import (
     QBoxLayout,
     QComboBox,
