@@ -109,13 +109,14 @@ class Canvas:
         `grid` takes the plane's pixels to the image's. Where the view is rolled, the plane gets
         one element on each axis that it does not span, at the slider's position.
         """
-        source, dims = self.session.source, self.viewer.dims
+        source, dims, layers = self.session.source, self.viewer.dims, self.viewer.layers
         axes, own = self.session.axes, self.session.placement
         others = [axis for axis in range(axes[0], 0) if axis not in axes]
         placement, spanned = np.eye(1 - axes[0]), [axis - 1 for axis in (*axes, 0)]
         placement[np.ix_(spanned, spanned)] = own if grid is None else own @ grid
         for axis in others:
-            placement[axis - 1, [axis - 1, -1]] = dims.range[axis].step, dims.point[axis]
+            step = layers.get_extent([x for x in layers if not is_overlay(x)] or layers).step[axis]
+            placement[axis - 1, [axis - 1, -1]] = step, dims.point[axis]
         settings = transform(placement)
         if source and source.units:
             units = dict(zip(axes, source.units, strict=True))

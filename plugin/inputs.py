@@ -179,7 +179,7 @@ class Inputs:
                 layers = [
                     x for x in dict.fromkeys(self.channel_layers(layer) + chosen) if x in chosen
                 ]
-                units = sources.world_units(layer, self.viewer)
+                units, origin = sources.world_units(layer, self.viewer), origin_of(layer)
                 self._source = Source(
                     layer.name,
                     partial(sources.read_cut, layers, cut),
@@ -187,6 +187,7 @@ class Inputs:
                     axes=tuple(axis - layer.ndim for axis in cut.axes),
                     units=tuple(units[axis] for axis in cut.axes),
                     channel_names=sources.channel_names_of(layers, cut),
+                    is_inverted=bool(origin and origin.image.stored.colour_space == "inverted"),
                 )
         finally:
             self.session.set_source(self._source)

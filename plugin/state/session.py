@@ -47,6 +47,8 @@ class Source:
     units: tuple[Any, ...] | None = None
     """The world's units along those."""
     channel_names: tuple[str, ...] = ()
+    is_inverted: bool = False
+    """Whether its file says that 0 is white, so that the stored values are the opposite."""
 
     @classmethod
     def of(cls, item: Item, plane: Array) -> "Source":

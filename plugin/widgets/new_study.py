@@ -45,6 +45,7 @@ def ask_for_study(seen: Preview, model: str | None, parent: Any) -> dict[str, An
         fields += [
             widgets.LineEdit(value="imported", name="annotator", label="Masks by", tooltip=tip)
         ]
+        fields += [widgets.CheckBox(name="as_starts", text="The masks are only starting points")]
     fields += [widgets.TextEdit(name="instructions", label="Instructions")]
     dialog = widgets.Dialog(widgets=fields, parent=parent)
     dialog.native.setWindowTitle("New study")

@@ -34,11 +34,11 @@ class TrainPanel(Panel):
         )
         self.stop = self.button("Stop", "Train resumes from here.", state.lane.cancel)
         self.use = self.button("Use it anyway", "Make the new model the one in use.", state.adopt)
-        self.curves = {name: self.plot(120) for name in ("Learning borders", "Learning merges")}
+        self.curves = self.plot(120), self.plot(120)
         self.status = text()
         self.legend = text("Loss on training images (grey) and error on held-out ones (blue).")
         self.scores = Table(self.safely, lines=12)
-        self._plot_row = row(*self.curves.values())
+        self._plot_row = row(*self.curves)
         self.add(
             form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out})
         )
@@ -84,11 +84,12 @@ class TrainPanel(Panel):
         waiting("" if state.lane.busy else "Nothing is running.", self.stop)
         for widget in (self._plot_row, self.legend):
             widget.setVisible(bool(state.curves) and not state.hides_scores)
-        for name, plot in self.curves.items():
+        self.curves[1].setVisible(len(state.curves) > 1)
+        for name, plot in zip(state.curves, self.curves, strict=False):
             plot.clear()
             plot.setTitle(name.split()[-1], color=self.bridge.colour("text"), size="9pt")
             for column, colour in enumerate(("#909090", CURVE)):
-                values = [x[column] for x in state.curves.get(name, []) if x[column] is not None]
+                values = [x[column] for x in state.curves[name] if x[column] is not None]
                 plot.plot(range(1, len(values) + 1), values, pen=pg.mkPen(colour, width=2))
         in_use = outcome is not None and self.session.model_name == str(outcome.path.resolve())
         self.use.setVisible(outcome is not None and not in_use)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.io.samples import inverted
 from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
 from sst_napari.metrics.object_table import place_of
 from sst_napari.study.items import Item
@@ -20,6 +21,7 @@ class Source(Protocol):
     name: str
     item: Item | None
     channel_names: tuple[str, ...]
+    is_inverted: bool
 
     @property
     def plane(self) -> Array: ...
@@ -48,7 +50,8 @@ def measure_again(
 ) -> Measured:
     """Measure again only the objects that have gained or lost a pixel."""
     if earlier is None or earlier.labels.shape != labels.shape or earlier.lowest != lowest:
-        pixels, leading = source.plane, {"file": source.name}
+        pixels = inverted(source.plane) if source.is_inverted else source.plane
+        leading: dict[str, object] = {"file": source.name}
         if item := source.item:
             image = item.open()
             leading = place_of(image, item.plane, is_volume=item.is_volume)
