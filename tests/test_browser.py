@@ -53,7 +53,7 @@ def test_a_study_from_its_upload_to_its_export(visit, tmp_path):
         lead = visit(server.lead_link)
         page = lead.page
         page.get_by_role("link", name="Open the settings").click()
-        page.get_by_role("combobox").first.select_option("offline")
+        page.get_by_role("combobox", name="Model Only").select_option("offline")
         page.get_by_label("Instructions").fill("Mark <i>every</i> thing.")
         page.get_by_label("A new class").fill("sky")
         lead.press("Add class")

@@ -76,10 +76,10 @@ class Served:
         desk.go()
         return desk
 
-    def upload(self, kind, name, content, **query):
+    def upload(self, kind, name, content):
         return self.client.put(
             f"/api/uploads/{kind}",
-            params={"name": name} | query,
+            params={"name": name, "batch": 1},
             content=content,
             headers=self.lead,
         )
@@ -246,9 +246,14 @@ def test_uploads_join_the_queue_and_bad_ones_are_named(serve):
     desk = served.desk("ana")
     assert desk.go("finish")["item"] is None
     picture = png(np.arange(600, dtype=np.uint8).reshape(20, 30))
-    assert served.upload("image", "<b>é.png", picture).json() == {"added": 1, "notes": []}
-    assert served.upload("image", "<b>é.png", picture).json()["added"] == 0
-    assert "bad.png" in served.upload("image", "bad.png", b"no picture").json()["notes"][0]
+    mask = png(np.zeros((20, 30), np.uint8))
+    for name, content in {"<b>é.png": picture, "<b>é_masks.png": mask, "bad.png": b"no"}.items():
+        served.upload("image", name, content)
+    result = served.ask("images/add", {}, batch=1).json()
+    assert result["added"] == 1 and result["notes"][0].startswith("bad.png")
+    assert result["notes"][1] == "Passed over <b>é_masks.png: a mask beside its image."
+    served.upload("image", "<b>é.png", picture)
+    assert served.ask("images/add", {}, batch=1).json()["added"] == 0
     assert desk.go()["item"] == "<b>é"
 
 

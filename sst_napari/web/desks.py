@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Literal, cast, get_args
 
 from pydantic import TypeAdapter
 
 from sst_napari.errors import ConflictError, InputError, validating
+from sst_napari.metrics.agreement import Method
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
@@ -170,6 +171,8 @@ class ConsensusDesk(Desk):
     def apply(self, layer: Layer, edit: Edit) -> None:
         if edit.tool == "take" and edit.result is None and self._draft:
             self._draft.take_version(edit.name, layer.pixel(edit))
+        elif edit.tool in get_args(Method) and edit.result is None and self._draft:
+            self._draft.take_consensus(cast(Method, edit.tool))
         else:
             layer.apply(edit)
 

@@ -18,14 +18,14 @@ from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import load_model
 from sst_napari.progress import Progress
 from sst_napari.tree.mixture import Mixture
-from sst_napari.tree.overlays import dendrogram_layout, uncertainty
+from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.swaps import Refiner, Swap
 from sst_napari.tree.tree import Tree
 from sst_napari.web import wire
 from sst_napari.web.trees import kept
 from sst_napari.web.workers import Worker
-from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, compare, warm_tree
-from sst_napari.workflow.maps import as_bytes
+from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, Findings, compare, warm_tree
+from sst_napari.workflow.maps import draw_map
 
 KEPT = 3
 """So many of the latest explorations stay in memory."""
@@ -68,7 +68,7 @@ class Exploration:
             children=wire.deflate(tree.children),
             places=wire.deflate(dendrogram_layout(tree), "<f4"),
             areas=wire.deflate(tree.areas),
-            uncertainty=wire.deflate(as_bytes(2 * uncertainty(tree))),
+            uncertainty=wire.deflate(_by_leaf("uncertainty", tree)),
         )
 
     def sample(self, position: int | None, bias: float, seed: int | None) -> bytes:
@@ -94,21 +94,18 @@ class Exploration:
         """Encode a tree's scores against the truths, and each superpixel's error."""
         if not (truths := self.truths):
             raise InputError("There is no ground truth to score against; add one.")
-        findings = compare(self.tree(position).with_bias(bias), truths, None, self._annotators)
+        tree, mixture = self.tree(position).with_bias(bias), None if position else self.mixture
+        findings = compare(tree, truths, None, self._annotators, mixture=mixture)
         if truths is self.truths:
             self._annotators = findings.scores[ANNOTATORS]
         columns = findings.scores.values()
         rows = [
-            {"title": score.title, "tip": score.meaning}
-            | {"values": [score.show(column.get(name)) for column in columns]}
-            for name, score in SCORES.items()
-            if any(name in column for column in columns)
+            {"title": SCORES[name].title, "tip": SCORES[name].meaning}
+            | {"values": [SCORES[name].show(column.get(name)) for column in columns]}
+            for name in dict.fromkeys(name for column in columns for name in column)
         ]
-        errors = findings.diagnosis.leaf_errors
-        shown = as_bytes(errors / max(np.quantile(errors, 0.98), 0.05))
-        return wire.pack(
-            {"columns": list(findings.scores), "rows": rows}, error=wire.deflate(shown)
-        )
+        header = {"columns": list(findings.scores), "rows": rows}
+        return wire.pack(header, error=wire.deflate(_by_leaf("error", tree, findings)))
 
     def swap(
         self, position: int, guided: bool, count: int, nodes: tuple[int, int] | None
@@ -165,6 +162,12 @@ class Explorations:
     def choose_model(self, pictures: dict[str, Callable[[], Any]]) -> tuple[str, str]:
         """Find the shipped model that suits some pictures, and a sentence that says so."""
         return self._worker.call(_choose, pictures)
+
+
+def _by_leaf(name: str, tree: Tree, findings: Findings | None = None) -> Array:
+    """Read one of the window's maps at each superpixel."""
+    drawn = draw_map(name, tree, (tree.superpixels, tree.cut_nodes()), findings)
+    return np.asarray(drawn).ravel()[tree.regions.inner_pixels]
 
 
 def _choose(pictures: dict[str, Any], progress: Progress) -> tuple[str, str]:

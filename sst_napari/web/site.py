@@ -21,6 +21,7 @@ from sst_napari.web.reviewing import Reviewer
 from sst_napari.web.rooms import Rooms
 from sst_napari.web.training import Trainer
 from sst_napari.web.trees import Trees
+from sst_napari.web.uploads import Uploads
 from sst_napari.web.workers import Worker
 from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.tools import TOOLS
@@ -38,6 +39,7 @@ class Site:
         self.study, self.address, self.is_demo = Study(folder), address, is_demo
         self.lead, self.access = Lead(self.study), Access(folder)
         self.cookies = Cookies(self.access, address)
+        self.uploads = Uploads(self.access.id)
         self.rooms = Rooms(self.study.folder)
         self._models = Worker()
         self.trees = Trees(self.study, self._models, scheduler)
@@ -57,8 +59,8 @@ class Site:
         self.trees.prepare(wanted[:PREPARED_AT_START])
 
     def close(self) -> None:
-        """Stop all other processes."""
-        for part in (self.trees, self._models, self.reviewer, self.trainer):
+        """Stop all other processes, and delete what was half uploaded."""
+        for part in (self.trees, self._models, self.reviewer, self.trainer, self.uploads):
             part.close()
 
     def model_names(self) -> list[str]:

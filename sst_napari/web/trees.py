@@ -6,13 +6,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
+from pathlib import Path
 from threading import Condition, Thread
 
 from sst_napari.arrays import Array
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError
 from sst_napari.model.cache import computed_by
-from sst_napari.model.model import Model
+from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
@@ -20,7 +21,7 @@ from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree
 from sst_napari.web.pictures import check_size
 from sst_napari.web.workers import Worker
-from sst_napari.workflow.suggestions import ModelTrees, Suggestion, study_model
+from sst_napari.workflow.suggestions import ModelTrees, Suggestion, study_model, study_model_name
 
 NOW, SOON, LATER = range(3)
 CLUSTER_LANES = 8
@@ -49,6 +50,7 @@ class Trees:
         self._prepared: set[Item] = set()
         self._tickets, self._changed = count(), Condition()
         self._is_closed = False
+        self._loaded: tuple[object, ModelTrees] | None = None
         for _ in range(CLUSTER_LANES if scheduler else 1):
             Thread(target=self._work, daemon=True).start()
 
@@ -104,7 +106,12 @@ class Trees:
                 del self._orders[item]
 
     def _provider(self) -> ModelTrees:
-        return ModelTrees(study_model(self._study))
+        """Load the study's model again only if it has changed, since that takes a while."""
+        settings, file = self._study.settings, Path(study_model_name(self._study), CONFIG_FILE)
+        state = settings, file.stat().st_mtime_ns if file.is_file() else None
+        if (loaded := self._loaded) is None or loaded[0] != state:
+            loaded = self._loaded = state, ModelTrees(study_model(self._study))
+        return loaded[1]
 
     def _make(self, item: Item, progress: Progress) -> Suggestion:
         if self._is_closed:

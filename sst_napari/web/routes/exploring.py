@@ -1,7 +1,6 @@
 """The routes of the page for exploring, which is the lead's: it would help an annotator unseen."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 from anyio import to_thread
@@ -20,7 +19,7 @@ from sst_napari.web.exploring import Exploration
 from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import check_size, encode_picture
 from sst_napari.web.site import Packed, TheItem, TheSite
-from sst_napari.web.uploads import received
+from sst_napari.web.uploads import receive
 from sst_napari.workflow.exploring import BIAS_RANGE
 
 router = APIRouter(prefix="/api")
@@ -84,12 +83,13 @@ async def open_upload(site: TheSite, request: Request, name: str) -> dict[str, A
             title += f", plane {len(planes) // 2 + 1} of {len(planes)}"
         return _of_plane(title, images[0], planes[len(planes) // 2])
 
-    async with received(request, name) as path:
+    with site.uploads.scratch() as folder:
+        path = await receive(request, folder, name)
         return site.explorations.add(await to_thread.run_sync(read, path))
 
 
 @router.put("/uploads/truth")
-async def add_truth(own: TheExploration, request: Request, name: str) -> None:
+async def add_truth(site: TheSite, own: TheExploration, request: Request, name: str) -> None:
     def read(path: Path) -> None:
         is_bsds = path.suffix.lower() == ".mat"
         found = read_truths(path) if is_bsds else {path.stem: read_labels(path, pieces=True)}
@@ -97,7 +97,8 @@ async def add_truth(own: TheExploration, request: Request, name: str) -> None:
             check_same_size(labels, path, own.plane.shape, own.name)
         own.add_truths({f"{path.stem}: {k}" if is_bsds else k: v for k, v in found.items()})
 
-    async with received(request, name) as path:
+    with site.uploads.scratch() as folder:
+        path = await receive(request, folder, name)
         await to_thread.run_sync(read, path)
 
 
@@ -153,8 +154,8 @@ def swap(own: TheExploration, asked: Swapping) -> dict[str, Any]:
 
 
 @router.get("/explore/tree")
-def tree_file(own: TheExploration, position: Position, bias: Bias) -> Response:
-    with TemporaryDirectory() as folder:
-        own.tree(position).with_bias(bias).save(path := Path(folder, "tree.npz"))
+def tree_file(site: TheSite, own: TheExploration, position: Position, bias: Bias) -> Response:
+    with site.uploads.scratch() as folder:
+        own.tree(position).with_bias(bias).save(path := folder / "tree.npz")
         headers = {"Content-Disposition": 'attachment; filename="tree.npz"'}
         return Packed(path.read_bytes(), headers=headers)

@@ -3,22 +3,23 @@
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from sst_napari.errors import InputError
+from sst_napari.io.layout import ANNOTATIONS, DRAFTS
 from sst_napari.study.documents import Role
 from sst_napari.web import limits
 from sst_napari.web.access import Person, link
 from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import picture_of, thumbnail_of
 from sst_napari.web.site import Packed, TheItem, TheSite
-from sst_napari.web.uploads import received
+from sst_napari.web.uploads import receive
 from sst_napari.workflow.classes import ClassList
 
 router = APIRouter(prefix="/api")
 Name = Annotated[str, Field(max_length=200)]
+Batch = Annotated[int, Query(ge=0, lt=2**53)]
 
 
 class Named(Strict):
@@ -34,6 +35,7 @@ class SettingsChange(Strict):
     model: str = ""
     start: str = ""
     unassisted_share: float = 0
+    volumes: bool = False
 
 
 class ClassChange(Named):
@@ -117,8 +119,12 @@ def change_settings(site: TheSite, change: SettingsChange) -> None:
     changes = change.model_dump(exclude_unset=True)
     if "model" in changes and change.model not in site.model_names():
         raise InputError(f"There is no model '{change.model}'; choose one of the list.")
+    if "volumes" in changes and any(
+        any(site.study.labelled(k).values()) for k in (ANNOTATIONS, DRAFTS)
+    ):
+        raise InputError("Work has begun on this study's stacks as they are; make a new study.")
     site.study.configure(**changes)
-    if "model" in changes:
+    if changes.keys() & {"model", "volumes"}:
         site.prepare_again()
 
 
@@ -132,23 +138,21 @@ def change_classes(site: TheSite, change: ClassChange) -> None:
 
 
 @router.put("/uploads/image")
-async def add_image(site: TheSite, request: Request, name: str) -> dict[str, Any]:
-    async with received(request, name) as path:
-        added, notes = await to_thread.run_sync(site.lead.add_images, [path])
-    return {"added": len(added), "notes": notes}
+async def upload_image(site: TheSite, request: Request, batch: Batch, name: str) -> None:
+    await receive(request, site.uploads.batch(batch), name)
 
 
-@router.post("/images/added")
-def after_uploads(site: TheSite) -> list[str]:
-    """Begin on the trees once a batch of uploads is in. A new study first gets its model."""
-    study, notes = site.study, []
+@router.post("/images/add")
+def add_images(site: TheSite, batch: Batch) -> dict[str, Any]:
+    """Add a batch of uploads, and begin on their trees. A new study first gets its model."""
+    study, (added, notes) = site.study, site.uploads.add_batch(batch, site.lead)
     is_new = "model" not in study.settings.model_fields_set and not any(study.labelled().values())
-    if is_new and study.items:
+    if added and is_new:
         model, note = site.explorations.choose_model({item.id: item.open for item in study.items})
         study.configure(model=model)
         notes.append(note)
     site.prepare_again()
-    return notes
+    return {"added": added, "notes": notes}
 
 
 @router.post("/images/assign")

@@ -1,6 +1,7 @@
 // Getting files from the user, and to them.
 
 import { h } from "./dom.js";
+import { notify } from "./popups.js";
 import { refusal } from "./wire.js";
 
 /**
@@ -36,19 +37,23 @@ export function acceptDrops(element, take) {
 }
 
 /**
- * @param {any} entry A file, or a folder.
+ * List a folder's files. Folders within it often hold masks, so they are named and left out.
+ * @param {any} folder
  * @returns {Promise<File[]>}
  */
-async function filesIn(entry) {
-  if (entry.name.startsWith(".")) return [];
-  if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
-  const reader = entry.createReader();
-  const files = [];
-  while (true) {
-    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-    if (!batch.length) return files;
-    for (const child of batch) files.push(...(await filesIn(child)));
-  }
+async function filesIn(folder) {
+  const reader = folder.createReader();
+  const entries = [];
+  do {
+    entries.push(await new Promise((resolve, reject) => reader.readEntries(resolve, reject)));
+  } while (entries.at(-1).length);
+  const visible = entries.flat().filter(({ name }) => !name.startsWith("."));
+  const inner = visible.filter(({ isFile }) => !isFile).map(({ name }) => name);
+  if (inner.length) notify(`The folders within ${folder.name} were left out: ${inner.join(", ")}.`);
+  const files = visible.filter(({ isFile }) => isFile);
+  return Promise.all(
+    files.map((entry) => new Promise((resolve, reject) => entry.file(resolve, reject))),
+  );
 }
 
 /**

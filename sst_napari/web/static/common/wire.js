@@ -87,6 +87,10 @@ export async function ask(route, body) {
   const response = await fetch(`api/${route}`, options).catch(() => {
     throw new Error("The server does not answer; check that it runs, and your connection.");
   });
+  if (response.status === 429) {
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+    return ask(route, body);
+  }
   if (response.status === 401 && route !== "join") location.reload();
   if (!response.ok) throw await refusal(response);
   return isJson(response) ? response.json() : unpack(await response.arrayBuffer());

@@ -15,7 +15,7 @@ import {
 import { attempting, dialog, messageOf, popover, startTooltips } from "../common/popups.js";
 import { themeButton } from "../common/theme.js";
 import { ask, query } from "../common/wire.js";
-import { showChoices } from "./choices.js";
+import { showChoices, startsPanel } from "./choices.js";
 import { feedback } from "./feedback.js";
 import { saveBadge } from "./saving.js";
 import { Session } from "./session.js";
@@ -57,6 +57,10 @@ class AnnotatorPage {
       this.instead(welcome(await ask("annotate/welcome"), "Continue")),
     );
     const again = button("Begin again", () => {}, { icon: "rotate-ccw", ...QUIET });
+    const starts = startsPanel(STARTS, (name) => {
+      this.use("segments");
+      session.edit({ layer: "segments", tool: "restart", name });
+    });
     Object.assign(this.layers.dataset, { title: "Segments or classes", key: "K" });
     this.layers.hidden = true;
     fill(
@@ -72,7 +76,7 @@ class AnnotatorPage {
         { class: "cluster" },
         bench.button("undo"),
         bench.button("redo"),
-        popover(again, () => this.starts()),
+        popover(again, starts),
       ),
       h(
         "div",
@@ -153,21 +157,6 @@ class AnnotatorPage {
         !isReturned &&
         banner("good", "circle-check", "Done before", "Changes count once you finish it again."),
     );
-  }
-
-  starts() {
-    const choices = Object.entries(STARTS).map(([name, title]) =>
-      button(title, (event) => {
-        this.use("segments");
-        this.session.edit({ layer: "segments", tool: "restart", name });
-        /** @type {HTMLElement} */ (event.currentTarget).parentElement?.hidePopover();
-      }),
-    );
-    return [
-      h("h3", {}, "Begin again from"),
-      ...choices,
-      h("small", {}, "This is one step, which you can undo."),
-    ];
   }
 
   askForFlag() {

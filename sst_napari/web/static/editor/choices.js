@@ -27,3 +27,20 @@ export function showChoices(bench, title, choices, changed = () => {}) {
   fill(aside, h("h3", {}, title), buttons);
   changed();
 }
+
+/**
+ * Make what builds the popover of other starting points.
+ * @param {Record<string, string>} titles
+ * @param {(name: string) => void} begin
+ */
+export function startsPanel(titles, begin) {
+  const choices = Object.entries(titles).map(([name, title]) => {
+    const own = button(title, () => {
+      begin(name);
+      own.parentElement?.hidePopover();
+    });
+    return own;
+  });
+  const note = h("small", {}, "This is one step, which you can undo.");
+  return () => [h("h3", {}, "Begin again from"), ...choices, note];
+}

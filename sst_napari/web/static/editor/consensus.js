@@ -3,10 +3,10 @@
 import { palettes, WHITE } from "../canvas/colours.js";
 import { CLEAR, Overlay, rgba } from "../canvas/overlay.js";
 import { button, fill, h, icon } from "../common/dom.js";
-import { dialog, startTooltips } from "../common/popups.js";
+import { dialog, popover, startTooltips } from "../common/popups.js";
 import { themeButton } from "../common/theme.js";
 import { ask, query } from "../common/wire.js";
-import { showChoices } from "./choices.js";
+import { showChoices, startsPanel } from "./choices.js";
 import { saveBadge } from "./saving.js";
 import { Session } from "./session.js";
 import { TAKE } from "./tools.js";
@@ -35,6 +35,10 @@ hand.tools.finish = {
 };
 stage.fill = 0.35;
 
+const again = button("Begin again", () => {}, { icon: "rotate-ccw", bare: true, kind: "quiet" });
+const starts = startsPanel({ majority: "The majority", staple: "STAPLE" }, (tool) =>
+  session.edit({ layer: "segments", tool }),
+);
 const discard = () =>
   dialog("Discard these edits?", [h("p", {}, "The consensus stays as it was last stored.")], {
     label: "Discard",
@@ -51,7 +55,14 @@ fill(
   h("div", { class: "title" }, h("b", { class: "clipped" }, item), h("small", {}, "Consensus")),
   saveBadge(session),
   h("span", { class: "grow" }),
-  h("div", { class: "cluster" }, bench.button("undo"), bench.button("redo"), themeButton()),
+  h(
+    "div",
+    { class: "cluster" },
+    bench.button("undo"),
+    bench.button("redo"),
+    popover(again, starts),
+    themeButton(),
+  ),
   button("Discard", discard),
   bench.button("finish", { kind: "primary" }),
 );

@@ -78,7 +78,7 @@ function samples(own, follow, signal) {
     own.set(choice === "mixture" ? { usesMixture: true, position: 0 } : { usesMixture: false }),
   );
   source.dataset.tip =
-    "The mixture's samples vary as people do. The dendrogram, the scores and the swaps are about its first tree.";
+    "The mixture's samples vary as people do. The dendrogram and the swaps are about its first tree.";
   /** @param {number} by */
   const nudge = (by) => {
     bias.valueAsNumber += by;

@@ -127,9 +127,9 @@ function figures({ status, agreement }) {
       charts.map((/** @type {any} */ chart) => chartCard(chart)),
     ),
     ...tables
-      .filter((/** @type {any} */ own) => own.title === "Agreement")
+      .filter((/** @type {any} */ own) => ["Masks", "Agreement"].includes(own.title))
       .map((/** @type {any} */ own) =>
-        card("Agreement in full", own.caption, table(own.header, own.rows)),
+        card(`${own.title} in full`, own.caption, table(own.header, own.rows)),
       ),
   ];
 }

@@ -19,6 +19,9 @@ const EXPORTS = [
   ["coco-polygons", "pentagon", "COCO polygons", "For Label Studio and Detectron2"],
   ["geojson", "pentagon", "GeoJSON", "For QuPath"],
   ["rois", "lasso", "ImageJ ROIs", "For the ROI Manager"],
+  ["nifti", "layers", "NIfTI", "For ITK-SNAP and 3D Slicer"],
+  ["probabilities", "images", "Probabilities", "The share of annotators at each pixel"],
+  ["staple", "stamp", "STAPLE", "A consensus that weighs the annotators"],
   ["mat", "package", "MATLAB", "In BSDS500's layout"],
 ];
 
@@ -82,7 +85,7 @@ export async function results({ state, signal }) {
     card("Report and tables", "", h("div", { class: "downloads" }, DOCUMENTS.map(downloader))),
     card(
       "Labels",
-      "Every annotation, class map and consensus, as a ZIP file.",
+      "Each is a ZIP file of the whole study.",
       h("div", { class: "downloads" }, EXPORTS.map(downloader)),
     ),
   );

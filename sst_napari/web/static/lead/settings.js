@@ -4,6 +4,7 @@ import { button, field, fill, h, select } from "../common/dom.js";
 import { attempting, notify } from "../common/popups.js";
 import { card, page } from "./parts.js";
 
+const STACKS = { false: "Annotated plane by plane", true: "Annotated as volumes" };
 const STARTS = {
   sample: "A sample of their own",
   best: "The model's best segmentation",
@@ -72,7 +73,12 @@ export function settings({ state, signal }) {
         ),
         field("Model", bound("model", modelList), "Only photo needs a download."),
         field(
-          "Each begins from",
+          "Stacks of planes",
+          bound("volumes", select(STACKS, `${now.volumes}`), JSON.parse),
+          "Choose before anyone begins.",
+        ),
+        field(
+          "Annotators begin from",
           bound("start", select(STARTS, now.start)),
           "People who accept one suggestion agree perfectly, so samples are fairer.",
         ),

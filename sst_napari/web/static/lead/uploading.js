@@ -35,30 +35,30 @@ export async function upload(state, chosen) {
   const box = dialog("Adding images", [progress, notes]);
   /** @param {string[]} texts */
   const note = (texts) => notes.append(...texts.map((text) => h("li", {}, text)));
-  let added = 0;
+  const batch = `${Date.now()}`;
+  const { limits } = state.study;
   for (const [index, file] of files.entries()) {
     if (!box.open) break;
-    fill(
-      progress,
-      h("p", { class: "clipped" }, `${index + 1} of ${files.length}: ${file.name}`),
-      meter(index / files.length),
-    );
+    const name = h("p", { class: "clipped" }, `${index + 1} of ${files.length}: ${file.name}`);
+    fill(progress, name, meter(index / files.length));
     try {
-      if (file.size > state.study.limits.upload)
-        throw new Error(
-          `It has over ${state.study.limits.upload / 1e9} GB; copy it into the study's folder.`,
-        );
-      const result = await ask(query("uploads/image", { name: file.name }), file);
-      added += result.added;
-      note(result.notes);
+      const remedy = "copy it into the study's folder";
+      if (file.size > limits.upload)
+        throw new Error(`It has over ${limits.upload / 1e9} GB; ${remedy}.`);
+      await ask(query("uploads/image", { batch, name: file.name }), file);
     } catch (error) {
       note([`${file.name} was not added. ${messageOf(error)}`]);
     }
   }
   fill(progress, h("p", { class: "row" }, icon("loader-circle"), "Looking at the images…"));
-  note(await state.change("images/added").catch((error) => [messageOf(error)]));
-  fill(
-    progress,
-    h("p", { class: "row" }, icon("circle-check"), `Added ${counted(added, "image")}.`),
-  );
+  try {
+    const result = await state.change(query("images/add", { batch }));
+    note(result.notes);
+    fill(
+      progress,
+      h("p", { class: "row" }, icon("circle-check"), `Added ${counted(result.added, "image")}.`),
+    );
+  } catch (error) {
+    fill(progress, h("p", { class: "problem" }, messageOf(error)));
+  }
 }
