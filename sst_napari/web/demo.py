@@ -1,5 +1,6 @@
 """The study that `serve` shows when it is given none."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +13,7 @@ from sst_napari.study.slots import Record
 from sst_napari.study.study import Study
 from sst_napari.synthetic import scene
 
-PHOTOS = {
+PHOTOS: dict[str, Callable[[], Array]] = {
     "coffee": data.coffee,
     "astronaut": data.astronaut,
     "cat": data.chelsea,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Literal, cast, get_args
 
 from pydantic import TypeAdapter
@@ -61,12 +62,12 @@ class AnnotatorDesk(Desk):
                 layers["classes"] = Layer(annotator.open_class_map())
             except InputError as error:
                 self.tell_all(wire.pack({"type": "notice", "text": str(error)}))
-        self.show(annotator.draft and annotator.draft.item, layers)
+        self.show(annotator.draft.item if annotator.draft else None, layers)
         self._trees.prepare(annotator.upcoming[:AHEAD], soon=True)
 
     def describe(self) -> tuple[wire.Header, dict[str, bytes]]:
         annotator = self.annotator
-        header = {
+        header: wire.Header = {
             "about": asdict(annotator.about),
             "counts": asdict(annotator.counts),
             "upcoming": [item.id for item in annotator.upcoming[:2]],
@@ -156,7 +157,7 @@ class ConsensusDesk(Desk):
 
     def __init__(self, lead: Lead, item: Item, trees: Trees, tell_all: Send) -> None:
         super().__init__(tell_all)
-        self._begin = lambda: lead.edit_consensus(item, trees, _reporter(tell_all))
+        self._begin = partial(lead.edit_consensus, item, trees, _reporter(tell_all))
         self._draft: ConsensusDraft | None = None
 
     def open(self) -> None:

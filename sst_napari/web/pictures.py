@@ -78,8 +78,8 @@ def _levels(values: Array, low: float, high: float) -> tuple[dict[str, Any], byt
         reach = 16 * (high - low) or np.inf
         least, most = max(least, low - reach), min(most, high + reach)
         gain = (most - least) / TOP or 1.0
-    kind = np.float32 if values.itemsize <= 2 else np.float64
-    levels = np.clip(np.nan_to_num((values.astype(kind) - least) / gain), 0, TOP).round()
+    exact: Array = values.astype(np.result_type(values, np.float32))
+    levels = np.clip(np.nan_to_num((exact - least) / gain), 0, TOP).round()
     low, high, top = (round((value - least) / gain) for value in (low, high, most))
     ends = {"low": low, "high": high, "top": max(top, 1), "offset": least, "gain": gain}
     return ends, wire.deflate(levels, "<u2")

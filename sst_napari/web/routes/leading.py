@@ -103,7 +103,7 @@ def revoke(site: TheSite, person: Named) -> None:
 def own_annotator(site: TheSite, request: Request) -> dict[str, str | None]:
     """Name the annotator whose link this browser has opened, if any."""
     person = site.cookies.holder(request, "annotator")
-    return {"name": person and person.name}
+    return {"name": person.name if person else None}
 
 
 @router.post("/people/lead")

@@ -102,11 +102,11 @@ export function startTooltips() {
     tooltip.showPopover();
     const box = owner.getBoundingClientRect();
     const { width, height } = tooltip.getBoundingClientRect();
-    const isBeside = owner.closest(".strip") !== null;
+    const strip = owner.closest(".strip")?.getBoundingClientRect();
     const below = box.bottom + height + 16 < innerHeight ? box.bottom + 8 : box.top - height - 8;
-    const left = isBeside ? box.right + 14 : box.left + (box.width - width) / 2;
+    const left = strip ? strip.right + 8 : box.left + (box.width - width) / 2;
     tooltip.style.left = `${Math.max(8, Math.min(left, innerWidth - width - 8))}px`;
-    tooltip.style.top = `${isBeside ? Math.min(box.top, innerHeight - height - 8) : below}px`;
+    tooltip.style.top = `${strip ? Math.min(box.top, innerHeight - height - 8) : below}px`;
   };
   const hide = () => {
     clearTimeout(timer);

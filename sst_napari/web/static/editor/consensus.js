@@ -83,4 +83,5 @@ session.on("opened", ({ versions, parts, isAnother }) => {
   if (isAnother) bench.use("segments");
   showChoices(bench, "White lines show", choices, guide);
 });
+bench.use("segments");
 fill(document.body, bench.element);

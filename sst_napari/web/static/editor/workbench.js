@@ -189,7 +189,9 @@ export class Workbench {
     }
     const { title, key, help } = this.#doubt ? this.hand.tools.doubt : tool;
     const sizes = `Piece ${preview.choice + 1} of ${preview.count}. The wheel changes its size.`;
-    const text = this.#doubt?.text ?? (preview.count > 1 ? sizes : help);
+    const isMarking = layer === "classes" && ["brush", "fill"].includes(tool.name);
+    const usual = isMarking ? "Give pixels the class that is chosen on the right." : help;
+    const text = this.#doubt?.text ?? (preview.count > 1 ? sizes : usual);
     fill(this.#hint, h("b", {}, title), h("kbd", {}, showKey(key)), h("span", {}, text));
     const state = `${tool.name} ${ink} ${layer} ${this.session.opened?.item}`;
     if (state === this.#optionsFor && !afresh) return;
