@@ -103,7 +103,7 @@ def megabytes(server: Server) -> float:
 
 
 def crowd(server: Server) -> Rows:
-    """Twenty annotators on a cold cache. Each finishes an image on the way, at a time of its own."""
+    """Twenty annotators on a cold cache. Each finishes an image, at a time of its own."""
     found: dict[str, list[float]] = defaultdict(list)
 
     def annotate(number: int) -> None:

@@ -90,6 +90,7 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setattr(Trees, "__call__", lambda self, *arguments: grid_trees(*arguments))
     monkeypatch.setattr(Trees, "prepare", lambda *_, **__: None)
     monkeypatch.setattr(Worker, "call", lambda self, f, *values, **_: f(*values, lambda *_: None))
+    monkeypatch.setattr("sst_napari.web.app.warm_up", lambda: None)
     monkeypatch.setattr(rooms, "SAVE_SECONDS", 0)
     monkeypatch.setattr(rooms, "RETRY_SECONDS", 0.01)
     with ExitStack() as stack:

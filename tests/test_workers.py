@@ -9,6 +9,7 @@ import distributed
 import httpx2
 import numpy as np
 import pytest
+from acting import act
 from making import scene_study
 from serving import PATIENCE, Server
 
@@ -18,13 +19,6 @@ from sst_napari.web import training, trees
 from sst_napari.web.workers import Worker
 
 SMALL = sst.Mixture([sst.Tree(np.indices((96, 144))[1] // 72, [[0, 1]], [0.5])])
-
-
-def act(what, progress):
-    progress(what, 0.5)
-    if what == "refuse":
-        raise sst.InputError("No.")
-    return os._exit(1) if what == "die" else os.getpid()
 
 
 def test_a_worker_reports_refuses_and_comes_back_after_dying():
@@ -96,7 +90,8 @@ def test_training_tells_why_it_cannot_begin(tmp_path, monkeypatch):
 
 def test_a_certificate_serves_https(tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
     )

@@ -21,9 +21,9 @@ from sst_napari.web.tour import tour_editor
 from sst_napari.web.trees import Trees
 from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.consensus import ConsensusDraft
-from sst_napari.workflow.gestures import compile_gestures
 from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.references import Feedback
+from sst_napari.workflow.tools import TOOLS
 
 AHEAD = 3
 """How many of an annotator's next images have their trees prepared first."""
@@ -206,10 +206,10 @@ class TourDesk(Desk):
 
 
 def warm_up() -> None:
-    """Compile the loops of the gestures and the brush, so that nobody's first edit waits."""
-    compile_gestures()
-    layer = Layer(tour_editor())
+    """Use each tool once, so that nobody's first edit waits for its loops to be compiled."""
+    layer, points = Layer(tour_editor()), [(20, 20), (300, 40), (380, 500)]
     layer.whole()
-    for tool in ("brush", "fill"):
-        layer.apply(Edit(type="edit", item="", page="-", number=1, tool=tool, points=[(0, 0)]))
+    for tool in TOOLS:
+        with suppress(InputError):
+            layer.apply(Edit(type="edit", item="", page="-", number=1, tool=tool, points=points))
     layer.changes()

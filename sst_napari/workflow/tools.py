@@ -37,7 +37,7 @@ _ICONS = {
     **{"box": "square-dashed", "trace": "spline", "add": "circle-plus", "remove": "circle-minus"},
     **{"brush": "brush", "eraser": "eraser", "fill": "paint-bucket", "polygon": "pentagon"},
     **{"smaller": "shrink", "larger": "expand", "finer": "git-fork", "coarser": "combine"},
-    **{"doubt": "scan-search", "tidy": "sparkles", "carry": "copy", "undo": "undo-2"},
+    **{"doubt": "scan-search", "tidy": "sparkles", "carry": "layers", "undo": "undo-2"},
     **{"redo": "redo-2", "back": "arrow-left", "skip": "skip-forward", "finish": "check"},
 }
 _TABLE = [
