@@ -190,6 +190,7 @@ class Annotating:
 
         def work(job: Job) -> tuple[Draft | None, Source | None, object]:
             outcome = None
+            self.jobs.wait_for_saves()
             try:
                 outcome = step(job)
             except EXPECTED as error:

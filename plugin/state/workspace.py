@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from psygnal import Signal
 
-from sst_napari.model.segmenting import SegmentOptions, segment_files
+from sst_napari.model.loading import load_model
+from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.maps import LEGENDS, Legend
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
-from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post
+from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs, Post
 from sst_napari_plugin.state.learning import Learning
 from sst_napari_plugin.state.measuring import Measuring
 from sst_napari_plugin.state.refinement import Refinement
@@ -142,9 +143,19 @@ class Workspace:
     def segment_folder(self, folder: Path, out: Path) -> None:
         """As `sst-napari segment`, with the current model and bias."""
         session, model = self.session, self.annotating.model()
-        count, table = session.settings.superpixel_count, model.config.background
-        options = SegmentOptions(bias=session.bias, superpixels=count, table=table)
-        work = partial(segment_files, model, [folder], out, options)
+        settings, is_automatic = session.settings.imaging, session.settings.model_name is None
+        options = SegmentOptions(bias=session.bias, superpixels=session.settings.superpixel_count)
+
+        def work(job: Job) -> str:
+            used, told = model, ""
+            if is_automatic:
+                choice = choose_for_files(
+                    [folder], out, options.view, settings.get("channels"), job
+                )
+                used, told = load_model(choice.model).with_options(**settings), choice.summary()
+            wanted = replace(options, table=used.config.background)
+            return f"{told} {segment_files(used, [folder], out, wanted, job)}".strip()
+
         self.jobs.run(work, str, "Segmenting")
 
     def _choose_sampler(self) -> None:
