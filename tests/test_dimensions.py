@@ -15,7 +15,6 @@ from test_swaps import swapped
 import sst_napari as sst
 from sst_napari.metrics.distribution import score_tree
 from sst_napari.metrics.segmentations import boundary_f
-from sst_napari.tree import overlays
 from sst_napari.tree.proposals import propose_swaps
 from sst_napari.tree.regions import Regions, connected_pieces
 from sst_napari.tree.watershed import drain, make_superpixels
@@ -137,7 +136,6 @@ def test_a_volume_is_saved_with_its_spacing(tmp_path):
     loaded = sst.load_tree(tmp_path / "tree.npz")
     assert loaded.spacing == SPACING and np.load(tmp_path / "tree.npz")["version"] == 2
     assert np.array_equal(loaded.sample(5, seed=0), tree.sample(5, seed=0))
-    assert overlays.outlines(loaded.regions).shape == VOLUME
 
 
 @pytest.mark.parametrize("spacing", [(1, 1), (1, 0, 1), (1, np.nan, 1)])

@@ -1,10 +1,8 @@
 """A tree as pictures: border probabilities, uncertainty and the layout of its dendrogram."""
 
 import numpy as np
-from scipy import ndimage
 
 from sst_napari.arrays import Array
-from sst_napari.tree.regions import Regions
 from sst_napari.tree.structure import common_ancestors, leaf_spans, subtree_sums
 from sst_napari.tree.tree import Tree
 
@@ -15,27 +13,6 @@ def border_probabilities(tree: Tree) -> Array:
     if tree.evidence.background is not None:
         chances = chances * ~tree.is_background[tree.regions.edges].all(axis=1)
     return np.asarray(chances)
-
-
-def draw_edges(regions: Regions, values: Array) -> Array:
-    """An image that has each edge's value on both sides of its border, and 0 elsewhere."""
-    drawn = np.zeros(regions.labels.size, values.dtype)
-    for side in regions.cracks:
-        np.maximum.at(drawn, side, values[regions.crack_edges])
-    return _thickened(drawn.reshape(regions.labels.shape), regions)
-
-
-def outlines(regions: Regions) -> Array:
-    """255 along every border and 0 elsewhere. Lines are thicker in a large image."""
-    drawn = np.zeros(regions.labels.size, np.uint8)
-    drawn[regions.cracks[0]] = 255
-    return _thickened(drawn.reshape(regions.labels.shape), regions)
-
-
-def _thickened(lines: Array, regions: Regions) -> Array:
-    """Lines wide enough to be seen on a view that shows about a thousand regions."""
-    width = int((lines.size / max(regions.count, 200)) ** (1 / lines.ndim) / 50)
-    return np.asarray(ndimage.maximum_filter(lines, width)) if width > 1 else lines
 
 
 def tree_difference(tree: Tree, other: Tree) -> Array:
