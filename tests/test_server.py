@@ -383,6 +383,21 @@ def test_finish_stores_the_class_marks_by_name(serve):
     assert np.all(marks[48:, :72] == 1) and marks.sum() == 48 * 72
 
 
+def test_classes_are_predicted_from_the_annotators_own_marks_alone(serve):
+    served = serve(images=1, classes=["sky", "land"])
+    desk = served.desk("ana")
+    desk.edit("brush", (5, 5), (5, 140), layer="classes", name="sky", radius=4)
+    desk.edit("brush", (92, 5), (92, 140), layer="classes", name="land", radius=3)
+    desk.edit("predict", layer="classes")
+    desk.go("finish")
+    file = served.study.files_of(served.study.items[0], CLASS_MAPS)["ana"]
+    assert file.read().min() == file.read()[15, 130] == 1 and file.read()[80, 130] == 2
+    assert file.record().start == "prediction"
+    other = served.desk("bo")
+    assert other.edit("predict", layer="classes")["parts"]["runs"] == b""
+    assert "nothing to learn from" in other.wait("problem")["text"]
+
+
 def test_labels_in_the_billions_can_be_painted_with(serve):
     served = serve(images=1)
     labels = np.full((96, 144), 5_000_000_000)

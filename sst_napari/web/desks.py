@@ -14,12 +14,15 @@ from sst_napari.metrics.glossary import SCORES
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 from sst_napari.web import wire
+from sst_napari.web.classifying import predict_classes
 from sst_napari.web.desk import Desk, Send
 from sst_napari.web.layers import Layer
 from sst_napari.web.messages import Back, Command, Edit, Flag, Message, Resume
 from sst_napari.web.tour import tour_editor
 from sst_napari.web.trees import Trees
+from sst_napari.web.workers import Worker
 from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.classes import ClassDraft
 from sst_napari.workflow.consensus import ConsensusDraft
 from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.references import Feedback
@@ -39,8 +42,11 @@ def _reporter(tell_all: Send) -> Callable[[str, float], None]:
 class AnnotatorDesk(Desk):
     """Renders an `Annotator`, which has no way to anyone else's labels."""
 
-    def __init__(self, study: Study, name: str, trees: Trees, tell_all: Send) -> None:
+    def __init__(
+        self, study: Study, name: str, trees: Trees, models: Worker, tell_all: Send
+    ) -> None:
         super().__init__(tell_all)
+        self._models = models
         self.annotator, self._trees = Annotator(study, name, trees), trees
         self._progress = _reporter(tell_all)
 
@@ -96,10 +102,19 @@ class AnnotatorDesk(Desk):
         if edit.tool == "restart":
             with validating("The start"):
                 self.annotator.restart(STARTS.validate_python(edit.name))
+        elif edit.tool == "predict" and isinstance(layer.draft, ClassDraft):
+            self._predict(layer.draft)
         elif edit.tool == "label" and edit.layer == "classes" and edit.result is None:
             layer.mark_segment(edit, self.layers["segments"].editor.labels)
         else:
             layer.apply(edit)
+
+    def _predict(self, draft: ClassDraft) -> None:
+        annotator, classes = self.annotator, draft.legend.classes.names
+        marks = draft.legend.class_map(draft.editor.labels, classes)
+        asked = annotator.study, annotator.name, draft.item, marks, classes
+        class_map, model = self._models.call(predict_classes, *asked)
+        draft.accept(class_map, classes, model)
 
     def command(self, message: Message, reply: Send) -> None:
         annotator = self.annotator

@@ -1,7 +1,6 @@
 """Images that the lead explores: their trees, samples, scores and swaps."""
 
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Lock
@@ -16,21 +15,21 @@ from sst_napari.model.cache import cached_mixture
 from sst_napari.model.choosing import choose_model
 from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import load_model
-from sst_napari.progress import Progress
+from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.overlays import dendrogram_layout
-from sst_napari.tree.swaps import Refiner, Swap
+from sst_napari.tree.swaps import Refiner
 from sst_napari.tree.tree import Tree
 from sst_napari.web import wire
 from sst_napari.web.trees import kept
 from sst_napari.web.workers import Worker
 from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, Findings, compare, warm_tree
 from sst_napari.workflow.maps import draw_map
+from sst_napari.workflow.sampling import Sample
+from sst_napari.workflow.swapping import in_batches
 
 KEPT = 3
 """So many of the latest explorations stay in memory."""
-SWAP_SECONDS = 0.3
-"""A run of swaps is answered after this long, and the page asks for more."""
 
 
 @dataclass
@@ -77,18 +76,14 @@ class Exploration:
         It goes as a table from superpixel to label.
         """
         tree = self.tree(position or 0).with_bias(bias)
-        parts = {"marginals": wire.deflate(tree.marginals, "<f4")}
-        if position is None and self.mixture is not None:
-            mixture = self.mixture.with_bias(bias)
-            table, expected = mixture.colours(seed), mixture.expected_segments
-            leaves = table[mixture.superpixels.ravel()[tree.regions.inner_pixels]]
-            parts["pieces"] = wire.deflate(table)
-        else:
-            nodes = tree.cut_nodes() if seed is None else tree.sample_nodes(1, seed=seed)[0]
-            table = leaves = tree.stable_labels(nodes)
-            expected = tree.expected_segments
-        header = {"segments": int(np.count_nonzero(np.unique(table))), "expected": expected}
-        return wire.pack(header, leaves=wire.deflate(leaves), **parts)
+        mixture = self.mixture.with_bias(bias) if self.mixture and position is None else None
+        sample = Sample(tree, mixture, seed)
+        return wire.pack(
+            {"segments": int(np.count_nonzero(np.unique(sample.colours)))},
+            marginals=wire.deflate(tree.marginals, "<f4"),
+            leaves=wire.deflate(sample.leaf_colours),
+            **({"pieces": wire.deflate(sample.colours)} if mixture else {}),
+        )
 
     def scores(self, position: int, bias: float) -> bytes:
         """Encode a tree's scores against the truths, and each superpixel's error."""
@@ -113,13 +108,10 @@ class Exploration:
         """Swap two nodes, or make up to `count` of the best swaps, in place of any later ones."""
         with self._swapping:
             truths = list(self.truths.values()) if guided and self.truths else None
-            refiner, began = Refiner(self.tree(position), truths), time.monotonic()
+            refiner = Refiner(self.tree(position), truths)
             before = refiner.objective
-            swaps: list[Swap[Tree]] = []
-            for swap in [refiner.preview(*nodes)] if nodes else refiner.steps(count):
-                swaps.append(swap)
-                if time.monotonic() - began > SWAP_SECONDS:
-                    break
+            found = [refiner.preview(*nodes)] if nodes else refiner.steps(count)
+            swaps = next(in_batches(found, silent), [])  # A page that runs on asks for more.
             if swaps:
                 self.trees[position + 1 :] = [swap.tree for swap in swaps]
         made = [{"nodes": swap.new_nodes, "objective": swap.objective} for swap in swaps]

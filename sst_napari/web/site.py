@@ -41,9 +41,9 @@ class Site:
         self.cookies = Cookies(self.access, address)
         self.uploads = Uploads(self.access.id)
         self.rooms = Rooms(self.study.folder)
-        self._models = Worker()
-        self.trees = Trees(self.study, self._models, scheduler)
-        self.explorations = Explorations(self._models)
+        self.models = Worker()
+        self.trees = Trees(self.study, self.models, scheduler)
+        self.explorations = Explorations(self.models)
         self.reviewer = Reviewer(self.lead)
         self.trainer = Trainer(self.study, scheduler, self.prepare_again)
 
@@ -60,7 +60,7 @@ class Site:
 
     def close(self) -> None:
         """Stop all other processes, and delete what was half uploaded."""
-        for part in (self.trees, self._models, self.reviewer, self.trainer, self.uploads):
+        for part in (self.trees, self.models, self.reviewer, self.trainer, self.uploads):
             part.close()
 
     def model_names(self) -> list[str]:

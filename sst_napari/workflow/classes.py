@@ -131,6 +131,12 @@ class ClassDraft(Draft):
         blank = np.zeros(tree.superpixels.shape, np.int32)
         super().__init__(item, plane, tree, slots, blank, Record(annotator=annotator))
 
+    def accept(self, class_map: Array, names: tuple[str, ...], model: str) -> None:
+        """Fill what is unmarked with a prediction that counts in `names`, as one step on record."""
+        marks = self.editor.labels
+        self.editor.replace(np.where(marks > 0, marks, self.legend.labels_from(class_map, names)))
+        self.note_prediction(model)
+
     def finish(self) -> Path:
         if self.editor.labels.max() > len(self.legend.names):
             raise InputError("Some pixels have a label that is no class; paint over or erase them.")

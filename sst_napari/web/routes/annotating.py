@@ -49,7 +49,7 @@ async def desk(socket: WebSocket, site: TheSite, person: Asker, name: str) -> No
     if name != person.name:
         await socket.accept()
         return await socket.close(RELOAD)
-    make = partial(AnnotatorDesk, site.study, person.name, site.trees)
+    make = partial(AnnotatorDesk, site.study, person.name, site.trees, site.models)
     await site.rooms.serve(socket, person, make, partial(site.is_allowed, socket))
 
 

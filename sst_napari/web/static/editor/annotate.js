@@ -8,6 +8,7 @@ import {
   field,
   fill,
   h,
+  icon,
   logo,
   meter,
   segmented,
@@ -37,6 +38,15 @@ class AnnotatorPage {
     this.use(own),
   );
   flag = button("Flag this image", () => this.askForFlag(), { icon: "flag", ...QUIET });
+  predict = button(
+    "Fill in the rest",
+    () => this.session.edit({ layer: "classes", tool: "predict" }),
+    {
+      icon: "sparkles",
+      kind: "predict",
+      tip: "Learn from your own marks, and give every unmarked region a class. You can undo it.",
+    },
+  );
   /** @type {Record<string, any>} */
   about = {};
   timer = 0;
@@ -98,6 +108,11 @@ class AnnotatorPage {
       if (session.picture)
         this.instead(feedback(session.picture, message)).then(() => session.move("resume"));
     });
+    session.on("status", () => {
+      const isBusy = session.unanswered.some(({ edit }) => edit.tool === "predict");
+      this.predict.disabled = isBusy;
+      this.predict.firstChild?.replaceWith(icon(isBusy ? "loader-circle" : "sparkles"));
+    });
     this.use("segments");
     fill(document.body, bench.element);
   }
@@ -117,6 +132,7 @@ class AnnotatorPage {
       this.bench,
       "Classes",
       labelled.filter((own) => own.listed),
+      () => this.session.picture?.isVolume || this.bench.aside.append(this.predict),
     );
   }
 

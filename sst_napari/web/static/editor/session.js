@@ -14,6 +14,10 @@ import { Sheet } from "./sheet.js";
 const IN_FLIGHT = 32;
 /** In bytes, well within the server's limit on a message. */
 const LARGEST_RESULT = 1_000_000;
+/** The record has to name the help that these gave, so they are made again as they were asked. */
+const ON_RECORD = ["restart", "predict"];
+/** The messages after which another image is open. */
+const MOVES = ["resume", "finish", "skip", "back", "discard"];
 
 export class Session {
   /** @type {Message | null} The server's account of what is open. */
@@ -165,6 +169,9 @@ export class Session {
   /** @param {string} refusal */
   #down(refusal) {
     this.isOnline = false;
+    // An edit that the server refuses outright would otherwise hold up every later page too.
+    const refused = refusal && this.outbox.entries.find(({ stage }) => stage === "sent");
+    this.outbox.drop((entry) => entry === refused);
     for (const entry of this.outbox.entries) if (entry.stage !== "new") entry.stage = "waiting";
     if (refusal) this.#emit("problem", { text: refusal, isFinal: true });
     this.#emit("down");
@@ -190,7 +197,7 @@ export class Session {
       this.move("resume");
     }
     if (type === "notice") notify(text);
-    if (type === "problem" && message.about !== "edit") this.isMoving = !message.open;
+    if (type === "problem" && MOVES.includes(message.about)) this.isMoving = !message.open;
     await this.#emit(type, message);
     this.#pump();
     this.#emit("status");
@@ -220,7 +227,7 @@ export class Session {
     message.isAnother = isAnother;
     if (isAnother) this.stroke = null;
     for (const name of Object.keys(layers)) this.repaint(name);
-    for (const text of notices) notify(text);
+    for (const text of item || isAnother ? notices : []) notify(text);
     this.expect([item, ...upcoming].filter(Boolean));
     return true;
   }
@@ -245,7 +252,7 @@ export class Session {
    */
   #keepResult(entry, runs) {
     if (!runs.length) return this.outbox.drop((own) => own === entry);
-    if (entry.edit.tool === "restart" || runs.length > LARGEST_RESULT) return;
+    if (ON_RECORD.includes(entry.edit.tool) || runs.length > LARGEST_RESULT) return;
     entry.edit.result = btoa(Array.from(runs, (byte) => String.fromCharCode(byte)).join(""));
     if (entry.edit.layer === "classes") {
       entry.edit.legend = this.opened?.classes.map((/** @type {any} */ own) => own.name);

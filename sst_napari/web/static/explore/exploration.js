@@ -21,7 +21,6 @@ import { ask, floats, integers, query } from "../common/wire.js";
  * @property {Int32Array | null} pieces Each piece's label, in a sample of the mixture.
  * @property {Float32Array} marginals
  * @property {number} segments
- * @property {number} expected
  */
 
 const SCORE_AFTER_MILLISECONDS = 250;
