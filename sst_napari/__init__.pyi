@@ -1,3 +1,6 @@
+from .classes.batch import train_classifier as train_classifier
+from .classes.classifier import Classifier as Classifier
+from .classes.classifier import load_classifier as load_classifier
 from .editing.editor import Editor as Editor
 from .errors import InputError as InputError
 from .io.calibration import Calibration as Calibration
@@ -7,9 +10,14 @@ from .io.images import open_images as open_images
 from .io.images import read_image as read_image
 from .io.labels import read_labels as read_labels
 from .io.masks import MaskOptions as MaskOptions
+from .metrics.agreement import consensus as consensus
 from .metrics.distribution import hellinger as hellinger
+from .metrics.distribution import score_tree as score_tree
 from .metrics.measurements import measure_objects as measure_objects
+from .model.choosing import choose_model as choose_model
+from .model.evaluation import evaluate as evaluate
 from .model.loading import load_model as load_model
+from .model.model import Model as Model
 from .model.training.run import train as train
 from .study.exporting import export as export
 from .study.importing import import_masks as import_masks
@@ -20,3 +28,4 @@ from .tree.mixture import Mixture as Mixture
 from .tree.mixture import load_mixture as load_mixture
 from .tree.tree import Tree as Tree
 from .tree.tree import load_tree as load_tree
+from .workflow.lead import Lead as Lead

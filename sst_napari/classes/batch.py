@@ -29,7 +29,30 @@ def train_classifier(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> Classifier:
-    """Fit a stack on all the class maps of a study, or on Stanford Background."""
+    """Train a classifier on every finished class map of a study.
+
+    Parameters
+    ----------
+    data : str or Path
+        A study, or the Stanford Background Dataset as it ships.
+    model : Model
+        It supplies the superpixels and their features.
+    options : StackOptions, optional
+        The features, the kinds of context and the number of levels.
+    progress : callable, optional
+        It is called with each step and the share done, and may raise `Cancelled`.
+    scheduler : str, optional
+        The address of a Dask scheduler, to measure the images on.
+
+    Returns
+    -------
+    Classifier
+
+    Raises
+    ------
+    InputError
+        If there are no class maps, or one cannot be read.
+    """
     found, options = read_class_data(data), options or StackOptions()
     scenes, counts = found.load(model, options.features, progress, scheduler)
     return Classifier(found.classes, model, fit_stack(scenes, counts, options, progress))

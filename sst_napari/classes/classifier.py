@@ -39,17 +39,28 @@ class _Config(BaseModel):
 
 @dataclass(frozen=True)
 class Classifier:
-    """Gives every pixel a class: label k is `classes[k - 1]`."""
+    """Gives every pixel a class, by stacked prediction on superpixels (Brezhnev et al., 2011).
+
+    Get one from `train_classifier` or `load_classifier`.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        Label k is `classes[k - 1]`.
+    model : Model
+        It supplies the superpixels and their features.
+    """
 
     classes: tuple[str, ...]
     model: Model
     stack: Stack
 
     def describe(self, plane: Array, progress: Progress = silent) -> Scene:
+        """Measure a plane's superpixels, as the stack takes them."""
         return describe(self.model, plane, self.stack.options.features, progress)
 
     def predict(self, plane: Array) -> Array:
-        """The class map of a plane, as `read_image` gives it."""
+        """Predict the (H, W) class map of an (H, W, C) plane, as `read_image` gives it."""
         scene = self.describe(plane)
         return class_map(scene.tree, self.stack.predict(scene)[-1])
 
@@ -79,10 +90,11 @@ class Classifier:
 
     @property
     def fingerprint(self) -> str:
+        """Changes with the classes, the weights and the model."""
         return fingerprint(self._config().model_dump_json())
 
     def save(self, folder: str | Path) -> None:
-        """The JSON comes last and names the rest, so a crash leaves a whole classifier."""
+        """Write it to a folder, with a copy of its model. A crash leaves a whole classifier."""
         folder, config = Path(folder), self._config()
         check_destination(folder, CONFIG_FILE, "a classifier")
         self.model.save(folder / f"model-{config.model}")
@@ -97,7 +109,13 @@ class Classifier:
 
 
 def load_classifier(folder: str | Path) -> Classifier:
-    """Read what `Classifier.save` wrote. It is JSON and safetensors, so no code runs."""
+    """Read the folder that `Classifier.save` wrote. It is JSON and safetensors, so no code runs.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no classifier, a damaged one, or one from a later release.
+    """
     folder = Path(folder)
     path = folder / CONFIG_FILE
     if not path.is_file():
