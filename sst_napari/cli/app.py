@@ -1,7 +1,11 @@
 """The `sst-napari` command. Commands import the engine when they run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -49,12 +53,28 @@ app.add_typer(transfer.import_app, name="import")
 app.add_typer(classify.app, name="classify")
 
 
+@contextmanager
+def _starting_quickly() -> Iterator[None]:
+    """Spare a command that has its process to itself from searching torch for garbage.
+
+    Full collections, while it is imported and again on exit, take a third of a short run.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(2000, 10, 200)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def main() -> None:
     """Run a command. Bad input ends it with one sentence and exit status 1."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows, a pipe cannot take every name.
     try:
-        app()
+        with nullcontext() if {"view", "serve"} & set(sys.argv[1:2]) else _starting_quickly():
+            app()
     except InputError as error:
         say(str(error), error=True)
         sys.exit(1)
