@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from sst_napari.arrays import Array, compiled
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.config import FieldSettings, Kind
-from sst_napari.model.field.targets import BOUNDARY, DEPTH, INSIDE
+from sst_napari.model.field.targets import BOUNDARY, DEPTH, INSIDE, highest_in
 from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.levels import level_tree
 from sst_napari.tree.linkage import link_regions
@@ -25,7 +25,7 @@ BACKGROUND_CELL, THIN_CELL = 64, 24
 """The sides of the grids that cut what has no hills."""
 FAINT = 0.2
 """What the network sees only this faintly is background, but keeps a superpixel of its own."""
-DENSE_BORDER = 0.5
+DENSE_BORDER = 0.62
 """Where objects fill the picture and may have any shape, only a border this strong parts them."""
 SURE = 1 - 1e-6
 TYPICAL_AREA = 400.0
@@ -45,7 +45,7 @@ def decode(
         if not isinstance(superpixels, Regions):
             return level_tree(chances, superpixels, spacing)
         maps, kind = np.stack([chances, 4 * chances * (1 - chances), chances]), "thin"
-    depth = ndimage.uniform_filter(maps[DEPTH], 3, axes=(-2, -1))
+    depth = _smoothed(maps[DEPTH])
     found = maps[INSIDE] > settings.level if settings.level else np.ones(depth.shape, bool)
 
     def tree_over(regions: Regions) -> Tree:
@@ -76,6 +76,13 @@ def decode(
     return tree_over(regions)
 
 
+def _smoothed(values: Array) -> Array:
+    """The mean over 3×3 pixels of each plane, several times faster than SciPy's."""
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "edge")
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+    return np.asarray((rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9)
+
+
 def _grid(shape: tuple[int, ...], side: int) -> Array:
     """A chequerboard in which no two neighbouring cells have the same value."""
     cells = np.zeros((1,) * len(shape), np.int32)
@@ -87,11 +94,12 @@ def _grid(shape: tuple[int, ...], side: int) -> Array:
 def _hills(inside: Array, depth: Array, found: Array, level: float, spacing: Spacing) -> Array:
     """The flat index of the top of each pixel's hill, and -1 in the background."""
     hills = drain(-depth, spacing)
-    highest = np.zeros(hills.size, np.float32)
-    np.maximum.at(highest, hills.ravel(), inside.ravel())
-    highest = highest[hills]
-    faint = (highest > FAINT) & (highest <= level) & (inside > highest / 2)
-    return np.where(found | faint, hills, -1)
+    seen = np.flatnonzero(inside > FAINT / 2)
+    tops, chances = hills.ravel()[seen], inside.ravel()[seen]
+    highest = highest_in(tops, chances, hills.size)[tops]
+    kept = found.copy()
+    kept.ravel()[seen[(highest > FAINT) & (highest <= level) & (chances > highest / 2)]] = True
+    return np.where(kept, hills, -1)
 
 
 def _hierarchy(
@@ -123,16 +131,13 @@ def _link(
     areas = subtree_sums(children, regions.areas)
     is_solid = subtree_sums(children, (~solid).astype(float)) == 0
     inside = subtree_sums(children, regions.means(maps[INSIDE]) * regions.areas) / areas
-    peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, regions.labels.ravel(), depth.ravel())
-    peaks = _subtree_highest(children, peaks)
+    peaks = _subtree_highest(children, highest_in(regions.labels.ravel(), depth.ravel(), count))
 
     if kind == "thin":
         merges, presence = np.full(count - 1, SURE), expit(20 * (inside - settings.level))
     else:
-        saddles = np.zeros(count - 1, np.float32)
         crossings = np.minimum(*(depth.ravel()[side] for side in regions.cracks))
-        np.maximum.at(saddles, rows[regions.crack_edges], crossings)
+        saddles = highest_in(rows[regions.crack_edges], crossings, count - 1)
         border = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
         border = border / np.bincount(rows, regions.edge_lengths, count - 1)
         valleys = peaks[children].min(axis=1) - saddles

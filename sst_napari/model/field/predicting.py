@@ -23,7 +23,7 @@ from sst_napari.model.field.zooming import (
     zooms_in_depth,
 )
 from sst_napari.model.hardware import best_device
-from sst_napari.model.repeatable import resize, sigmoid
+from sst_napari.model.repeatable import resize
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.tree.regions import Regions, Spacing
 from sst_napari.tree.tree import Tree
@@ -138,14 +138,18 @@ def predict_maps(
         logits = network(seen)
         for axes in mirrors:
             logits += network(seen.flip(axes)).flip(axes)
-        logits = rescale(logits.float() / (1 + len(mirrors)), 1 / zooms)
-        maps[:, *tile.core] = sigmoid(logits[0, :, *tile.inner]).cpu().numpy()
+        logits = rescale(logits.float().div_(1 + len(mirrors)), 1 / zooms)
+        # The sigmoid, as NumPy computes it fastest and on any number of threads alike.
+        part = np.multiply(logits[0, :, *tile.inner].cpu().numpy(), 0.5, out=maps[:, *tile.core])
+        np.tanh(part, out=part)
+        part *= 0.5
+        part += 0.5
     return maps
 
 
 def as_batch(picture: Array) -> Tensor:
     """An 8-bit picture as the network takes it."""
-    return torch.from_numpy(picture.astype(np.float32, order="C")).movedim(-1, 0)[None] / 255
+    return torch.from_numpy(picture.astype(np.float32, order="C")).movedim(-1, 0)[None].div_(255)
 
 
 def rescale(batch: Tensor, zooms: Array) -> Tensor:

@@ -35,7 +35,8 @@ def make_targets(labels: Array, z_step: float = 1.0, widen: bool = True) -> tupl
     """
     labels = np.ascontiguousarray(labels, np.int32)
     distances = border_distances(labels, min(z_step, 2))
-    radii = _largest_by_label(labels.ravel(), distances.ravel()).reshape(labels.shape)
+    objects = np.maximum(labels, 0)
+    radii = highest_in(objects.ravel(), distances.ravel(), objects.max() + 1)[objects]
     inside = labels > 0
     # The band widens with the object, as the doubt about where its border lies does.
     boundary = inside * np.clip(2 + widen * radii / 12 - distances * 1.1, 0, 1)
@@ -61,10 +62,9 @@ def _nearest_along(labels: Array, squares: Array, side: float) -> Array:
 
 
 @compiled
-def _largest_by_label(labels: Array, values: Array) -> Array:
-    largest = np.zeros(max(labels.max(), 0) + 1, np.float32)
-    for i in range(len(labels)):
-        if labels[i] > 0:
-            largest[labels[i]] = max(largest[labels[i]], values[i])
-    spread: Array = largest[np.maximum(labels, 0)]
-    return spread
+def highest_in(groups: Array, values: Array, count: int) -> Array:
+    """Each group's highest value, or 0; as `np.maximum.at`, without its copy of the indices."""
+    highest = np.zeros(count, np.float32)
+    for index, group in enumerate(groups):
+        highest[group] = max(highest[group], values[index])
+    return highest

@@ -69,9 +69,7 @@ class UNet(nn.Module):
             skips.append(features := level(features))
         features = skips.pop() + self.bottom(features)
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
-            features = up(
-                functional.interpolate(narrow(features), scale_factor=2).add_(skips.pop())
-            )
+            features = up(_add_enlarged(skips.pop(), narrow(features)))
         return self._unfolded(self.head(features))[(..., *map(slice, shape))]
 
     def _unfolded(self, folded: Tensor) -> Tensor:
@@ -104,3 +102,14 @@ class UNet(nn.Module):
             if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):
                 module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()
         return network.to(memory_format=self.layout)  # type: ignore[call-overload,no-any-return]
+
+
+def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Add maps of half the resolution. Prediction adds in place: fresh memory is slow to touch."""
+    if fine.requires_grad:
+        return functional.interpolate(coarse, scale_factor=2).add_(fine)
+    blocks = fine
+    for axis in range(fine.ndim - 1, 1, -1):
+        blocks, coarse = blocks.unflatten(axis, (-1, 2)), coarse.unsqueeze(axis + 1)
+    blocks.add_(coarse)
+    return fine

@@ -11,6 +11,8 @@ from sst_napari.tree.tree import Tree
 
 SMALLEST, LARGEST = 9.5, 36
 """The diameters of objects, in working pixels, that the network does best on."""
+BLENDED = 26
+"""Objects larger than this, in working pixels, are also looked at from twice as far."""
 MIN_ZOOM, MAX_ZOOM = 1 / 16, 2.0
 CONVINCING = 0.8
 """The mean chance of the objects found, above which no coarser zoom is tried."""
@@ -44,7 +46,7 @@ def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
     if not size:
         return (1,)
     zoom = zoom_for(size)
-    return (zoom, zoom / 2) if zoom > 1 or size * zoom / 2 > SMALLEST else (zoom,)
+    return (zoom, zoom / 2) if zoom > 1 or size * zoom > BLENDED else (zoom,)
 
 
 def object_chances(tree: Tree) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from sst_napari.arrays import Array
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import as_objects
 from sst_napari.model.config import Kind, ModelConfig
-from sst_napari.model.field.targets import DEEPEST, border_distances
+from sst_napari.model.field.targets import DEEPEST, border_distances, highest_in
 from sst_napari.numbering import renumber
 
 BACKGROUND_SHARE = 0.25
@@ -128,8 +128,8 @@ def measure_objects(truth: Array) -> tuple[float, float]:
     labels = renumber(np.maximum(as_objects(truth), 0))[1] + np.int32(truth.min() > 0)
     inside = labels > 0
     ranks = labels[inside] - 1
-    areas, radii = np.bincount(ranks), np.zeros(ranks.max() + 1, np.float32)
-    np.maximum.at(radii, ranks, border_distances(labels)[inside])
+    areas = np.bincount(ranks)
+    radii = highest_in(ranks, border_distances(labels)[inside], len(areas))
     diameters = 2 * np.sqrt(areas / np.pi)
     # Distances are measured only so far, so an object that reaches that is not thin.
     radii = np.where(radii < DEEPEST, radii, diameters / 2)
