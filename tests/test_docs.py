@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from making import class_study, save, scene_study
 from typer.testing import CliRunner
 
 from sst_napari.cli.app import app
-from sst_napari.model.training import plan
+from sst_napari.model.training import fields, plan
 from sst_napari.study.settings import read_settings
 from sst_napari_plugin.sample_data.synthetic import scene
 
@@ -26,6 +27,8 @@ EXAMPLE = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTAL
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plan, "_budget", lambda *_: (1, 10, 10))
+    for kind, recipe in fields.RECIPES.items():
+        monkeypatch.setitem(fields.RECIPES, kind, replace(recipe, steps=10))
     picture, truths = scene(0, (96, 144))
     for name in ("photo.jpg", "images/first.jpg"):
         save(tmp_path / name, picture)

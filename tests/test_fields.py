@@ -179,8 +179,8 @@ def test_segment_takes_depth_for_depth_and_never_time(nuclei, tmp_path, monkeypa
 def stained(seed):
     """Purple nuclei on pink, fibrous tissue."""
     random, inside = np.random.default_rng(seed), field(seed, (256, 256), 60)[1][..., None] > 0
-    fibres = ndimage.gaussian_filter(random.normal(0, 14, (256, 256, 1)), (2, 5, 0)).clip(-1, 1)
-    colours = np.where(inside, [120, 70, 150], [215, 150, 190] + fibres * [40, 90, 55])
+    fibres = ndimage.gaussian_filter(random.normal(0, 14, (256, 256, 1)), (1, 3, 0)).clip(-1.5, 1)
+    colours = np.where(inside, [150, 100, 170], [215, 150, 190] + fibres * [40, 90, 50])
     return (colours + random.normal(0, 6, colours.shape)).clip(0, 255).astype(np.uint8)
 
 

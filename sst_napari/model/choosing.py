@@ -69,6 +69,12 @@ def choose_model(
     -------
     Choice
         Pass its `model` to `load_model`, and show its `summary()`.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> choose_model({"coffee": data.coffee()}).model
+    'photo'
     """
     names = list(pictures)
     places = np.unique(np.linspace(0, len(names) - 1, min(LOOKED_AT, len(names)), dtype=int))

@@ -18,8 +18,7 @@ from sst_napari.pictures import resize_labels
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 
-STEPS, RATE, TRUST = 200, 0.002, 0.01
-"""`TRUST` is the weight of a pixel that the user left as it was suggested."""
+STEPS, RATE = 200, 0.002
 SECONDS = 11.0
 """A slower machine takes fewer steps."""
 CLASH = 0.3
@@ -96,7 +95,7 @@ def learn_from_corrections(
     lesson = make_lesson(model.config.imaging.picture_of(plane), [truth], zoom_for(size or 20))
     rest = renumber_from_background(resize_labels(labels, lesson.picture.shape))[1]
     network = build_unet(settings, model.weights)
-    draw = drawing_from([filled_with(lesson, rest, TRUST)])
+    draw = drawing_from([filled_with(lesson, rest)])
     fitting, step = Fitting(network, draw, Recipe(STEPS, (96, 96), rate=RATE)), 0
     while step < STEPS:
         progress("Learning from the corrections", step / STEPS)

@@ -11,7 +11,27 @@ SHIPPED = ("photo", "offline", "nuclei", "tissue")
 
 
 def load_model(name: str | Path = "photo") -> Model:
-    """A shipped model (`photo`, `offline`, `nuclei` or `tissue`), or a folder from `train`."""
+    """Load a model. This runs no code from its files, and loads no torch yet.
+
+    Parameters
+    ----------
+    name : str or Path, optional
+        ``photo``, ``offline``, ``nuclei`` or ``tissue``, or a folder that `train` wrote.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    InputError
+        If there is no such model, or it is damaged or from a later release.
+
+    Examples
+    --------
+    >>> load_model("nuclei")
+    <Model nuclei>
+    """
     shipped = isinstance(name, str) and name in SHIPPED
     folder = Path(__file__).parent / "weights" / name if shipped else Path(name).expanduser()
     if folder.name == CONFIG_FILE:

@@ -56,7 +56,19 @@ class Model:
         percentiles: tuple[float, float] | str | None = None,
         object_size: float | None = None,
     ) -> "Model":
-        """The same weights, with another way to prepare images; see `Imaging`."""
+        """Return the same weights, with another way to prepare images.
+
+        Parameters
+        ----------
+        channels : those to use, in order, by number or name
+        percentiles : the intensities that become black and white
+        object_size : the typical object's diameter in pixels
+
+        Returns
+        -------
+        Model
+            What is not given stays as it is in this one.
+        """
         with validating("The image options"):
             imaging = Imaging.model_validate(
                 {"channels": channels, "percentiles": percentiles, "object_size": object_size}
@@ -116,10 +128,21 @@ class Model:
         spacing : the distance between pixels along Z, Y and X, in any one unit
         progress : called with each step; it may raise `Cancelled`
 
+        Returns
+        -------
+        Tree
+            Its superpixels have the image's shape, without the channels.
+
         Raises
         ------
         InputError
             If the axes are unclear, or the image is a volume and the model takes planes only.
+
+        Examples
+        --------
+        >>> from sst_napari import load_model
+        >>> load_model("nuclei").predict(np.zeros((4, 32, 32)), axes="ZYX").superpixels.shape
+        (4, 32, 32)
         """
         picture, wanted = self._prepare(image, superpixels, channel_axis, axes, spacing)
         if self.config.field:

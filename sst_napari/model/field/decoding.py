@@ -6,7 +6,7 @@ shallow, and an object is there if the network is sure of its pixels and finds a
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.errors import MAX_SUPERPIXELS
@@ -140,8 +140,10 @@ def _link(
         saddles = highest_in(rows[regions.crack_edges], crossings, count - 1)
         border = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
         border = border / np.bincount(rows, regions.edge_lengths, count - 1)
-        valleys = peaks[children].min(axis=1) - saddles
-        odds = 30 * (DENSE_BORDER - border) if kind == "dense" else merge_odds(valleys, border)
+        lower = peaks[children].min(axis=1)
+        odds = (
+            30 * (DENSE_BORDER - border) if kind == "dense" else merge_odds(lower, saddles, border)
+        )
         merges = expit(odds + settings.merging)
         presence = expit(presence_odds(inside, peaks) + settings.presence)
     merges = np.where(is_solid[count:], merges, 0)
@@ -166,14 +168,18 @@ def _link(
     return Tree(regions, children, _feasible(children, merges), evidence=evidence)
 
 
-def merge_odds(valleys: Array, border: Array) -> Array:
-    """The log-odds that two pieces are one object; a logistic fit on held-out nuclei."""
-    return np.asarray(1.4 * logit(np.clip(1 - 1.5 * valleys, 1e-3, 0.999)) + 0.2 - 2.6 * border)
+def merge_odds(peaks: Array, saddles: Array, border: Array) -> Array:
+    """The log-odds that two pieces are one object; a logistic fit on held-out nuclei.
+
+    It takes the lower of their tops, the highest point between them, and their border's strength.
+    """
+    ratios = np.minimum(saddles / (peaks + 1e-6), 1)
+    return np.asarray(5 * ratios - 0.7 * np.log(1.01 - ratios) - 6.8 * border - 1.2)
 
 
 def presence_odds(inside: Array, peaks: Array) -> Array:
     """The log-odds that an object is there, from its mean chance and its greatest depth."""
-    return np.asarray(15 * inside + 7 * peaks - 16.2)
+    return np.asarray(15.5 * inside + 3 * peaks - 13.3)
 
 
 @compiled

@@ -9,10 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from sst_napari.model.field.crops import Lesson, Lighting, cut_crop, relight
-from sst_napari.model.field.targets import make_targets
+from sst_napari.model.field.targets import INSIDE, make_targets
 from sst_napari.model.field.unet import UNet
 from sst_napari.model.hardware import best_device, fast_precision
 
+GUESSED = 0.25
+"""A pixel that weighs less than this is a guess."""
 Draw = Callable[[np.random.Generator], tuple[Lesson, float]]
 """Chooses the lesson of the next crop, and its zoom."""
 
@@ -51,6 +53,9 @@ class Fitting:
         )
         with fast_precision():
             logits = self.network(pictures)
+        # A guess that the network contradicts fades, or it would learn which objects were marked.
+        doubt = (logits[:, [INSIDE]].detach().float().sigmoid() - targets[:, [INSIDE]]).abs()
+        weights = torch.where(weights < GUESSED, weights * (1 - doubt) ** 4, weights)
         losses = functional.binary_cross_entropy_with_logits(
             logits.float(), targets, weights, reduction="none"
         )

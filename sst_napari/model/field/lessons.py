@@ -6,19 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.metrics.overlap import Overlap
-from sst_napari.model.config import FieldSettings, Kind
 from sst_napari.model.field.crops import Lesson
-from sst_napari.model.field.decoding import decode
 from sst_napari.model.field.fitting import Draw
-from sst_napari.model.field.predicting import Zoom, as_batch, predict_maps, rescale
-from sst_napari.model.field.unet import UNet
+from sst_napari.model.field.predicting import Zoom, as_batch, rescale
 from sst_napari.numbering import renumber_from_background
 
-BLIND_TRUST, GUESS_TRUST = 0.05, 0.2
-"""The weight of an unmarked pixel: as background, and as what the network takes it for."""
-FIT_TO_GUESS = 0.7
-"""A network guesses once it has this Dice on what is marked."""
+TRUST = 0.05
+"""The weight of an unmarked pixel. What looks like a marked object outweighs it, and is found."""
 
 
 def make_lesson(picture: Array, truths: Sequence[Array], zoom: Zoom, z_step: float = 1.0) -> Lesson:
@@ -46,31 +40,12 @@ def drawing_from(lessons: Sequence[Lesson], spread: float = 0.15) -> Draw:
     return draw
 
 
-def with_guesses(
-    lessons: Sequence[Lesson], network: UNet, settings: FieldSettings, kind: Kind | None
-) -> list[Lesson]:
-    """Fill what is unlabelled, with little trust.
-
-    Until the network finds the marked objects, all of it is taken for background: what looks like
-    a marked object is still found, as those weigh more. Later the network's own objects fill it.
-    """
-    ready, plain = network.for_prediction(), settings.model_copy(update={"mirrored": False})
-    filled = []
-    for lesson in lessons:
-        found = decode(predict_maps(ready, plain, lesson.picture), plain, kind).segmentation()
-        if Overlap.of(found, lesson.masks[0]).dice() >= FIT_TO_GUESS:
-            filled.append(filled_with(lesson, found, GUESS_TRUST))
-        else:
-            filled.append(filled_with(lesson, np.zeros_like(found), BLIND_TRUST))
-    return filled
-
-
-def filled_with(lesson: Lesson, guess: Array, trust: float) -> Lesson:
-    """The lesson with a guess at the pixels that no annotator labelled."""
+def filled_with(lesson: Lesson, guess: Array | int = 0) -> Lesson:
+    """The lesson with a guess, by default background, at the pixels that nobody labelled."""
     unknown = (lesson.masks < 0).all(axis=0)
-    guess = np.where(guess > 0, guess + max(lesson.masks.max(), 0), 0)
+    guess = np.where(np.greater(guess, 0), guess + max(lesson.masks.max(), 0), 0)
     masks = np.where(unknown, guess, lesson.masks).astype(np.int32)
-    return replace(lesson, masks=masks, trust=np.where(unknown, np.float32(trust), np.float32(1)))
+    return replace(lesson, masks=masks, trust=np.where(unknown, np.float32(TRUST), np.float32(1)))
 
 
 def turned(lesson: Lesson) -> list[Lesson]:

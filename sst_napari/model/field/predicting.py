@@ -113,7 +113,7 @@ def deepen(maps: Array, aspect: float, size: float) -> None:
             part[:] = ndimage.correlate1d(part, [0.25, 0.5, 0.25], axis=0)
     distances = border_distances((maps[INSIDE] > 0.5) & (maps[BOUNDARY] < 0.5), aspect) + 1
     window = [int(size / side / 3) * 2 + 1 for side in (aspect, 1, 1)]
-    maps[DEPTH] *= (distances / ndimage.maximum_filter(distances, window)) ** 1.5
+    maps[DEPTH] *= (distances / ndimage.maximum_filter(distances, window)) ** 2
 
 
 def predict_maps(

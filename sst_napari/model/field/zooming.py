@@ -37,7 +37,7 @@ def zooms_in_depth(zoom: float, aspect: float, trained: float) -> tuple[float, f
 def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
     """Measure the objects where they are found most surely, and give the zooms that suit them.
 
-    Where two zooms suit them, the mean of both does better than either.
+    Where two zooms suit large ones, the mean of both does better than either.
     """
     sureness, size = _measure(tree_at(1))
     for zoom in (1 / 4, 1 / 16):
@@ -46,7 +46,7 @@ def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
     if not size:
         return (1,)
     zoom = zoom_for(size)
-    return (zoom, zoom / 2) if zoom > 1 or size * zoom > BLENDED else (zoom,)
+    return (zoom, zoom / 2) if size * zoom > BLENDED else (zoom,)
 
 
 def object_chances(tree: Tree) -> tuple[Array, Array]:

@@ -15,8 +15,8 @@ from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.config import FieldSettings, Kind, ModelConfig
 from sst_napari.model.field.crops import Lesson
 from sst_napari.model.field.decoding import decode
-from sst_napari.model.field.fitting import Draw, Fitting, Recipe
-from sst_napari.model.field.lessons import drawing_from, make_lesson, turned, with_guesses
+from sst_napari.model.field.fitting import Fitting, Recipe
+from sst_napari.model.field.lessons import drawing_from, filled_with, make_lesson, turned
 from sst_napari.model.field.place import with_place
 from sst_napari.model.field.predicting import predict_maps
 from sst_napari.model.field.unet import UNet
@@ -68,18 +68,16 @@ def fit_field(
     steps = recipe.steps * options.effort
     steps *= 1 if parent or is_lesions else FROM_SCRATCH[len(settings.folds)]
     recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
-    fitting = (VoteFitting if is_lesions else Fitting)(
-        network, drawing_from([x for one in training for x in turned(one)]), recipe
-    )
+    lessons = [lesson for one in training for lesson in turned(one)]
+    if plan.is_partial and config.background:
+        lessons = list(map(filled_with, lessons))
+    fitting = (VoteFitting if is_lesions else Fitting)(network, drawing_from(lessons), recipe)
 
     def validate() -> float:
         random, draw = np.random.default_rng(0), drawing_from(held_out)
         return float(
             np.mean([fitting.loss(random, draw).item() for _ in range(VALIDATION_BATCHES)])
         )
-
-    def guess() -> Draw:
-        return drawing_from(with_guesses(training, network, settings, config.kind))
 
     phase = _FieldPhase(
         "Learning objects",
@@ -89,7 +87,6 @@ def fit_field(
         recipe.steps,
         recipe.rate,
         fitting=fitting,
-        redraw=guess if plan.is_partial else None,
     )
     phase.fit(options.seed, folder / "network.npz", progress, on_round)
     if not plan.is_partial and config.kind in ("objects", "thin"):
@@ -101,8 +98,6 @@ def fit_field(
 @dataclass(kw_only=True)
 class _FieldPhase(Phase):
     fitting: Fitting
-    redraw: Callable[[], Draw] | None
-    """Gives the lessons anew before each round."""
 
     def optimisers(self) -> Sequence[Optimizer]:
         return self.fitting.optimizers
@@ -110,8 +105,6 @@ class _FieldPhase(Phase):
     def take_step(
         self, optimisers: Sequence[Optimizer], step: int, share: float, random: np.random.Generator
     ) -> float:
-        if self.redraw and step % (self.steps // ROUNDS) == 0:
-            self.fitting.draw = self.redraw()
         return self.fitting.step(step)
 
     def _best(self) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sst_napari.errors import InputError
+from sst_napari.io.summary import counted
 from sst_napari.metrics.distribution import score_tree
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.segmentations import mean_scores, score_segmentation
@@ -41,7 +42,11 @@ class Outcome:
 
     def summary(self) -> str:
         """The run in a few sentences."""
-        took = f"Trained on {self.trained_on} images, taken for {described(self.model.config)}"
+        images, held_out = (
+            counted(self.trained_on, "image"),
+            counted(self.held_out, "held-out image"),
+        )
+        took = f"Trained on {images}, taken for {described(self.model.config)}"
         if not self.after:
             result = (
                 f"{took}, with none to validate on, so the model is untested; that takes "
@@ -52,7 +57,7 @@ class Outcome:
             change = " → ".join(
                 SCORES[name].show(row.get(name)) for row in (self.before, self.after) if row
             )
-            result = f"{took}. {SCORES[name].title} on {self.held_out} held-out images: {change}."
+            result = f"{took}. {SCORES[name].title} on {held_out}: {change}."
         verdict = ["It got worse, so it does not replace the model in use."] if self.worse else []
         return " ".join([result, *verdict, *self.notes])
 

@@ -28,6 +28,8 @@ FIELD_RATIO = 6
 """An image whose shorter side is this many objects long is a field."""
 MEASURED_IMAGES = 60
 MEMBERS = 4
+LEVELS = {"objects": 0.45, "dense": 0.0}
+"""Where objects end, unless that is at even odds."""
 FIELD_THRESHOLD = 0.3
 """For when too few images are held out to choose one. A scene's threshold splits objects."""
 
@@ -156,7 +158,7 @@ def _field_settings(
     return {
         "imaging": options.imaging.over(base.imaging).model_copy(update={"object_size": size}),
         "background": background,
-        "field": FieldSettings(**network, level=0.5 if background else 0, mirrored=True),
+        "field": FieldSettings(**network, level=LEVELS.get(kind, 0.5), mirrored=True),
     }
 
 

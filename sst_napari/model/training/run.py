@@ -1,5 +1,6 @@
 """Training or fine-tuning a model. Pair networks learn borders first, and then merges."""
 
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,15 +43,48 @@ def train(
     on_round: Callable[[Phase], None] = lambda phase: None,
     scheduler: str | None = None,
 ) -> Outcome:
-    """Train on a study or on BSDS500, from `parent` or from scratch, and write a model folder.
+    """Train or fine-tune a model, and write its folder.
 
-    An interrupted run resumes when it is started again with the same data and options. A result
-    that is worse than the model already at `out`, or that nothing was held out to test, is written
-    beside it.
+    An interrupted run resumes when it is started again with the same data and options.
+
+    Parameters
+    ----------
+    data : str or Path
+        A study, or BSDS500.
+    out : str or Path
+        A model that is there already is kept if the result is worse, or if nothing could be held
+        out to test it. The result is then written beside it.
+    parent : Model, str or Path, optional
+        The model to fine-tune. Without one, the run starts from scratch.
+    options : Options, optional
+        The kind of data, the seed, the effort and so on.
+    progress : callable, optional
+        Called with each step and its share done. It may raise `Cancelled`.
+    on_round : callable, optional
+        Called with the phase and its learning curve after each tenth of it.
+    scheduler : str, optional
+        A Dask scheduler's address, for extracting a backbone's features.
+
+    Returns
+    -------
+    Outcome
+        Its ``model``, its ``path``, the held-out scores, and a ``summary()`` in words.
+
+    Raises
+    ------
+    InputError
+        If the data has no annotations, does not suit the parent, or `out` cannot be written to.
+
+    Examples
+    --------
+    >>> outcome = train("study", "tuned", parent="nuclei")  # doctest: +SKIP
+    >>> print(outcome.summary())  # doctest: +SKIP
     """
     preload_torch()
     out = Path(out)
     check_destination(out, CONFIG_FILE, "a model")
+    _check_writable(out, "choose another --out")
+    _check_writable(cache_folder(), "set SST_NAPARI_CACHE to a folder of your own")
     start = parent if parent is None or isinstance(parent, Model) else load_model(parent)
     plan = make_plan(Path(data), start, options, progress)
     Model("", plan.config, b"").download(progress)
@@ -66,6 +100,13 @@ def train(
     outcome = judge(Model(out.resolve().name, config, weights), start, plan, out, progress)
     shutil.rmtree(folder, ignore_errors=True)
     return outcome
+
+
+def _check_writable(folder: Path, remedy: str) -> None:
+    """Refuse now what would otherwise fail only once the run's work is done."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{folder} cannot be written to; {remedy}.")
 
 
 @dataclass
