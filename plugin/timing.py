@@ -3,23 +3,25 @@
 from collections.abc import Callable
 from weakref import WeakSet
 
-from superqt.utils import qdebounced
+from superqt.utils import QSignalDebouncer
 
 _WAITING: WeakSet[object] = WeakSet()
 
 
 def debounced(action: Callable[[], object], milliseconds: int = 0) -> Callable[..., None]:
     """Return a slot for any signal that runs `action` once it has not been called for a while."""
+    debouncer = QSignalDebouncer()
 
-    @qdebounced(timeout=milliseconds)
-    def later() -> None:
-        _WAITING.discard(later)
+    def run() -> None:
+        _WAITING.discard(debouncer)
         action()
 
     def slot(*_: object) -> None:
-        _WAITING.add(later)
-        later()
+        _WAITING.add(debouncer)
+        debouncer.throttle()
 
+    debouncer.setTimeout(milliseconds)
+    debouncer.triggered.connect(run)
     return slot
 
 

@@ -131,6 +131,7 @@ def tabs(pages: dict[str, QWidget]) -> QTabWidget:
     holder.setUsesScrollButtons(False)
     if (bar := holder.tabBar()) is not None:
         bar.setExpanding(True)
+        bar.setDrawBase(False)
     for title, page in pages.items():
         holder.addTab(page, title)
     return holder
