@@ -335,6 +335,17 @@ def test_alpha_no_data_and_colour_spaces(tmp_path, picture):
     assert not sst.open_image(path).calibration.unit
 
 
+def test_loosely_written_tiffs(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, LAST[0])
+    assert np.array_equal(whole(sst.open_image(path)), LAST[0])
+    tifffile.imwrite(path, DATA[0, 0], metadata={"axes": "zyx"})
+    assert sst.open_image(path).axes == "ZYX"
+    for dots, size in {10: "1000 × 1000 µm", 118.11: "no pixel size"}.items():
+        tifffile.imwrite(path, GREY, resolution=(dots, dots), resolutionunit="centimeter")
+        assert str(sst.open_image(path).calibration) == size
+
+
 def test_a_pyramid_past_the_limit_offers_a_level(tmp_path, monkeypatch):
     write_zarr(tmp_path / "a.zarr", 2)
     monkeypatch.setattr(image_module, "MAX_PIXELS", 1000)

@@ -1,5 +1,6 @@
 """Which axes of a stored image hold channels, and which count planes."""
 
+import re
 from pathlib import Path
 
 from sst_napari.errors import InputError
@@ -25,9 +26,9 @@ def roles_of(path: Path, stored: Stored, channel_axis: ChannelAxis) -> str:
     shape, axes = stored.shapes[0], stored.axes
     if not {"Y", "X"} <= set(axes):
         raise InputError(f"{path} has shape {shape} and no rows and columns; save it as an image.")
-    is_unsaid = stored.has_loose_axes and axes in ("QYX", "IYX")
-    if is_unsaid and shape[-1] <= MAX_GUESSED_CHANNELS < shape[0]:
-        axes = "YXC"  # An array with channels last, saved without saying so.
+    is_unsaid = stored.has_loose_axes and re.fullmatch("[QI]+YX", axes)
+    if is_unsaid and shape[-1] <= MAX_GUESSED_CHANNELS < shape[-3]:
+        axes = axes[:-3] + "YXC"  # An array with channels last, saved without saying so.
     roles = [_role(axis, length) for axis, length in zip(axes, shape, strict=True)]
     if not stored.has_loose_axes or len(shape) == 2:
         return "".join(roles)

@@ -8,7 +8,7 @@ from sst_napari.arrays import Array
 def is_display_table(colours: Array) -> bool:
     """Tell a lookup table for measured values from the palette of a colour picture.
 
-    A lookup table has a colour for every value, and runs smoothly but for a few jumps.
+    A lookup table has a colour for every value, and runs in even steps but for a few jumps.
     """
     table = colours.astype(float) / (257 if colours.max(initial=0) > 255 else 1)
     steps = np.diff(table, axis=0)
@@ -17,7 +17,8 @@ def is_display_table(colours: Array) -> bool:
         return False
     if np.all(table == table[:, :1]) and steps.min() < 0:
         return bool(np.ptp(steps) < 1.5)  # Any other falling greys are a grey picture's palette.
-    return bool(np.mean(sizes <= 12) >= 0.9 and sizes[len(sizes) // 2 :].any())
+    bends = np.abs(np.diff(steps, axis=0)).max(axis=1)
+    return bool(np.mean(sizes <= 12) >= 0.9 and np.mean(bends <= 2.01) >= 0.85)
 
 
 def looks_like_alpha(values: Array) -> bool:

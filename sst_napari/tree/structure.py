@@ -73,7 +73,6 @@ def path_to_root(parents: Array, node: int) -> list[int]:
     return path
 
 
-@compiled
 def common_ancestors(children: Array, first: Array, second: Array) -> Array:
     """The node at which each pair of leaves merges; for a leaf with itself, that leaf.
 
@@ -82,24 +81,37 @@ def common_ancestors(children: Array, first: Array, second: Array) -> Array:
     """
     leaves = len(children) + 1
     spans = leaf_spans(children)
-    level_of = np.zeros(leaves + 1, np.int64)
-    for length in range(2, leaves + 1):
-        level_of[length] = level_of[length // 2] + 1
+    level_of = np.maximum(np.frexp(np.arange(leaves + 1))[1] - 1, 0).astype(np.int64)
     highest = np.zeros((level_of[leaves] + 1, leaves), np.int64)
+    ancestors = np.empty(len(first), np.int64)
+    _highest_seams(children, spans, level_of, highest, first, second, ancestors)
+    return ancestors
+
+
+@compiled
+def _highest_seams(
+    children: Array,
+    spans: Array,
+    level_of: Array,
+    highest: Array,
+    first: Array,
+    second: Array,
+    ancestors: Array,
+) -> None:
+    """Row k of `highest` gets the maximum over each 2^k seams, of which two cover any range."""
+    leaves = len(children) + 1
     for row in range(leaves - 1):
         highest[0, spans[children[row, 0], 1] - 1] = leaves + row
     for level in range(1, len(highest)):
         half = 1 << (level - 1)
         for at in range(leaves - half):
             highest[level, at] = max(highest[level - 1, at], highest[level - 1, at + half])
-    ancestors = np.empty(len(first), np.int64)
     for pair in range(len(first)):
         one, other = spans[first[pair], 0], spans[second[pair], 0]
         start, stop = min(one, other), max(one, other)
         level = level_of[stop - start]
         seam = max(highest[level, start], highest[level, max(stop - (1 << level), 0)])
         ancestors[pair] = seam if stop > start else first[pair]
-    return ancestors
 
 
 @compiled
@@ -135,9 +147,11 @@ def cut_into(children: Array, count: int) -> Array:
 def main_leaves(children: Array, node_areas: Array) -> Array:
     """For each node, the leaf reached by always stepping into the larger child."""
     leaves = len(children) + 1
-    main = np.arange(2 * leaves - 1)
+    main = np.empty(2 * leaves - 1, np.int64)
+    for leaf in range(leaves):
+        main[leaf] = leaf
     for row in range(leaves - 1):
-        left, right = children[row]
+        left, right = children[row, 0], children[row, 1]
         main[leaves + row] = main[left if node_areas[left] >= node_areas[right] else right]
     return main
 

@@ -21,7 +21,10 @@ UNPACKED_BYTES = 2**30
 
 def read_headers(path: Path) -> list[Stored]:
     """Describe the volume. Its values are the stored ones times its slope, plus its intercept."""
-    image: Any = nibabel.load(path, mmap=False)
+    library: Any = nibabel  # Its `load` goes by the suffix, which may be wrong.
+    with library.openers.ImageOpener(path) as file:
+        kind = library.Nifti2Image if file.read(7)[4:] == b"n+2" else library.Nifti1Image
+    image = kind.from_file_map({"image": library.FileHolder(str(path))}, mmap=False)
     voxels, (length, time) = image.dataobj, image.header.get_xyzt_units()
     axes, colours = AXES[: voxels.ndim], len(voxels.dtype.names or "S")
     sizes = zip(axes, image.header.get_zooms(), strict=True)

@@ -95,7 +95,7 @@ def _describe(path: Path, levels: Sequence[Any], declarations: Declarations, loc
             f"{path} is one of a set of files, of which {missing[0]} is missing or renamed; "
             "keep the set in one folder, under its own names."
         )
-    axes, meaning = series.axes, getattr(page.photometric, "name", "")
+    axes, meaning = series.axes.upper(), getattr(page.photometric, "name", "")
     is_measured = page.parent.is_imagej or page.parent.is_ome or page.parent.is_lsm
     colour_space = COLOUR_SPACES.get(meaning, "") if page.samplesperpixel >= 3 else ""
     if colour_space == "YCbCr" and page.compression != 1 and "JP" in page.compression.name:

@@ -18,6 +18,7 @@ Channels = tuple[Sequence[str], Sequence[str]]
 
 _PER_INCH = {2: 1.0, 3: 2.54, 4: 25.4, 5: 25400.0}
 """How many of each ResolutionUnit make an inch."""
+_USUAL_DOTS = (71, 72, 94, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError)
 
 
@@ -128,8 +129,12 @@ def _ome_steps(said: dict[str, Any]) -> dict[str, Step]:
 
 
 def _resolution(series: Any) -> dict[str, Step]:
+    """A metric resolution is meant, unless it is a usual one for print that was converted."""
     page = series.keyframe
-    return from_dots_per_inch(*(n * _PER_INCH[page.resolutionunit] for n in page.resolution))
+    dots = [count * _PER_INCH[page.resolutionunit] for count in page.resolution]
+    if page.resolutionunit == 2 or page.resolution == (1, 1) or round(dots[0]) in _USUAL_DOTS:
+        return from_dots_per_inch(*dots)
+    return {axis: from_metres(0.0254 / count) for axis, count in zip("XY", dots, strict=True)}
 
 
 def _slide(series: Any) -> dict[str, Step]:
