@@ -21,6 +21,7 @@ from sst_napari.io.labels import encode_labels, read_note
 from sst_napari.io.listing import distinct_names, find_images
 from sst_napari.io.outputs import write_result
 from sst_napari.model.segmenting import SegmentOptions, segment_files
+from sst_napari.workflow.suggestions import ModelTrees, study_model
 
 DATA = np.random.default_rng(0).integers(0, 4000, (2, 3, 2, 40, 56), dtype=np.uint16)
 """Along T, Z, C, Y and X."""
@@ -409,8 +410,8 @@ def test_a_batch_accounts_for_every_file_and_leaves_nothing_stale(tmp_path, offl
             file.write(
                 DATA[well, 0], metadata={"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
             )
-    for name in ("a.png", "a_masks.png"):
-        Image.fromarray(GREY).save(folder / name, dpi=(50800, 50800))
+    Image.fromarray(GREY).save(folder / "a.png", dpi=(50800, 50800))
+    Image.fromarray(np.tri(40, 56, dtype=np.uint8)).save(folder / "a_masks.png")
     (folder / "b.dcm").write_bytes(b"?")
     (folder / "c.tif").touch()
     out, model = tmp_path / "out", offline.with_options(channels="0")
@@ -430,3 +431,15 @@ def test_a_batch_accounts_for_every_file_and_leaves_nothing_stale(tmp_path, offl
     assert written() == before
     segment_files(model, [folder], out, SegmentOptions(form="tiff"))
     assert written() == {"a.tif", "plate.ome.tif", "plate.ome.scene-1.tif"}
+
+
+def test_a_study_keeps_its_choice_of_channels(tmp_path, offline):
+    (folder := tmp_path / "in").mkdir()
+    for name, order in {"a": [0, 1], "b": [1, 0]}.items():
+        said = {"axes": "CYX", "Channel": {"Name": [("DAPI", "GFP")[k] for k in order]}}
+        tifffile.imwrite(folder / f"{name}.ome.tif", DATA[0, 0, order], metadata=said)
+    sst.Study.create(tmp_path / "study", folder, model="offline", channels=["GFP"])
+    study, expected = sst.Study(tmp_path / "study"), offline.predict(DATA[0, 0, 1])
+    for item in study.items:
+        found = ModelTrees(study_model(study))(item, item.read()).tree
+        assert np.array_equal(found.segmentation(), expected.segmentation())
