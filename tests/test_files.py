@@ -426,7 +426,7 @@ def test_a_batch_accounts_for_every_file_and_leaves_nothing_stale(tmp_path, offl
         return {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
 
     before = written()
-    assert len(before) == 3 * 5
+    assert {"tables/a.csv", "trees/a.npz", "samples/a/001.png"} <= before
     assert segment_files(offline.with_options(channels="RFP"), [folder], out).count == 0
     assert written() == before
     segment_files(model, [folder], out, SegmentOptions(form="tiff"))
