@@ -29,6 +29,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from serving import Server, Tab, chromium, desk_at
 
 ANNOTATORS, PAUSE, GESTURES, LATENCY = 20, 2.0, 15, 150
+REMOTE_IMAGES = 6
 PREVIEWS = 3
 """Pieces that a simulated drag looks at on its way. It ends on another, so that none is reused."""
 Rows = list[tuple[str, str]]
@@ -102,6 +103,10 @@ def megabytes(server: Server) -> float:
     return sum(own.memory_info().rss for own in [process, *process.children(True)]) / 1e6
 
 
+def trees_made() -> int:
+    return len(list(Path(os.environ["SST_NAPARI_CACHE"], "results").glob("[!.]*")))
+
+
 def crowd(server: Server) -> Rows:
     """Twenty annotators on a cold cache. Each finishes an image, at a time of its own."""
     found: dict[str, list[float]] = defaultdict(list)
@@ -126,10 +131,9 @@ def crowd(server: Server) -> Rows:
             time.sleep(0.5)
         for run in runs:
             run.result()
-    prepared = len(list(Path(os.environ["SST_NAPARI_CACHE"], "results").glob("[!.]*")))
     return [
         *traffic_rows(found, ""),
-        ("Gestures timed; trees made meanwhile, of 100", f"{len(found['gesture'])}; {prepared}"),
+        ("Gestures timed; trees made meanwhile, of 100", f"{len(found['gesture'])}; {trees_made()}"),
         ("The server's memory, with its other processes", f"{peak:,.0f} MB"),
     ]
 
@@ -144,7 +148,9 @@ def large(server: Server) -> Rows:
 
 
 def remote(server: Server, browser: Any) -> Rows:
-    """One annotator in Chromium, with latency, and two seconds on each image."""
+    """One annotator in Chromium, with latency, once the trees of their images are prepared."""
+    while trees_made() < REMOTE_IMAGES:
+        time.sleep(0.5)
     tab = Tab(browser.new_context(viewport={"width": 1366, "height": 768}), "about:blank")
     network = tab.page.context.new_cdp_session(tab.page)
     network.send("Network.enable")
@@ -153,7 +159,7 @@ def remote(server: Server, browser: Any) -> Rows:
     tab.page.goto(server.invite("remote"))
     tab.start()
     waits = []
-    for _ in range(5):
+    for _ in range(REMOTE_IMAGES - 1):
         time.sleep(PAUSE)
         waits.append(tab.button("Finish").evaluate(UNTIL_NEXT_IMAGE))
 
@@ -231,9 +237,10 @@ def main() -> None:
     rows: Rows = []
     with tempfile.TemporaryDirectory() as place:
         folder, log = Path(place), Path(place, "log")
-        os.environ.update(SST_NAPARI_CACHE=f"{place}/cache", SST_NAPARI_DATA=f"{place}/data")
+        os.environ["SST_NAPARI_DATA"] = f"{place}/data"
 
         def serving(name: str, count: int, size: Any = None, **settings: Any) -> Server:
+            os.environ["SST_NAPARI_CACHE"] = f"{place}/cache of {name}"
             study = make_study(folder / name, photos[:count], options.model, size, **settings)
             return Server(study, log)
 
@@ -244,7 +251,7 @@ def main() -> None:
             with serving("large", 1, (4800, 3200), unassisted_share=0) as server:
                 rows += large(server)
         if "remote" in options.only:
-            with serving("remote", 6) as server, chromium() as browser:
+            with serving("remote", REMOTE_IMAGES) as server, chromium() as browser:
                 rows += remote(server, browser)
         if "kills" in options.only:
             with serving("kills", 1, unassisted_share=0) as server, chromium() as browser:
