@@ -24,7 +24,7 @@ class ClassLayers:
         """Give the current class to the segment that was clicked."""
         classing, pixel = self.classing, self.canvas.pixel_at(position)
         if classing.active and classing.settings.clicks_segments and pixel is not None:
-            classing.mark_segment(pixel)
+            classing.mark_segment(pixel, self.canvas.session.tree)
 
     def _draw(self) -> None:
         classing, canvas = self.classing, self.canvas
@@ -56,5 +56,5 @@ class ClassLayers:
             canvas.show(CLASSES, "labels", labels, colormap=colormap, opacity=0.4)
         else:
             canvas.hide(CLASSES)
-            values = prediction.draw_map(settings.view, settings.level, settings.current)
+            values = prediction.draw_map(settings.view, settings.level, self.classing.current)
             canvas.show(MAP, "image", values, **MAP_STYLE)

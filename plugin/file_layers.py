@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,13 @@ from sst_napari.io.images import ChannelAxis, LazyImage, open_images
 from sst_napari.io.labels import read_note
 from sst_napari.io.listing import stem_of
 from sst_napari.io.planes import MAX_GUESSED_CHANNELS, fit_scale
+from sst_napari.io.pyramid import lazy_levels
 from sst_napari_plugin.metadata import LayerData
 
 ORIGIN = "sst_origin"
 """The key of a layer's `Origin` in its metadata."""
 MAX_LAYERS = 24
 """The scenes of a file that would take more are opened only when they are chosen."""
-LOADED_BYTES = 2**26
-"""A smaller image is read at once."""
-TILE, OVERVIEW_SIDE = 1024, 4096
 COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue", "bop orange", "bop purple")
 
 
@@ -88,7 +85,7 @@ def describe_unopened(layers: list[LayerData]) -> str:
 def scene_layers(origin: Origin, *, visible: bool = True) -> list[LayerData]:
     """Describe one scene's layers: one for each channel, unless it is RGB or has very many."""
     image, title = origin.image.as_stored(), title_of(origin.image, origin.scenes)
-    levels, names = _levels(image), image.channel_names
+    levels, names = lazy_levels(image), image.channel_names
     middle = np.asarray(levels[-1][tuple(length // 2 for length in levels[-1].shape[:-3])])
     layers: list[LayerData] = []
     for channel in _channels_apart(image):
@@ -147,62 +144,6 @@ def _look(image: LazyImage, channel: int | None, sample: Array) -> dict[str, Any
 def _own_labels(image: LazyImage) -> LayerData:
     """A file that this package wrote holds labels."""
     is_small = math.prod(image.stack_shape + image.shape) <= MAX_PIXELS
-    levels = [level[..., 0] for level in _levels(image)]
+    levels = [level[..., 0] for level in lazy_levels(image)]
     data = np.array(levels[0]) if is_small else levels if levels[1:] else levels[0]
     return data, {"name": f"{stem_of(image.path)} labels", **placed(image)}, "labels"
-
-
-def _levels(image: LazyImage) -> list[Any]:
-    """The pyramid, channels last. One is made up by skipping pixels if no level could be shown."""
-    pixels = math.prod(image.stack_shape + image.shape) * len(image.channel_names)
-    if not image.levels[1:] and pixels * image.dtype.itemsize <= LOADED_BYTES:
-        return [_Planes(image).read_all()]
-    import dask.array
-
-    levels = []
-    is_tiled = bool(image.levels[1:]) or math.prod(image.shape) > MAX_PIXELS
-    for number in range(len(image.levels)):
-        planes, side = _Planes(image.at_level(number)), TILE if is_tiled else -1
-        chunks = (*(1 for _ in image.stack_shape), side, side, -1)
-        empty = np.empty((0,) * planes.ndim, planes.dtype)
-        levels.append(dask.array.from_array(planes, chunks, name=False, fancy=False, meta=empty))
-    if math.prod(image.levels[-1]) > MAX_PIXELS:
-        while max(levels[-1].shape[-3:-1]) > OVERVIEW_SIDE:
-            levels.append(levels[-1][..., ::2, ::2, :])
-    if is_tiled and not image.stack_shape and max(levels[-1].shape[:2]) <= OVERVIEW_SIDE:
-        levels[-1] = np.asarray(levels[-1])  # napari reads it again for every thumbnail.
-    return levels
-
-
-class _Planes:
-    """An image as the array that Dask reads its chunks from."""
-
-    def __init__(self, image: LazyImage) -> None:
-        self.image, self.dtype = image, image.dtype
-        self.shape = (*image.stack_shape, *image.shape, len(image.channel_names))
-        self.ndim = len(self.shape)
-        self._read = lru_cache(maxsize=1)(self._read_part)  # Each channel's layer asks in turn.
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Planes, (self.image,)
-
-    def read_all(self) -> Array:
-        return np.stack([self.image.read(at) for at in self.image.planes()]).reshape(self.shape)
-
-    def __getitem__(self, key: tuple[Any, ...]) -> Array:
-        key = (*key, *[slice(None)] * (self.ndim - len(key)))
-        wanted = [np.arange(length)[index] for length, index in zip(self.shape, key, strict=True)]
-        if not all(one.size for one in wanted):
-            return np.empty([one.size for one in wanted if one.ndim], self.dtype)
-        box = self._read(tuple((int(one.min()), int(one.max()) + 1) for one in wanted[:-1]))
-        inner = (slice(None, None, cut.step) if isinstance(cut, slice) else 0 for cut in key[:-1])
-        return np.array(box[(*inner, key[-1])])
-
-    def _read_part(self, bounds: tuple[tuple[int, int], ...]) -> Array:
-        *stack, rows, columns = (slice(*pair) for pair in bounds)
-        first, counts = ([x.start for x in stack], [x.stop - x.start for x in stack])
-        planes = [
-            self.image.read(np.add(first, step).astype(int).tolist(), (rows, columns))
-            for step in np.ndindex(*counts)
-        ]
-        return np.stack(planes).reshape(*counts, *planes[0].shape)

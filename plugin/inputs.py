@@ -12,12 +12,13 @@ from psygnal import Signal
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_VOXELS
 from sst_napari.io.calibration import unit_named
+from sst_napari.io.cuts import Cut, labels_over
 from sst_napari.io.masks import as_objects
+from sst_napari.workflow.source import Source
 from sst_napari_plugin import sources
 from sst_napari_plugin.file_layers import origin_of
 from sst_napari_plugin.metadata import TREE, TRUTH, is_overlay
-from sst_napari_plugin.sources import Cut, shape_of
-from sst_napari_plugin.state.session import Source
+from sst_napari_plugin.sources import shape_of
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.timing import debounced
 
@@ -124,7 +125,7 @@ class Inputs:
 
     def labels_of(self, layer: Any) -> Array:
         """Read a Labels layer's part that lies over the open plane."""
-        return sources.read_labels_layer(layer, self._cut, self.session.shape)
+        return labels_over(sources.levels_of(layer), layer.name, self._cut, self.session.shape)
 
     def segment(self) -> None:
         """Predict now, and again whenever the sliders reach another plane."""

@@ -1,48 +1,19 @@
 """A plane or a volume of napari's layers. Only its own level and region are loaded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_PIXELS, InputError, check_voxels
+from sst_napari.io.cuts import Cut
 from sst_napari.io.planes import MAX_GUESSED_CHANNELS
 from sst_napari.io.samples import inverted
 from sst_napari_plugin.file_layers import origin_of
 
 LEVEL_PIXELS = 4096 * 4096
 """Of a multiscale image, the finest level is taken that has no more than this in the region."""
-
-
-@dataclass(frozen=True)
-class Cut:
-    """Where a plane or a volume lies in an image layer."""
-
-    level: int
-    key: tuple[int | slice, ...]
-    """Selects it from that level, without an RGB axis."""
-    channel_axis: int | None
-    full_shape: tuple[int, ...]
-    """The level's shape, without an RGB axis."""
-
-    @property
-    def axes(self) -> list[int]:
-        """The layer's axes that it spans."""
-        spanned = (axis for axis, index in enumerate(self.key) if isinstance(index, slice))
-        return [axis for axis in spanned if axis != self.channel_axis]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Its length along each of those."""
-        spans: list[Any] = [self.key[axis] for axis in self.axes]
-        return tuple(span.stop - span.start for span in spans)
-
-    @property
-    def position(self) -> tuple[int | None, ...]:
-        """Its index on each axis that it does not span."""
-        return tuple(None if isinstance(index, slice) else index for index in self.key)
 
 
 def levels_of(layer: Any) -> list[Any]:
@@ -168,32 +139,6 @@ def read_cut(layers: Sequence[Any], cut: Cut) -> Array:
             data = inverted(data)
         parts.append(data[..., :3] if layer.rgb else data)
     return np.concatenate(parts, axis=-1)
-
-
-def read_labels_layer(layer: Any, cut: Cut | None, shape: tuple[int, ...] | None) -> Array:
-    """Read the labels over a cut or, for a source that came from no layer, labels of its shape."""
-    levels = levels_of(layer)
-    if cut is not None:
-        spatial = [axis for axis in range(len(cut.key)) if axis != cut.channel_axis]
-        for level in levels:
-            for axes in (spatial[-level.ndim :], list(range(len(cut.key)))):
-                if key := _key_into(level.shape, cut, axes):
-                    return np.array(level[key])
-        shape = cut.shape
-    found = levels[0].shape
-    if shape is None or [n for n in found if n > 1] == [n for n in shape if n > 1]:
-        return np.array(levels[0]).reshape(shape or found)
-    raise InputError(
-        f"'{layer.name}' has shape {found} and the image {shape}; "
-        "labels are never resized, so choose labels of this image."
-    )
-
-
-def _key_into(shape: tuple[int, ...], cut: Cut, axes: list[int]) -> tuple[int | slice, ...] | None:
-    """The cut's key for labels that have only some of the image's axes, if they fit those."""
-    if shape != tuple(cut.full_shape[axis] for axis in axes) or not set(cut.axes) <= set(axes):
-        return None
-    return tuple(0 if axis == cut.channel_axis else cut.key[axis] for axis in axes)
 
 
 def _to_world_units(layer: Any, viewer: Any) -> Array:

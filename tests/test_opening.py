@@ -10,6 +10,7 @@ from napari.layers import Image, Labels
 from napari.layers._layer_actions import _convert_to_labels, _duplicate_layer
 from PIL import Image as Pillow
 
+from sst_napari.io import pyramid
 from sst_napari.io.formats import SUFFIXES
 from sst_napari_plugin import file_layers, sources
 
@@ -98,7 +99,7 @@ def test_a_pyramid_past_the_limit_gives_a_level_or_a_region(user, tmp_path, monk
 def test_lazy_planes_slice_as_arrays_do(key, tmp_path):
     data = np.stack([CELLS + k for k in range(3)])
     (image,) = file_layers.open_images(calibrated(tmp_path / "a.tif", data, "ZYX"))
-    lazy = file_layers._Planes(image)
+    lazy = pyramid._Planes(image)
     assert np.array_equal(lazy[key if isinstance(key, tuple) else (key,)], data[..., None][key])
 
 

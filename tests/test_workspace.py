@@ -36,7 +36,7 @@ def stroke(editor, row, label):
 
 def mark(workspace, row, name):
     classing = workspace.classing
-    classing.configure(current=classing.classes.index(name))
+    classing.choose(classing.classes.index(name))
     stroke(classing.editor, row, classing.label)
 
 

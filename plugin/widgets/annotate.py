@@ -10,6 +10,7 @@ from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
 from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.creating import Preview, preview
+from sst_napari.workflow.hints import image_notes
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.new_study import ask_for_study
@@ -123,7 +124,8 @@ class AnnotatePanel(Panel):
         self.origin.offer(options, chosen if chosen in options.values() else "best")
         self.edit.setText("Restart" if is_editing else "Edit")
         waiting("" if self.session.tree else "Start a study, or Segment in Explore.", self.edit)
-        show_text(self.banner, self._banner(annotator) if annotator else "")
+        notes = image_notes(annotator, state.feedback, state.save_error) if annotator else ""
+        show_text(self.banner, "" if state.is_moving else notes)
         if annotator is not None:
             self._show_queue(annotator)
         elif study is not None:
@@ -147,17 +149,3 @@ class AnnotatePanel(Panel):
         self.finish.setText("Next" if state.feedback else "Finish")
         waiting("" if work else "No image is open.", self.skip, self.flag)
         waiting("" if work or state.feedback else "No image is open.", self.finish)
-
-    def _banner(self, annotator: Annotator) -> str:
-        state, about = self.state, annotator.about
-        if state.feedback is not None:
-            return f"{state.feedback.summary()} The reference is shown."
-        if state.work is None:
-            return "" if state.is_moving or annotator.counts.pending else "Nothing is left for you."
-        notes = {
-            "Not saved: your latest edits are only in this window.": state.save_error,
-            f"The lead sent this back: {about.returned}": about.returned is not None,
-            "Practice: the reference is shown when you finish.": about.is_practice,
-            "This image comes with no suggestion.": state.work.record.start == "superpixels",
-        }
-        return "\n".join(note for note, applies in notes.items() if applies)

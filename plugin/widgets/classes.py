@@ -28,7 +28,7 @@ class ClassesPanel(Panel):
         self.name.returnPressed.connect(self.safely(self._add))
         self.classes.setFixedHeight(120)
         self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.classes.currentRowChanged.connect(lambda index: state.configure(current=max(index, 0)))
+        self.classes.currentRowChanged.connect(lambda index: state.choose(max(index, 0)))
         self.colour = button("Colour…", "Change this class's colour.", self._recolour)
         self.remove = button("Remove", "Marks keep the class by name.", self._remove)
         self.way = Choice(lambda clicks: state.configure(clicks_segments=clicks), WAYS)
@@ -61,10 +61,10 @@ class ClassesPanel(Panel):
         self.bridge.focus_canvas()
 
     def _remove(self) -> None:
-        self.state.remove_class(self.state.settings.current)
+        self.state.remove_class(self.state.current)
 
     def _recolour(self) -> None:
-        state, current = self.state, self.state.settings.current
+        state, current = self.state, self.state.current
         colour = QColorDialog.getColor(QColor(state.list.colours(state.classes)[current]), self)
         if colour.isValid():
             state.set_colour(current, colour.name())
@@ -82,7 +82,7 @@ class ClassesPanel(Panel):
                 swatch = QPixmap(14, 14)
                 swatch.fill(QColor(colour))
                 QListWidgetItem(QIcon(swatch), name, self.classes)
-            self.classes.setCurrentRow(settings.current)
+            self.classes.setCurrentRow(state.current)
         no_class = "" if state.classes else "Add a class: type its name above."
         no_image = "" if self.session.source else "Open an image in Explore, or start a study."
         blocked = no_image or no_class or ("" if predicted else "Pick a class, and mark the image.")

@@ -1,6 +1,5 @@
 """The live count of objects under the panels, and the dock with their table."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ from qtpy.QtCore import QSize
 
 from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
+from sst_napari.workflow.live_table import column_title
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.workspace import EDITING_PANELS, TREE_PANELS
 from sst_napari_plugin.timing import debounced
@@ -18,7 +18,6 @@ from sst_napari_plugin.widgets.parts import Choice, quietly, row, text
 from sst_napari_plugin.widgets.table import Table
 
 DOCK = "Objects"
-UNIT = re.compile(r"_(px|[pnumck]?m|inch|Å)([23]?)$")
 PAUSE_MILLISECONDS = 40
 
 
@@ -150,7 +149,7 @@ class ObjectTable(Panel):
             )
             self.table.fill([], [])
             return
-        self.table.fill([_title(name) for name in measured.header], measured.rows)
+        self.table.fill([column_title(name) for name in measured.header], measured.rows)
         labels, at_edge = measured.columns["label"], measured.columns["touches_edge"].sum()
         self.summary.setText(f"{counted(len(labels), 'object')}, {at_edge:,} at the edge")
         self.table.clearSelection()
@@ -158,11 +157,3 @@ class ObjectTable(Panel):
             np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ()
         ):
             self.table.show_row(int(line))
-
-
-def _title(name: str) -> str:
-    """A column's name for people: area_um2 is "area (µm²)"."""
-    if name.startswith(("mean_", "total_")):
-        return name.replace("_", " ", 1).replace("channel_", "channel ")
-    powers = str.maketrans("u23", "µ²³")
-    return UNIT.sub(lambda unit: f" ({unit[0][1:].translate(powers)})", name).replace("_", " ")

@@ -3,6 +3,7 @@
 from qtpy.QtCore import QSize
 from qtpy.QtWidgets import QGridLayout
 
+from sst_napari.workflow.hints import tool_hint
 from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.panel import Panel, waiting
@@ -43,13 +44,4 @@ class Tools(Panel):
             quietly(button, name == editing.tool)
         waiting("" if editor.history.can_undo else "Nothing to undo.", self.buttons["undo"])
         waiting("" if editor.history.can_redo else "Nothing to redo.", self.buttons["redo"])
-        tool = TOOLS[editing.tool]
-        hint = f"{tool.title}: {tool.help} Hold Space to pan."
-        if editing.doubt is not None:
-            verdict = "should not be there" if editing.doubt.is_drawn else "is missing"
-            hint = f"{editing.doubt.chance_wrong:.0%} likely that the marked border {verdict}."
-        elif editing.proposal is not None and (count := len(editing.proposal.pieces)) > 1:
-            hint = f"Piece {editing.choice + 1} of {count}; the wheel changes its size."
-        elif tool.kind == "paint" and editing.chosen_label is not None:
-            hint = f"{tool.title}: painting label {editing.chosen_label}, until you press Escape."
-        self.hint.setText(hint)
+        self.hint.setText(tool_hint(editing))

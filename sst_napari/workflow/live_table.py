@@ -1,7 +1,8 @@
 """A table of objects that is kept up to date while they are edited."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,25 +10,11 @@ from sst_napari.arrays import Array
 from sst_napari.io.samples import inverted
 from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
 from sst_napari.metrics.object_table import place_of
-from sst_napari.study.items import Item
+from sst_napari.workflow.source import Source
 
+UNIT = re.compile(r"_(px|[pnumck]?m|inch|Å)([23]?)$")
 IN_PIXELS = ("area", "volume", "slice", "row", "column")
 """The columns that are shown only where there is no pixel size. They are always saved."""
-
-
-class Source(Protocol):
-    """The image that the objects lie on."""
-
-    name: str
-    item: Item | None
-    channel_names: tuple[str, ...]
-    is_inverted: bool
-
-    @property
-    def plane(self) -> Array: ...
-
-    @property
-    def pixel_size(self) -> tuple[list[float], str]: ...
 
 
 @dataclass(frozen=True)
@@ -68,6 +55,14 @@ def measure_again(
     order = np.argsort(np.r_[earlier.columns["label"][kept], fresh["label"]])
     columns = {name: np.r_[earlier.columns[name][kept], new][order] for name, new in fresh.items()}
     return Measured(source, earlier.pixels, labels, columns, lowest, earlier.leading)
+
+
+def column_title(name: str) -> str:
+    """A column's name for people: area_um2 is "area (µm²)"."""
+    if name.startswith(("mean_", "total_")):
+        return name.replace("_", " ", 1).replace("channel_", "channel ")
+    powers = str.maketrans("u23", "µ²³")
+    return UNIT.sub(lambda unit: f" ({unit[0][1:].translate(powers)})", name).replace("_", " ")
 
 
 def _columns(source: Source, pixels: Array, labels: Array, lowest: int) -> Columns:
