@@ -243,7 +243,8 @@ class Canvas:
         stop = np.clip(np.ceil(pixels.max(axis=0)), start + 1, shape).astype(int)
         zoom = camera.zoom * np.linalg.norm(self.session.placement[:-1, axes], axis=0)
         zoom = np.minimum(zoom, 1.5 * size.max() / (stop - start)[axes])
-        cut = [None if axis in axes else at for axis, at in enumerate(start.tolist())]
+        planes = np.clip(np.round(pixels[0] - 0.5), 0, np.subtract(shape, 1)).astype(int).tolist()
+        cut = [None if axis in axes else at for axis, at in enumerate(planes)]
         return np.r_[start[axes], stop[axes]].tolist(), zoom.tolist(), cut
 
     def _lift(self) -> None:
