@@ -3,11 +3,14 @@
 python benchmarks/fields.py scores NUCLEI/test otsu nuclei --zoom 0.5 --zoom 1 --zoom 2.5
 python benchmarks/fields.py speed NUCLEI/more PEER/bin/python
 python benchmarks/fields.py learning CELLS/train CELLS/test --peer PEER/bin/python
+python benchmarks/fields.py large 20000 20000
 
 PEER is an environment with StarDist; see stardist_peer.py.
 """
 
+import os
 import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -16,9 +19,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import tifffile
 import typer
 from scipy import ndimage
-from showing import show
+from showing import megabytes, show
 from skimage import feature, filters, morphology, segmentation
 
 import sst_napari as sst
@@ -149,6 +153,62 @@ def learning(train: Path, test: Path, peer: Path | None = None, effort: float = 
                 ]
             )
     show(f"Means over {len(tests)} images", ["Method", "Processor seconds", *SCORES], rows, 3)
+
+
+@app.command()
+def large(shape: list[int], folder: Path | None = None) -> None:
+    """Time `segment` on a drawn plane or volume of this shape, and check for seams by its count."""
+    cell = (
+        np.linalg.norm(
+            np.indices([16, 40, 40][-len(shape) :]).T * [2.5, 1, 1][-len(shape) :] - 20, axis=-1
+        ).T
+        < 11
+    )
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        image = tifffile.memmap(
+            path := Path(name) / "large.tif",
+            shape=shape,
+            dtype=np.uint8,
+            imagej=True,
+            metadata={"axes": "ZYX"[-len(shape) :], "spacing": 2.5, "unit": "um"},
+        )
+        slab = np.tile(cell, [1, *(-(-n // 40) for n in shape[1:])])[:, *map(slice, shape[1:])]
+        for start in range(0, shape[0], len(slab)):
+            rows = image[start : start + len(slab)]
+            rows[:] = slab[: len(rows)] * 120 + random.integers(20, 50, rows.shape, np.uint8)
+        del image, rows
+        table = []
+        for options in [[], ["--planes"]][: len(shape) - 1]:
+            out = Path(name) / f"out{len(options)}"
+            command = [
+                "segment",
+                path,
+                "--model",
+                "nuclei",
+                "--format",
+                "tiff",
+                "--out",
+                out,
+                *options,
+            ]
+            process = subprocess.Popen(
+                [sys.executable, "-m", "sst_napari", *command],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            usage = os.wait4(process.pid, 0)[2]
+            found = tifffile.imread(out / "large.tif").max()
+            table.append(
+                [" ".join(options), usage.ru_utime + usage.ru_stime, megabytes(usage), found]
+            )
+    drawn = np.prod(np.ceil(np.divide(shape, cell.shape)), dtype=int)
+    show(
+        f"{drawn} objects in {shape}",
+        ["Options", "Processor seconds", "Peak MB", "Highest label"],
+        table,
+        0,
+    )
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ LOOKED_AT = 40
 SIDE = 512
 STRAY_SHARE = 0.2
 """So many fields of the other kind do not make a folder of nuclei, or of tissue, a mixed one."""
+MISTAKEN_SHARE = 0.05
+"""So many may be fields that were taken for photos. They are named all the same."""
 NAMED = 8
 _shipped = cache(load_model)
 
@@ -88,7 +90,7 @@ def choose_model(
             continue  # It is reported when its turn comes.
     votes = Counter(suited.values())
     chosen, count = votes.most_common(1)[0] if votes else (DEFAULT, 0)
-    if DEFAULT in votes or count < (1 - STRAY_SHARE) * len(suited):
+    if votes[DEFAULT] > MISTAKEN_SHARE * len(suited) or count < (1 - STRAY_SHARE) * len(suited):
         chosen = DEFAULT
     others = {m: [name for name in suited if suited[name] == m] for m in votes if m != chosen}
     return Choice(chosen, others, len(places), len(names))
@@ -130,6 +132,8 @@ def model_for(image: Array | LazyImage, channels: Sequence[int | str] | None = N
             return "nuclei"
     if is_stained and len(chances) >= 5:
         return "tissue"
-    is_blank = smooth.std(axis=(0, 1)).max() <= 0.3 * picture.std(axis=(0, 1)).max()
     is_grey = not coloured.any()
+    if is_grey and len(chances) >= 100 and sureness > 0.7 and edges > 0.6:
+        return "nuclei"
+    is_blank = smooth.std(axis=(0, 1)).max() <= 0.3 * picture.std(axis=(0, 1)).max()
     return None if is_blank or is_stained or (is_grey and (is_dark or edges > 0.6)) else DEFAULT

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def resize(batch: Tensor, size: Sequence[int]) -> Tensor:
-    """Bilinear, channel by channel: on one thread, torch has another kernel for three channels."""
-    mode = "bilinear" if len(size) == 2 else "trilinear"
+def resize(batch: Tensor, size: Sequence[int], sharp: bool = False) -> Tensor:
+    """Bilinear or, if `sharp`, bicubic. On one thread, torch has another kernel for 3 channels."""
+    mode = ("bicubic" if sharp else "bilinear") if len(size) == 2 else "trilinear"
     planes = functional.interpolate(batch.float().flatten(0, 1)[:, None], size, mode=mode)
     return planes.reshape(*batch.shape[:2], *size)
 

@@ -33,6 +33,8 @@ class Recipe:
     """Weigh pixels in and near small objects more. Without it, the maps are calibrated shares."""
     wide_borders: bool = True
     """Without them, even the thinnest object has an inside."""
+    fade_guesses: bool = False
+    """Drop a guess that the network contradicts, lest it learn by heart which few were marked."""
     seed: int = 0
 
 
@@ -53,9 +55,9 @@ class Fitting:
         )
         with fast_precision():
             logits = self.network(pictures)
-        # A guess that the network contradicts fades, or it would learn which objects were marked.
-        doubt = (logits[:, [INSIDE]].detach().float().sigmoid() - targets[:, [INSIDE]]).abs()
-        weights = torch.where(weights < GUESSED, weights * (1 - doubt) ** 4, weights)
+        if self.recipe.fade_guesses:
+            doubt = (logits[:, [INSIDE]].detach().float().sigmoid() - targets[:, [INSIDE]]).abs()
+            weights = torch.where(weights < GUESSED, weights * (1 - doubt) ** 4, weights)
         losses = functional.binary_cross_entropy_with_logits(
             logits.float(), targets, weights, reduction="none"
         )

@@ -11,7 +11,7 @@ from sst_napari.model.field.fitting import Draw
 from sst_napari.model.field.predicting import Zoom, as_batch, rescale
 from sst_napari.numbering import renumber_from_background
 
-TRUST = 0.05
+TRUST = 0.012
 """The weight of an unmarked pixel. What looks like a marked object outweighs it, and is found."""
 
 
@@ -19,7 +19,7 @@ def make_lesson(picture: Array, truths: Sequence[Array], zoom: Zoom, z_step: flo
     """A lesson at this zoom, with each truth's objects numbered from 1."""
     zooms = np.broadcast_to(zoom, truths[0].ndim)
     if np.any(zooms != 1):
-        zoomed = rescale(as_batch(picture), zooms)[0].movedim(0, -1)
+        zoomed = rescale(as_batch(picture), zooms, sharp=True)[0].movedim(0, -1).clamp(0, 1)
         picture = (zoomed * 255).round().byte().contiguous().numpy()
     centres = [(np.arange(size) + 0.5) / by for size, by in zip(picture.shape, zooms, strict=False)]
     nearest = np.ix_(

@@ -134,7 +134,7 @@ def predict_maps(
     mirrors = mirrors if settings.mirrored else []
     maps = np.empty((len(MAPS), *shape), np.float32)
     for tile in tracked(cut_tiles(shape, sides, margins), "Finding objects", progress):
-        seen = rescale(as_batch(picture[tile.window]).to(best_device()), zooms)
+        seen = rescale(as_batch(picture[tile.window]).to(best_device()), zooms, sharp=True)
         logits = network(seen)
         for axes in mirrors:
             logits += network(seen.flip(axes)).flip(axes)
@@ -152,12 +152,12 @@ def as_batch(picture: Array) -> Tensor:
     return torch.from_numpy(picture.astype(np.float32, order="C")).movedim(-1, 0)[None].div_(255)
 
 
-def rescale(batch: Tensor, zooms: Array) -> Tensor:
+def rescale(batch: Tensor, zooms: Array, sharp: bool = False) -> Tensor:
     """Zoom (B, C, *shape) by powers of two. The first corner stays, so that tiles line up."""
     if zooms.min() < 1:
         pool = functional.avg_pool2d if len(zooms) == 2 else functional.avg_pool3d
         blocks = np.clip(np.round(1 / zooms), 1, batch.shape[2:])
         batch = pool(batch, blocks.astype(int).tolist(), ceil_mode=True)
     if zooms.max() > 1:
-        batch = resize(batch, (batch.shape[2:] * np.maximum(zooms, 1)).astype(int).tolist())
+        batch = resize(batch, (batch.shape[2:] * np.maximum(zooms, 1)).astype(int).tolist(), sharp)
     return batch

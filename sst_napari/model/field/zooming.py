@@ -14,6 +14,8 @@ SMALLEST, LARGEST = 9.5, 36
 BLENDED = 26
 """Objects larger than this, in working pixels, are also looked at from twice as far."""
 MIN_ZOOM, MAX_ZOOM = 1 / 16, 2.0
+CHEAP_PIXELS = 512**2
+"""A picture up to this size is enlarged even if only a fifth of its objects are too small."""
 CONVINCING = 0.8
 """The mean chance of the objects found, above which no coarser zoom is tried."""
 PROBE_SIDE, PROBES_A_SIDE = 1024, 4
@@ -45,6 +47,9 @@ def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
             sureness, size = max((sureness, size), _measure(tree_at(zoom)))
     if not size:
         return (1,)
+    if size < 1.4 * SMALLEST and tree_at(1).superpixels.size <= CHEAP_PIXELS:
+        areas = object_chances(tree_at(1))[0]
+        size = 2 * np.sqrt(np.percentile(areas, 20) / np.pi) if len(areas) else size
     zoom = zoom_for(size)
     return (zoom, zoom / 2) if size * zoom > BLENDED else (zoom,)
 

@@ -38,6 +38,7 @@ RECIPES: dict[Kind | None, Recipe] = {
 """For fine-tuning, which has two minutes on two cores."""
 FROM_SCRATCH = {2: 4, 3: 2.5}
 """By the number of axes: a new network takes this many times the steps."""
+FEW_OBJECTS = 60
 VALIDATION_BATCHES = 6
 CALIBRATION_PIXELS = 1_000_000
 
@@ -70,6 +71,8 @@ def fit_field(
     recipe = replace(recipe, steps=max(int(steps) // ROUNDS, 1) * ROUNDS, seed=options.seed)
     lessons = [lesson for one in training for lesson in turned(one)]
     if plan.is_partial and config.background:
+        marked = sum(lesson.masks.max() for lesson in training)
+        recipe = replace(recipe, fade_guesses=bool(marked < FEW_OBJECTS))
         lessons = list(map(filled_with, lessons))
     fitting = (VoteFitting if is_lesions else Fitting)(network, drawing_from(lessons), recipe)
 
