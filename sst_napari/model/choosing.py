@@ -116,7 +116,7 @@ def model_for(image: Array | LazyImage, channels: Sequence[int | str] | None = N
     tree = nuclei.predict(picture)
     found, chances = tree.segmentation() > 0, object_chances(tree)[1]
     smooth = ndimage.gaussian_filter(picture.astype(np.float32), (1.5, 1.5, 0))
-    energy = sum(np.gradient(smooth, axis=axis) ** 2 for axis in (0, 1)).sum(axis=-1)
+    energy = np.square(np.gradient(smooth, axis=(0, 1))).sum(axis=(0, -1))
     edges = energy[ndimage.maximum_filter(found, 7)].sum() / (energy.sum() + 1e-9)
     sureness = chances.mean() if len(chances) else 0
     if sureness > 0.87 and edges > 0.8:

@@ -23,7 +23,7 @@ def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
     weights = _fetch(*source, "model.safetensors", progress)
     try:
         json.loads((weights.parent / "config.json").read_bytes())
-        safe_open(weights, "np")  # type: ignore[no-untyped-call]  # It checks the length.
+        safe_open(weights, "np")  # It checks the length.
     except (OSError, ValueError, SafetensorError):
         raise DownloadError(
             f"The download of {source[0]} is damaged; delete the folder {weights.parents[2]} and "

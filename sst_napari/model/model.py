@@ -227,6 +227,11 @@ class Model:
         spacing = example.spacing if example.is_volume else None
         return self.for_example(example).predict(example.image(), channel_axis=-1, spacing=spacing)
 
+    def predict_example_mixture(self, example: "Example") -> Mixture:
+        """The mixture of an annotated image."""
+        model, spacing = self.for_example(example), example.spacing if example.is_volume else None
+        return model.predict_mixture(example.image(), channel_axis=-1, spacing=spacing)
+
     def for_example(self, example: "Example") -> "Model":
         """The same model, with the channels that it names as numbers of this image's."""
         return self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))

@@ -32,7 +32,7 @@ class Lesson:
         guessed = self.trust is not None and self.trust.min() < 1
         where = np.flatnonzero((self.masks >= 0) & (self.trust == 1) if guessed else self.masks > 0)
         if not len(where):
-            return np.array([self.masks.shape[1:]]) // 2
+            return np.array([[size // 2 for size in self.masks.shape[1:]]])
         labels = self.masks.ravel()[where]
         chances = np.bincount(labels)[labels] ** -0.75
         chosen = np.random.default_rng(0).choice(where, 2000, p=chances / chances.sum())

@@ -133,13 +133,14 @@ def _link(
     inside = subtree_sums(children, regions.means(maps[INSIDE]) * regions.areas) / areas
     peaks = _subtree_highest(children, highest_in(regions.labels.ravel(), depth.ravel(), count))
 
+    merges: Array
     if kind == "thin":
         merges, presence = np.full(count - 1, SURE), expit(20 * (inside - settings.level))
     else:
         crossings = np.minimum(*(depth.ravel()[side] for side in regions.cracks))
         saddles = highest_in(rows[regions.crack_edges], crossings, count - 1)
-        border = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
-        border = border / np.bincount(rows, regions.edge_lengths, count - 1)
+        sums = np.bincount(rows, regions.edge_sums(maps[BOUNDARY]), count - 1)
+        border = sums / np.bincount(rows, regions.edge_lengths, count - 1)
         lower = peaks[children].min(axis=1)
         odds = (
             30 * (DENSE_BORDER - border) if kind == "dense" else merge_odds(lower, saddles, border)

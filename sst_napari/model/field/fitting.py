@@ -69,7 +69,7 @@ class Fitting:
         recipe = self.recipe
         self.network.train().zero_grad()
         loss = self.loss(np.random.default_rng([recipe.seed, index]))
-        loss.backward()  # type: ignore[no-untyped-call]
+        torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)
         warm_up = min(100, recipe.steps / 20)
         share = min(1, (index + 1) / warm_up, (1 - index / recipe.steps) / 0.7)

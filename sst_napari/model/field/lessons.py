@@ -34,7 +34,7 @@ def drawing_from(lessons: Sequence[Lesson], spread: float = 0.15) -> Draw:
     """Any lesson, at its own size or near it."""
 
     def draw(rng: np.random.Generator) -> tuple[Lesson, float]:
-        lesson = lessons[rng.integers(len(lessons))]
+        lesson = lessons[int(rng.integers(len(lessons)))]
         return lesson, 1.0 if rng.random() < 0.3 else float(np.exp(rng.normal(0, spread)))
 
     return draw

@@ -140,7 +140,7 @@ def predict_maps(
             logits += network(seen.flip(axes)).flip(axes)
         logits = rescale(logits.float().div_(1 + len(mirrors)), 1 / zooms)
         # The sigmoid, as NumPy computes it fastest and on any number of threads alike.
-        part = np.multiply(logits[0, :, *tile.inner].cpu().numpy(), 0.5, out=maps[:, *tile.core])
+        part = np.multiply(logits[0].cpu().numpy()[:, *tile.inner], 0.5, out=maps[:, *tile.core])
         np.tanh(part, out=part)
         part *= 0.5
         part += 0.5
@@ -159,5 +159,6 @@ def rescale(batch: Tensor, zooms: Array, sharp: bool = False) -> Tensor:
         blocks = np.clip(np.round(1 / zooms), 1, batch.shape[2:])
         batch = pool(batch, blocks.astype(int).tolist(), ceil_mode=True)
     if zooms.max() > 1:
-        batch = resize(batch, (batch.shape[2:] * np.maximum(zooms, 1)).astype(int).tolist(), sharp)
+        size = np.multiply(batch.shape[2:], np.maximum(zooms, 1))
+        batch = resize(batch, size.astype(int).tolist(), sharp)
     return batch

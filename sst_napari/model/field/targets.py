@@ -50,12 +50,13 @@ def _nearest_along(labels: Array, squares: Array, side: float) -> Array:
     found = squares.copy()
     size = labels.shape[1]
     for i, j, k in np.ndindex(labels.shape):
-        best, step = squares[i, j, k], 1
+        best, step = float(squares[i, j, k]), 1
         while (step * side) ** 2 < best and step < size:
             for other in (j - step, j + step):
                 if 0 <= other < size and labels[i, other, k] >= 0:
                     same = labels[i, other, k] == labels[i, j, k]
-                    best = min(best, (step * side) ** 2 + (squares[i, other, k] if same else 0))
+                    beyond = float(squares[i, other, k]) if same else 0.0
+                    best = min(best, (step * side) ** 2 + beyond)
             step += 1
         found[i, j, k] = best
     return found

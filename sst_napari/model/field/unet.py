@@ -70,12 +70,12 @@ class UNet(nn.Module):
         features = skips.pop() + self.bottom(features)
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             features = up(_add_enlarged(skips.pop(), narrow(features)))
-        return self._unfolded(self.head(features))[(..., *map(slice, shape))]
+        return self._unfolded(self.head(features))[tuple(map(slice, (None, None, *shape)))]
 
     def _unfolded(self, folded: Tensor) -> Tensor:
         """A pixel shuffle, in any number of dimensions."""
         count, coarse = len(self.folds), folded.shape[2:]
-        blocks = folded.unflatten(1, (len(MAPS), *self.folds))
+        blocks: Tensor = folded.unflatten(1, (len(MAPS), *self.folds))
         order = [axis for i in range(count) for axis in (2 + count + i, 2 + i)]
         shape = [size * fold for size, fold in zip(coarse, self.folds, strict=True)]
         return blocks.permute(0, 1, *order).reshape(len(folded), len(MAPS), *shape)
@@ -100,7 +100,8 @@ class UNet(nn.Module):
         network = copy.deepcopy(self).eval().requires_grad_(False)
         for module in list(network.modules()):
             if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):
-                module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()
+                module[0] = fuse_conv_bn_eval(module[0], module[1])  # type: ignore[type-var,arg-type]
+                module[1] = nn.Identity()
         return network.to(memory_format=self.layout)  # type: ignore[call-overload,no-any-return]
 
 

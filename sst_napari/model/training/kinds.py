@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.metrics.segmentations import as_objects
 from sst_napari.model.config import Kind, ModelConfig
 from sst_napari.model.field.targets import DEEPEST, border_distances, highest_in
 from sst_napari.numbering import renumber
@@ -84,7 +84,7 @@ class Survey:
         """Whether several annotators differ, on most images, about objects that lie apart."""
         return (
             2 * len(self.agreements) > len(self.sizes)
-            and np.mean(self.agreements) < SAME_MASKS
+            and float(np.mean(self.agreements)) < SAME_MASKS
             and self.clumps >= (1 - TOUCHING_SHARE) * self.objects
             and self.zeros > BACKGROUND_SHARE * self.labelled
             and not self.is_partial

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array
+from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.metrics.segmentations import as_objects
 from sst_napari.study.examples import Example
 
 RIM = 2

@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 from sst_napari.batch import run_all
 from sst_napari.errors import InputError
 from sst_napari.files import cache_folder, check_destination
-from sst_napari.metrics.segmentations import as_objects, object_f1
+from sst_napari.io.masks import as_objects
+from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.model.networks import Networks, build_networks, place, to_bytes
