@@ -25,7 +25,7 @@ from sst_napari.model.cache import cached_tree
 from sst_napari.study.bsds import bsds_examples
 
 GESTURES, CELLS_KEPT = 12, 150
-CELL_ROUNDS, PIECE_ROUNDS = 2, 3
+CELL_ROUNDS, PIECE_ROUNDS = 3, 4
 
 
 @dataclass
@@ -160,7 +160,7 @@ def main(
             lessons += simulate(tree, truths[number % len(truths)], random)
         if number == CELL_ROUNDS - 1:
             fit_cells(lessons)
-        elif number >= CELL_ROUNDS + 1:
+        elif number in (CELL_ROUNDS + 1, CELL_ROUNDS + PIECE_ROUNDS - 1):
             fit_pieces(lessons)
         print(f"Round {number + 1}: {len(lessons)} gestures", flush=True)
     save_file(ranker.weights(), out)
