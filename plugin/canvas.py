@@ -1,6 +1,7 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
@@ -139,8 +140,9 @@ class Canvas:
             self.add(layer)
         else:
             if not np.array_equal(placement, self._placements[key]) or "units" in settings:
-                for name, value in settings.items():
-                    setattr(layer, name, value)
+                with self._sliders_kept():
+                    for name, value in settings.items():
+                        setattr(layer, name, value)
             editable, layer.data = layer.editable, data
             layer.editable = editable
         self._placements[key] = placement
@@ -163,9 +165,18 @@ class Canvas:
     def remove(self, *keys: str) -> None:
         """Take layers out of the viewer."""
         if gone := [self.layers.pop(key) for key in self.layers.keys() & keys]:
-            with self.viewer.layers.batched_update():
+            with self._sliders_kept(), self.viewer.layers.batched_update():
                 for layer in gone:
                     self.viewer.layers.remove(layer)
+
+    @contextmanager
+    def _sliders_kept(self) -> Iterator[None]:
+        """A slider has the steps of the finest layer, and jumps to its end when that one goes."""
+        dims, point = self.viewer.dims, self.viewer.dims.point
+        with dims.events.point.blocker():
+            yield
+            if dims.ndim == len(point):
+                dims.point = point
 
     def release(self, key: str) -> None:
         """Leave a layer to the user."""

@@ -296,7 +296,7 @@ class LazyImage:
             data = samples.to_rgb(data, self._colour_space)
         if stored.no_data is not None:
             data = samples.without_no_data(data, stored.no_data, is_rgb=self.is_rgb)
-        return np.require(data, requirements="CW")
+        return np.require(data, requirements=["C", "W"])
 
     @property
     def _has_samples(self) -> bool:

@@ -36,7 +36,7 @@ def reconcile(children: Array, logits: Array, weights: Array) -> Array:
         value = _overlap(depths, together, apart)
     leaves = np.zeros(len(children) + 1)
     below = np.r_[leaves, depths][children].sum(axis=1)
-    return np.minimum(np.exp(np.r_[leaves, below - depths]), 1.0)
+    return np.asarray(np.minimum(np.exp(np.r_[leaves, below - depths]), 1.0))
 
 
 @compiled
