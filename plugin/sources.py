@@ -33,7 +33,7 @@ def depth_axis_of(layer: Any, channel_axis: int | None) -> int | None:
     named = [axis for axis in free if names[axis] == "z"]
     others = [axis for axis in free if names[axis] not in ("t", "time")]
     others = [axis for axis in others if not (1 * layer.units[axis]).check("[time]")]
-    return (named or others or [None])[-1]
+    return max(named or others, default=None)
 
 
 def plane_axes_of(layer: Any, dims: Any, channel_axis: int | None) -> list[int]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from magicgui import widgets
+from magicgui.types import FileDialogMode
 
 from sst_napari.errors import MAX_ANNOTATORS
 from sst_napari.io.summary import counted
@@ -17,7 +18,7 @@ def ask_for_study(seen: Preview, model: str | None, parent: Any) -> dict[str, An
         widgets.Label(value=f"{counted(seen.images, 'image')} will be copied into the study."),
         widgets.FileEdit(
             value=seen.folder.with_name(f"{seen.folder.name} study"),
-            mode="d",
+            mode=FileDialogMode.EXISTING_DIRECTORY,
             name="folder",
             label="Folder",
             tooltip="Put it where all annotators can reach it.",

@@ -158,7 +158,7 @@ class Explorations:
 
 def _by_leaf(name: str, tree: Tree, findings: Findings | None = None) -> Array:
     """Read one of the window's maps at each superpixel."""
-    drawn = draw_map(name, tree, (tree.superpixels, tree.cut_nodes()), findings)
+    drawn = draw_map(name, Sample(tree, None, None), findings)
     return np.asarray(drawn).ravel()[tree.regions.inner_pixels]
 
 
