@@ -15,6 +15,7 @@ from serving import PATIENCE, Server
 
 import sst_napari as sst
 from sst_napari.model.model import Model
+from sst_napari.model.training import plan
 from sst_napari.web import training, trees
 from sst_napari.web.workers import Worker
 
@@ -79,13 +80,17 @@ def test_trees_come_from_a_cluster(tmp_path, monkeypatch):
     assert len(threads) == 1
 
 
-def test_training_tells_why_it_cannot_begin(tmp_path, monkeypatch):
+def test_training_tells_how_it_went_or_why_it_cannot_begin(tmp_path, monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda self, f, *values, progress: f(*values, progress))
-    done = threading.Event()
-    trainer = training.Trainer(scene_study(tmp_path, 1), None, done.set)
+    monkeypatch.setattr(plan, "_budget", lambda *_: (1, 2, 2))
+    done = threading.Semaphore(0)
+    trainer = training.Trainer(scene_study(tmp_path, 1), None, done.release)
     trainer.start()
-    assert done.wait(PATIENCE)
-    assert "annotat" in trainer.state["problem"]
+    assert done.acquire(timeout=PATIENCE) and "annotat" in trainer.state["problem"]
+    scene_study(tmp_path, 1, ["ana"])
+    trainer.start()
+    assert done.acquire(timeout=PATIENCE) and "untested" in trainer.state["summary"]
+    assert not trainer.state["in_use"] and sst.Study(tmp_path).settings.model == "offline"
 
 
 def test_a_certificate_serves_https(tmp_path):

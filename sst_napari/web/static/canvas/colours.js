@@ -25,14 +25,15 @@ export function fromHex(text) {
 }
 
 /**
- * A faint fill with a bright outline.
+ * A faint fill with a bright outline, whose dark rim makes it show on a bright picture too.
  * @param {number[]} colour
  * @param {number} opacity Of the fill.
  * @returns {Paint}
  */
 export function outlined(colour, opacity) {
-  const bright = colour.map((value) => Math.round(value + 0.45 * (255 - value)));
-  return [rgba(colour, opacity), rgba(bright, 1)];
+  const bright = colour.map((value) => Math.round(value + 0.35 * (255 - value)));
+  const dark = colour.map((value) => Math.round(0.3 * value));
+  return [rgba(colour, opacity), rgba(bright, 1), rgba(dark, 0.55)];
 }
 
 /**

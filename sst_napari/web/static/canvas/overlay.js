@@ -1,7 +1,7 @@
 // Labels drawn at the screen's resolution, so that the cost does not grow with the image and
 // outlines stay thin at any zoom.
 
-/** @typedef {[fill: number, line: number]} Paint Two colours, as `rgba` packs them. */
+/** @typedef {[fill: number, line: number, rim?: number]} Paint Colours, as `rgba` packs them. */
 /** @typedef {{scale: number, x: number, y: number}} View A screen position is x + scale × column. */
 
 const SMOOTH_FROM = 1.2;
@@ -162,7 +162,8 @@ function vote(a, b, c, d, u, v) {
 }
 
 /**
- * Colour what was seen: with a label's line beside another label, and its fill elsewhere.
+ * Colour what was seen: with a label's line beside another label, its rim one pixel further in,
+ * and its fill elsewhere.
  * @param {Int32Array} pixels
  * @param {number} width
  * @param {number} height
@@ -173,10 +174,10 @@ function colour(pixels, width, height, paint) {
   const paints = new Map();
   const labels = seen;
   let last = labels[0];
-  let [fill, line] = paint(last);
+  let [fill, line, rim = fill] = paint(last);
   for (let row = 0; row < height; row++) {
-    const up = row > 0 ? width : 0;
-    const down = row < height - 1 ? width : 0;
+    const [up, down] = [row, height - 1 - row].map((room) => width * Math.min(room, 1));
+    const [farUp, farDown] = [row, height - 1 - row].map((room) => width * Math.min(room, 2));
     const start = row * width;
     const end = start + width - 1;
     for (let place = start; place <= end; place++) {
@@ -187,13 +188,19 @@ function colour(pixels, width, height, paint) {
         last = label;
         fill = own[0];
         line = own[1];
+        rim = own[2] ?? fill;
       }
-      const isInside =
-        labels[place - up] === label &&
-        labels[place + down] === label &&
-        (place === start || labels[place - 1] === label) &&
-        (place === end || labels[place + 1] === label);
-      pixels[place] = isInside ? fill : line;
+      const isOnLine =
+        labels[place - up] !== label ||
+        labels[place + down] !== label ||
+        (place > start && labels[place - 1] !== label) ||
+        (place < end && labels[place + 1] !== label);
+      const isOnRim =
+        labels[place - farUp] !== label ||
+        labels[place + farDown] !== label ||
+        (place > start + 1 && labels[place - 2] !== label) ||
+        (place < end - 1 && labels[place + 2] !== label);
+      pixels[place] = isOnLine ? line : isOnRim ? rim : fill;
     }
   }
 }
