@@ -117,7 +117,7 @@ def test_a_study_from_its_upload_to_its_export(visit, tmp_path):
         page.get_by_label("Role").select_option("practice")
         lead.sees("The role is changed.")
         consensus = sst.read_labels(folder / "consensus" / "<a> #1.png")
-        assert consensus[5, 5] == consensus[90, 5] > 0
+        assert consensus[5, 5] == consensus[0, 0] > 0  # What was erased is back.
         cy = visit(server.invite("Cy")).start()
         cy.press("Finish")
         cy.sees("How your practice compares")
