@@ -97,6 +97,15 @@ def lesions(seed, side=64):
     return picture, {f"reader{k}": (bright < 3 + k) | (faint < 5 * (k > 2)) for k in (1, 2, 3, 4)}
 
 
+def lesion_study(folder, images):
+    for seed in range(images):
+        picture, masks = lesions(seed)
+        save(folder / "images" / f"case{seed}.png", picture)
+        for name, mask in masks.items():
+            save(folder / "annotations" / name / f"case{seed}.png", mask.astype(np.uint8) * 255)
+    return sst.Study(folder)
+
+
 def save(path, array, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(array).save(path, **options)

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from making import class_study, save, scene_study
+from making import class_study, lesion_study, save, scene_study
 from typer.testing import CliRunner
 
 from sst_napari.cli.app import app
+
+from sst_napari.model.field.fitting import Recipe
 from sst_napari.model.training import fields, plan
 from sst_napari.study.settings import read_settings
 from sst_napari_plugin.sample_data.synthetic import scene
@@ -35,6 +37,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for name, labels in zip(("a.png", "b.png", "masks/scene0.png"), truths.values(), strict=False):
         save(tmp_path / name, labels.astype("uint8"))
     scene_study(class_study(tmp_path / "study", 2).folder, 2, ["ana", "bo"])
+    if page.name == "samples.md":
+        monkeypatch.setattr(fields, "votes_recipe", lambda *_: Recipe(10, (32, 32)))
+        lesion_study(tmp_path / "readers", 2), lesion_study(tmp_path / "unseen", 1)
     names = {}
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":

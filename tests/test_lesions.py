@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 import tifffile
-from making import lesions, save
+from making import lesion_study, lesions
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -35,13 +35,7 @@ def rows_of(path):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lesions")
-    for seed in range(10):
-        image, masks = lesions(seed)
-        save(folder / "images" / f"case{seed}.png", image)
-        for name, mask in masks.items():
-            save(folder / "annotations" / name / f"case{seed}.png", mask.astype(np.uint8) * 255)
-    return sst.Study(folder)
+    return lesion_study(tmp_path_factory.mktemp("lesions"), 10)
 
 
 def test_only_separate_objects_that_readers_differ_on_are_taken_for_lesions():
