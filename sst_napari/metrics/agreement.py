@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.errors import InputError
@@ -13,6 +14,7 @@ from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import score_segmentation
 from sst_napari.metrics.staple import estimate_staple
 from sst_napari.numbering import combinations_of, common_runs, renumber
+from sst_napari.tree.truths import check_truths
 
 Method = Literal["majority", "staple"]
 RESAMPLES = 2000
@@ -101,7 +103,7 @@ def _chances(labels: Array, areas: Array, method: Method) -> Array:
     return np.asarray((labels > 0).sum(axis=1) / np.maximum((labels >= 0).sum(axis=1), 1))
 
 
-def consensus(truths: Sequence[Array], method: Method = "majority") -> Array:
+def consensus(truths: Sequence[ArrayLike], method: Method = "majority") -> Array:
     """Make the one segmentation that the annotators agree on most.
 
     The largest sets of pixels on which everyone agrees start the segments, unless at least half
@@ -118,8 +120,19 @@ def consensus(truths: Sequence[Array], method: Method = "majority") -> Array:
     -------
     array of int
         Labels start at 1, and 0 is background.
+
+    Raises
+    ------
+    InputError
+        If the truths differ in shape or hold fractions, or there is no such method.
+
+    Examples
+    --------
+    >>> consensus([[[1, 1, 0]], [[1, 1, 1]], [[1, 0, 0]]])
+    array([[1, 1, 0]], dtype=int32)
     """
-    painted, labels, areas = _kinds(truths)
+    shape = np.shape(truths[0]) if len(truths) else ()
+    painted, labels, areas = _kinds(check_truths(truths, shape))
     objects = np.flatnonzero(_chances(labels, areas, method) >= 0.5)
     objects = objects[np.argsort(-areas[objects], kind="stable")]
     typical = np.min([np.where(c > 0, _sizes(c, areas), np.inf) for c in labels.T], axis=0)

@@ -155,6 +155,17 @@ def score_tree(
     dict
         By the names in `SCORES`, the leading ones first. A score that the truths cannot inform is
         left out. If the truths are several readers' masks, those of `score_masks` lead.
+
+    Raises
+    ------
+    InputError
+        If a truth has another shape or holds fractions, or there are none or more than 100.
+
+    Examples
+    --------
+    >>> tree = Tree([[0, 1, 2]], [[0, 1], [2, 3]], [0.9, 0.2])
+    >>> score_tree(tree, [[[1, 1, 2]]])["covering"]
+    1.0
     """
     arrays = [truth for truth in check_truths(truths, tree.superpixels.shape) if truth.max() >= 0]
     if not arrays:

@@ -93,6 +93,7 @@ class Evaluation:
         return json.dumps({**self.totals(), **readers, **asdict(self)}, indent=1)
 
     def to_csv(self) -> str:
+        """Give a row for each image, and then the totals."""
         rows = [
             {"image": i.image, "truths": i.truths, "trained_on": i.trained_on, **i.scores}
             for i in self.images
@@ -126,6 +127,16 @@ def evaluate(
     -------
     Evaluation
         An image that cannot be read is named in its `errors`, and the rest are scored.
+
+    Raises
+    ------
+    InputError
+        If the model's backbones cannot be fetched, or the scheduler cannot be reached.
+
+    Examples
+    --------
+    >>> result = evaluate(load_model("nuclei"), Study("study").examples())  # doctest: +SKIP
+    >>> result.totals()["mean"]["object_f1"]  # doctest: +SKIP
     """
     if scheduler is None:
         model.download(progress)
