@@ -75,7 +75,7 @@ def test_readers_masks_train_a_model_whose_samples_are_scored_and_measured(study
     model, images = tmp_path / "model", study.folder / "images"
     outcome = sst.train(study.folder, model, options=Options(effort=0.03))
     assert "presence and extent" in outcome.summary() and "Energy distance" in outcome.summary()
-    scores = json.loads(run("evaluate", study.folder, "--model", model, "--json"))
+    scores = json.loads(run("evaluate", study.folder, "--model", model, "--json", "--mixture"))
     assert list(scores["mean"])[:4] == ["iou_ged", "matched_iou", "dice", "calibration"]
     assert scores["mean"]["iou_ged"] < 0.4 and len(scores["dice_by_reader"]) == 4
 
