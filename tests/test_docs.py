@@ -10,7 +10,6 @@ from making import class_study, lesion_study, save, scene_study
 from typer.testing import CliRunner
 
 from sst_napari.cli.app import app
-
 from sst_napari.model.field.fitting import Recipe
 from sst_napari.model.training import fields, plan
 from sst_napari.study.settings import read_settings

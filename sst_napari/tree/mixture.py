@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit, logit
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
@@ -20,8 +21,10 @@ from sst_napari.tree.structure import common_ancestors
 from sst_napari.tree.tree import Tree, tree_from_arrays
 from sst_napari.tree.validation import check_draws
 
-LEVELS = (0.015, 0.97)
+LEVELS = (0.015, 0.98)
 """A scene is cut between these marginals. Beyond them it fuses or shatters, as nobody's does."""
+LEAN = 0.3
+"""The log-odds by which those cuts lean to the coarse side, where they come nearer to people's."""
 VOTING_LEVELS = (np.arange(10) + 0.5) / 10
 """The cuts of each tree that stand in for annotators when the best segmentation is chosen."""
 
@@ -204,7 +207,8 @@ class Mixture:
             index = int(random.choice(len(self.trees), p=self.weights))
             tree, absent = self.trees[index], None
             if _is_scene(tree):
-                nodes = tree.cut_nodes(random.uniform(*LEVELS))
+                level = _leaning(random.uniform(*_leaning(LEVELS, LEAN)), -LEAN)
+                nodes = tree.cut_nodes(float(level))
             else:
                 nodes = tree.sample_nodes(1, seed=int(random.integers(2**62)))[0]
                 absent = tree.absent_nodes(random.random(tree.leaf_count))
@@ -268,7 +272,12 @@ def _chances(tree: Tree) -> Array:
     """Each node's chance of being whole in a mixture's sample of this tree."""
     if not _is_scene(tree):
         return tree.marginals
-    return np.asarray(np.clip((tree.marginals - LEVELS[0]) / (LEVELS[1] - LEVELS[0]), 0, 1))
+    low, high = _leaning(LEVELS, LEAN)
+    return np.asarray(np.clip((_leaning(tree.marginals, LEAN) - low) / (high - low), 0, 1))
+
+
+def _leaning(chances: ArrayLike, lean: float) -> Array:
+    return np.asarray(expit(logit(chances) + lean))
 
 
 def _from_one(labels: Array) -> Array:
