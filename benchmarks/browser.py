@@ -133,7 +133,10 @@ def crowd(server: Server) -> Rows:
             run.result()
     return [
         *traffic_rows(found, ""),
-        ("Gestures timed; trees made meanwhile, of 100", f"{len(found['gesture'])}; {trees_made()}"),
+        (
+            "Gestures timed; trees made meanwhile, of 100",
+            f"{len(found['gesture'])}; {trees_made()}",
+        ),
         ("The server's memory, with its other processes", f"{peak:,.0f} MB"),
     ]
 

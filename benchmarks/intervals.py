@@ -15,7 +15,6 @@ from showing import show
 
 import sst_napari as sst
 from sst_napari.metrics.intervals import Intervals
-from sst_napari.model.evaluation import mixture_of
 
 CHANCES = (0, 0.6, 0.8, 0.95, 1.001)
 
@@ -25,7 +24,7 @@ def main(study: Path, model: str) -> None:
     for example in sst.Study(study).examples():
         if predictor.has_trained_on(example.image()):
             continue
-        mixture = mixture_of(predictor, example)
+        mixture = predictor.predict_example_mixture(example)
         labels = mixture.segmentation()
         ours, areas = Intervals.from_mixture(labels, mixture), np.bincount(labels.ravel())[1:]
         for truth in example.labels():

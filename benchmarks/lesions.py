@@ -17,7 +17,7 @@ from sst_napari.arrays import Array
 from sst_napari.io.planes import to_colour
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.masks import MASK_SCORES
-from sst_napari.model.evaluation import evaluate, mixture_of
+from sst_napari.model.evaluation import evaluate
 
 PICTURED = 12
 
@@ -46,7 +46,7 @@ def main(
         sheet = []
         for number, example in enumerate(examples[:: -(-len(examples) // PICTURED)]):
             picture, truths = to_colour(example.image()), example.labels()
-            samples = mixture_of(predictor, example).sample(len(truths), seed=number)
+            samples = predictor.predict_example_mixture(example).sample(len(truths), seed=number)
             theirs = [outlined(picture, truth, (0, 255, 0)) for truth in truths]
             sheet.append(np.hstack(theirs + [outlined(picture, x, (255, 160, 0)) for x in samples]))
         Image.fromarray(np.vstack(sheet)).save(pictures)

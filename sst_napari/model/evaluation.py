@@ -146,13 +146,6 @@ def evaluate(
     return Evaluation(model.name, scored, [str(r) for r in results if isinstance(r, InputError)])
 
 
-def mixture_of(model: Model, example: Example) -> Mixture:
-    """Predict the mixture of an annotated plane or volume."""
-    spacing = example.spacing if example.is_volume else None
-    settled = model.for_example(example)
-    return settled.predict_mixture(example.image(), channel_axis=-1, spacing=spacing)
-
-
 def _score(model: Model, example: Example, mixture: bool) -> ImageScores:
     plane, named = example.image(), example.scored_truths()
     truths = list(named.values())
@@ -160,7 +153,7 @@ def _score(model: Model, example: Example, mixture: bool) -> ImageScores:
     def compute() -> ImageScores:
         sparse = mostly_background(truths)
         objects = sparse or (model.config.background and any((t == 0).any() for t in truths))
-        found = mixture_of(model, example) if mixture else model.predict_example(example)
+        found = (model.predict_example_mixture if mixture else model.predict_example)(example)
         scores, own = score_tree(found, truths, objects=objects), score_annotators(truths, objects)
         row = ImageScores(
             example.name, len(truths), model.has_trained_on(plane), sparse, scores, own
