@@ -151,7 +151,7 @@ def large(server: Server) -> Rows:
 
 
 def remote(server: Server, browser: Any) -> Rows:
-    """One annotator in Chromium, with latency, once the trees of their images are prepared."""
+    """One annotator in Chromium, with latency, once their trees are prepared."""
     while trees_made() < REMOTE_IMAGES:
         time.sleep(0.5)
     tab = Tab(browser.new_context(viewport={"width": 1366, "height": 768}), "about:blank")

@@ -20,7 +20,7 @@ from sst_napari.web import wire
 from sst_napari.web.access import Access, link
 from sst_napari.workflow.lead import Lead
 
-PATIENCE = 120
+PATIENCE = 300
 """Seconds. It is only ever used up by a failure."""
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 

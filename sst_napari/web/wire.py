@@ -91,7 +91,7 @@ def as_rows(labels: Array) -> Array:
 @compiled
 def changed_runs(old: Array, new: Array) -> Array:
     """List the runs of `new` that differ from `old`, and make `old` the same."""
-    runs = [0]
+    runs: list[Any] = [0]
     width = old.shape[1]
     for row in range(old.shape[0]):
         different = False
