@@ -202,3 +202,20 @@ def test_segment_says_and_records_the_model_that_it_chose(tmp_path):
     assert "Using the model 'nuclei'" in result.output
     assert read_note(tmp_path / "out" / "cells.png")["model"] == "nuclei"
     assert object_f1(sst.read_labels(tmp_path / "out" / "cells.png"), labels) == 1
+
+
+def test_a_cluster_with_one_thread_shares_out_the_tiles(nuclei, tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setitem(tiling.SIDES, 2, (96, 96))
+    monkeypatch.setitem(tiling.WHOLE_PIXELS, 2, 1000)
+    image, labels = field(5, (100, 380), 50)
+    path = save(tmp_path / "strip.png", image)
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, dashboard_address=None
+    ) as cluster:
+        assert not segment_files(
+            nuclei, [path], tmp_path / "out", scheduler=cluster.scheduler_address
+        ).failed
+        assert cluster.scheduler.n_tasks > 4
+    assert object_f1(sst.read_labels(tmp_path / "out" / "strip.png"), labels) == 1
