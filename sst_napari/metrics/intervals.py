@@ -67,7 +67,7 @@ class Intervals:
     def columns(self, measured: dict[str, Array]) -> dict[str, Array]:
         """Give the columns that go with `measure_objects`'s, in each of its units of size."""
         names = [name for name in measured if name.split("_")[0] in ("area", "volume")]
-        columns = {}
+        columns: dict[str, Array] = {}
         for name in names:
             low, high = self.size_ranges.T * measured[name] / measured[names[0]]
             columns |= {f"{name}_low": low, f"{name}_high": high}

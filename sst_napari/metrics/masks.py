@@ -45,7 +45,7 @@ def ious(one: Array, other: Array, areas: Array) -> Array:
     """
     marked, known = (one > 0) * areas, (one >= 0) * areas
     shared = marked @ (other > 0).T
-    union = marked @ (other >= 0).T + known @ (other > 0).T - shared
+    union: Array = marked @ (other >= 0).T + known @ (other > 0).T - shared
     overlap = np.divide(shared, union, out=np.ones_like(shared), where=union > 0)
     return np.where(known @ (other >= 0).T > 0, overlap, np.nan)
 

@@ -27,7 +27,7 @@ from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions, unique_pairs
 from sst_napari.tree.tree import Tree
 
-MIRROR_SHARES = (0.5, 1.0, 0.0, 1.0, 0.0, 1.0, 0.5)
+MIRROR_SHARES: tuple[float, ...] = (0.5, 1.0, 0.0, 1.0, 0.0, 1.0, 0.5)
 """How much each further tree rests on the mirror image. All but the first of them wander."""
 WANDER, WANDER_KNOTS = 2.0, 18
 """In working pixels: the spread of a border's random shifts, and the distance between them."""

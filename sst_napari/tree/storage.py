@@ -95,7 +95,7 @@ def read_evidence(arrays: Mapping[str, Array], leaves: int, dimensions: int) -> 
             or not np.all((values >= 0) & (values <= 1) & (affinities.weights >= 0))
         ):
             raise ValueError("its pairs do not fit its superpixels")
-    per_leaf = {name: arrays[name] for name in PER_LEAF if name in arrays}
+    per_leaf: dict[str, Any] = {name: arrays[name] for name in PER_LEAF if name in arrays}
     for name, values in per_leaf.items():
         if values.shape != (leaves,):
             raise ValueError(f"its {name} does not fit its superpixels")
