@@ -1,7 +1,7 @@
 """Joins one viewer to one workspace. It outlives the panels, so closing one loses nothing."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
@@ -18,6 +18,7 @@ from sst_napari_plugin.class_layers import ClassLayers
 from sst_napari_plugin.edit_layers import EditLayers
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.opening import Opener
+from sst_napari_plugin.state.session import Session
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.study_layers import StudyLayers
 from sst_napari_plugin.timing import is_waiting
@@ -35,7 +36,7 @@ class Bridge:
         self.viewer, self.bindings, self._is_attached = viewer, Bindings(viewer), False
         self.workspace: Workspace = Workspace(ensure_main_thread(lambda action: action()))
         workspace = self.workspace
-        self.session = workspace.session
+        self.session: Session = workspace.session
         self.canvas = canvas = Canvas(viewer, self.session)
         self.study_layers = StudyLayers(canvas, workspace)
         self.tree_layers: TreeLayers = TreeLayers(canvas, workspace)
@@ -95,7 +96,7 @@ class Bridge:
 
     def colour(self, role: str) -> str:
         """Return a colour of napari's current theme, such as text or background."""
-        return str(getattr(get_theme(self.viewer.theme), role).as_hex())
+        return _colour(self.viewer.theme, role)
 
     def _retry_save(self) -> None:
         if self.workspace.annotating.save_error:
@@ -106,6 +107,11 @@ class Bridge:
             self._player.start(PLAY_MILLISECONDS)
         else:
             self._player.stop()
+
+
+@cache
+def _colour(theme: str, role: str) -> str:
+    return str(getattr(get_theme(theme), role).as_hex())
 
 
 _BRIDGES: WeakValueDictionary[int, Bridge] = WeakValueDictionary()

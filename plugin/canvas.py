@@ -79,7 +79,7 @@ class Canvas:
         self.layers: dict[str, Any] = {}
         self.painters: list[Callable[[Drawing], bool]] = []
         """Each tells whether it has a use for the layer now."""
-        self.redraw = debounced(self._draw)
+        self.redraw = debounced(self._draw_or_wait)
         self._pointed_out, self._stop_pointing = np.empty(0, bool), QTimer()
         self._stop_pointing.setSingleShot(True)
         self._stop_pointing.timeout.connect(self.redraw)
@@ -178,6 +178,20 @@ class Canvas:
             if dims.ndim == len(point):
                 dims.point = point
 
+    def clear(self, *keys: str) -> None:
+        """Empty and hide layers, or remove them if no image is open.
+
+        napari collects all garbage whenever a layer is removed, which would stall the window.
+        """
+        if not (self.session.source or self.session.tree):
+            self.remove(*keys)
+        for layer in (self.layers[key] for key in self.layers.keys() & keys):
+            if max(layer.data.shape[: layer.ndim]) > 1:
+                layer.mode = "pan_zoom"
+                corner = np.zeros_like(layer.data[(slice(1),) * layer.ndim])
+                layer.visible, layer.data = True, corner
+        self.hide(*keys)
+
     def release(self, key: str) -> None:
         """Leave a layer to the user."""
         if (layer := self.layers.pop(key, None)) is not None:
@@ -266,7 +280,11 @@ class Canvas:
         if images and not (source and source.item):
             for layer in [x for x in layers[: images[-1]] if is_overlay(x)]:
                 layers.move(layers.index(layer), len(layers))
-        self._draw()
+        self._draw_or_wait()
+
+    def _draw_or_wait(self) -> None:
+        """Leave adding the layer to a later turn, since others are added in this one."""
+        (self._draw if OUTLINES in self.layers else self._follow_camera)()
 
     def _draw(self) -> None:
         session, layer = self.session, self.layers.get(OUTLINES)
@@ -280,7 +298,8 @@ class Canvas:
         drawing = self._drawing[1] if self._drawing and is_same else Drawing(*view)
         drawing.clear()
         if not sum(paint(drawing) for paint in [*self.painters, self._paint_pointed]):
-            self.remove(OUTLINES)
+            self._drawing = None
+            self.clear(OUTLINES)
         elif is_same and layer is not None:
             layer.refresh(thumbnail=False, extent=False, highlight=False)
             self.reveal(OUTLINES)

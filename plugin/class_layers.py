@@ -18,6 +18,7 @@ class ClassLayers:
     def __init__(self, canvas: Canvas, workspace: Workspace) -> None:
         self.canvas, self.classing = canvas, workspace.classing
         self._colours: list[str] = []
+        self._is_open = False
         self.classing.changed.connect(debounced(self._draw))
 
     def mark(self, position: Any) -> None:
@@ -29,17 +30,20 @@ class ClassLayers:
     def _draw(self) -> None:
         classing, canvas = self.classing, self.canvas
         if not (classing.active and classing.editor and classing.classes):
-            canvas.remove(*KEYS)
+            canvas.clear(*KEYS)
+            self._is_open = False
             return
-        colours, is_new = classing.list.colours(classing.legend.names), MARKS not in canvas.layers
+        colours, is_new = classing.list.colours(classing.legend.names), not self._is_open
         colormap = label_colours(transform_color(colours)[:, :3])
         for key in canvas.layers.keys() & {MARKS, CLASSES} if colours != self._colours else ():
             canvas.layers[key].colormap = colormap
-        self._colours = colours
+        self._colours, self._is_open = colours, True
         self._draw_prediction(colormap)
+        earlier = canvas.layers.get(MARKS)
         marks = show_edited(canvas, MARKS, lambda: classing.editor, colormap=colormap, opacity=0.9)
+        marks.editable = True
         marks.refresh(extent=False)
-        if is_new:
+        if is_new or marks is not earlier:
             marks.brush_size = max(3, max(classing.editor.labels.shape) // 50)
             canvas.viewer.layers.selection.active = marks
         marks.selected_label = classing.label

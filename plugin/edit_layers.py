@@ -29,11 +29,11 @@ def show_edited(
 
     napari's history, which would outlive the image, is never played back.
     """
-    editor, layer = current(), canvas.layers.get(key)
-    if editor is None or (layer is not None and np.may_share_memory(layer.data, editor.labels)):
+    editor, earlier = current(), canvas.layers.get(key)
+    if editor is None or (earlier and np.may_share_memory(earlier.data, editor.labels)):
         canvas.reveal(key)
-        return layer
-    earlier, layer = layer, canvas.show(key, "labels", editor.labels, **style)
+        return earlier
+    layer = canvas.show(key, "labels", editor.labels, **style)
     if layer is earlier:
         return layer
 

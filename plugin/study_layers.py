@@ -6,6 +6,7 @@ from sst_napari.pictures import narrowed
 from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.metadata import is_overlay
 from sst_napari_plugin.state.workspace import Workspace
+from sst_napari_plugin.timing import debounced
 
 IMAGE, VERSION, DISAGREEMENT = "study image", "version", "disagreement"
 
@@ -18,15 +19,16 @@ class StudyLayers:
         self._labels: Array | None = None
         self._map: Array | None = None
         workspace.session.source_changed.connect(self._show_image)
-        for state in (workspace.reviewing.changed, workspace.annotating.changed):
-            state.connect(self._show_version)
-        workspace.panel_changed.connect(self._show_version)
+        show_soon = debounced(self._show_version, 20)
+        for signal in (workspace.reviewing.changed, workspace.annotating.changed):
+            signal.connect(show_soon)
+        workspace.panel_changed.connect(show_soon)
         canvas.painters.append(self._paint)
 
     def _show_image(self) -> None:
         source, layers = self.workspace.session.source, self.canvas.viewer.layers
         if source is None or source.item is None:
-            self.canvas.remove(IMAGE)
+            self.canvas.remove(IMAGE, VERSION, DISAGREEMENT)
             return
         for other in layers:
             if not is_overlay(other):
@@ -55,14 +57,14 @@ class StudyLayers:
             return
         self._labels, self._map = labels, differing
         if differing is None:
-            canvas.remove(DISAGREEMENT, *([VERSION] if labels is None else []))
+            canvas.clear(DISAGREEMENT)
         else:
             canvas.show(DISAGREEMENT, "image", differing, **MAP_STYLE)
         if labels is not None:
             style = {"colormap": label_colours(), "opacity": FILL_OPACITY / 2}
             canvas.show(VERSION, "labels", narrowed(labels.clip(0)), **style).name = name
         else:
-            canvas.remove(VERSION)
+            canvas.clear(VERSION)
         canvas.redraw()
 
     def _paint(self, drawing: Drawing) -> bool:

@@ -31,6 +31,7 @@ class TreeLayers:
         self._draw_soon = debounced(self._draw)
         self._settle = debounced(self._draw_at_rest, 150)
         self._untick_soon = debounced(self._untick)
+        self._shown: object = None
         self._deleted: set[str] = set()
         session = self.session
         for signal in (
@@ -85,11 +86,9 @@ class TreeLayers:
 
     def _draw(self) -> None:
         canvas, tree, name = self.canvas, self.session.tree, self.workspace.map_name
-        if self.workspace.panel not in TREE_PANELS or not (tree or self.session.source):
-            canvas.remove(*KEYS)
-        elif tree is None:  # Such as the next plane of a stack, whose tree is on its way.
-            for key in canvas.layers.keys() & KEYS:
-                canvas.show(key, "", np.zeros((1,) * len(self.session.axes), np.uint8))
+        if self.workspace.panel not in TREE_PANELS or tree is None:
+            self._shown = None
+            canvas.clear(*KEYS)
         else:
             wanted = {"oracle" if name == "oracle" else name and "map", *self.workspace.overlays}
             canvas.hide(*set(KEYS) - wanted)
@@ -104,6 +103,16 @@ class TreeLayers:
         return lambda: paint(np.ascontiguousarray(superpixels[..., ::step, ::step]), colours)
 
     def _show_sample(self, labels: Array, step: int = 1) -> None:
+        layer = self.canvas.layers.get("sample")
+        if (
+            layer
+            and layer.visible
+            and self._shown == (labels.shape, labels.dtype, self.session.source)
+        ):
+            layer.data[...] = labels.reshape(layer.data.shape)
+            layer.refresh(thumbnail=False, extent=False, highlight=False)
+            return
+        self._shown = labels.shape, labels.dtype, self.session.source
         grid = np.diag([*[1] * (labels.ndim - 2), step, step, 1])
         self.canvas.show(
             "sample", "labels", labels, grid, colormap=label_colours(), opacity=FILL_OPACITY

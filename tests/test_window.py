@@ -55,13 +55,17 @@ def test_view_opens_the_sample_and_every_sample_opens(user):
     assert len(user.workspace.comparison.truths) == 4
 
 
-def test_layers_that_are_not_needed_leave_the_list(user, picture):
+def test_layers_that_are_not_needed_are_hidden_and_leave_with_their_image(user, picture):
     user.viewer.add_image(picture, name="mine")
     user.segment()
     user.tab("Train")
-    assert [layer.name for layer in user.viewer.layers] == ["mine"]
+    assert [layer.name for layer in user.viewer.layers if layer.visible] == ["mine"]
     user.tab("Explore")
-    assert {"sample", "outlines"} == set(user.bridge.canvas.layers)
+    assert {"mine", "sample", "outlines"} == {x.name for x in user.viewer.layers if x.visible}
+    assert same_partition(user.layer("sample").data, user.session.labels())
+    del user.viewer.layers["mine"]
+    user.settle()
+    assert not user.viewer.layers
 
 
 def test_keys_are_borrowed_only_if_free_and_given_back(make_napari_viewer):

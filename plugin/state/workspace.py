@@ -59,7 +59,7 @@ class Workspace:
         session.settings.events.one_tree.connect(self._choose_sampler)
         jobs.failed.connect(self.fail)
         jobs.told.connect(self.tell)
-        self.session.source_changed.connect(lambda: self.session.source and self._drop_error())
+        self.session.source_changed.connect(lambda: self._drop_error() if session.source else None)
         self.annotating.study_changed.connect(self._keep_blind)
         self.annotating.changed.connect(self._follow_work)
 

@@ -100,8 +100,8 @@ class TreeView(Panel):
             (low, high), middle = self.view.viewRange()[0], places[list(session.held), 0].mean()
             if not low <= middle <= high:
                 self.view.getViewBox().translateBy(x=middle - (low + high) / 2)
-        self._centred, node = session.held, self._pointed
-        self.caption.setText(HINT if node is None else NODE.format(*describe_node(tree, node)))
+        self._centred, near = session.held, self._pointed
+        self.caption.setText(HINT if near is None else NODE.format(*describe_node(tree, near)))
 
     def _stroke(self, level: int, strokes: list[tuple[Array, Any, int]]) -> None:
         """Replace one level's lines. One path for each pen keeps thousands of leaves quick."""

@@ -55,7 +55,9 @@ class ExplorePanel(Panel):
 
     def _add_input(self) -> None:
         session, inputs, safely = self.session, self.bridge.inputs, self.safely
-        self.image = Choice(safely(lambda layer: layer and self.bridge.opener.choose(layer)))
+        self.image = Choice(
+            safely(lambda layer: self.bridge.opener.choose(layer) if layer else None)
+        )
         ask = dialogs.files("Open an image or a tree", "", self.bridge.opener.open_files)
         opener = self.button("Open…", "An image, a saved tree or a BSDS500 .mat file.", ask)
         self.model = ModelChoice(lambda x: session.configure(model_name=x), safely, automatic=True)

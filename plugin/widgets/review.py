@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 from sst_napari.metrics.agreement import Method
 from sst_napari.study.exporting import Format
 from sst_napari.workflow.consensus import ConsensusDraft
+from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.overview import describe_image
 from sst_napari.workflow.seat import BLIND
 from sst_napari.workflow.status import ImageStatus
@@ -110,8 +111,8 @@ class ReviewPanel(Panel):
         )
 
     def _dismiss(self) -> None:
-        names = self._flagged
-        self.state.decide(lambda lead, item: [lead.dismiss_flag(item, name) for name in names])
+        for name in self._flagged:
+            self.state.decide(partial(Lead.dismiss_flag, annotator=name))
 
     def _on_row(self, cells: list[str]) -> None:
         if self.page.value == "Images":
