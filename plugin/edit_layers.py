@@ -33,8 +33,8 @@ def show_edited(
     if editor is None or (earlier and np.may_share_memory(earlier.data, editor.labels)):
         canvas.reveal(key)
         return earlier
-    layer = canvas.show(key, "labels", editor.labels, **style)
-    if layer is earlier:
+    layer: Any = canvas.show(key, "labels", editor.labels, **style)
+    if earlier is not None and canvas.layers[key] is earlier:
         return layer
 
     def through_editor(method: Callable[[Editor], object]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,8 @@ class Opener:
             job.send(
                 partial(self.workspace.attempt, partial(self._add, *layer, is_first=not place))
             )
+            job.send((added := Event()).set)
+            added.wait(1)  # A cancelled job never sets it.
         if layers and (remark := describe_unopened(layers)):
             job.send(partial(self.workspace.tell, remark))
 

@@ -128,8 +128,8 @@ def test_a_volume_is_drawn_and_edited_in_any_view(user):
     user.press(user.tab("Annotate").edit)
     editor, dims = user.workspace.editing.editor, user.viewer.dims
     dims.order = (1, 0, 2)
-    dims.set_point(1, 20)
     user.bridge.canvas.fit_view()
+    dims.set_point(1, 20)
     user.key(Qt.Key.Key_Q)
     assert user.layer("outlines").data.shape[1] == 1 and user.layer("outlines").data.any()
     assert editor.labels[0, 29, 0] != editor.labels[7, 29, 39]
