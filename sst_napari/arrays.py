@@ -19,7 +19,8 @@ def compiled(function: Function) -> Function:
     The first run after installing waits for this. Assigning an array to a slice alone takes seconds
     to compile, and each NumPy function a tenth of one, so a kernel keeps to loops over numbers.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(**options)(function)
     # Where neither the install nor the user's home can be written to, each run compiles anew.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

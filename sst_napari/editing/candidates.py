@@ -78,7 +78,7 @@ def _expected_overlap(masks: Array, areas: Array, chances: Array) -> Array:
     """Each piece's IoU with the cells' chances, and how far it is below the best piece's."""
     shared = masks @ (areas * chances)
     overlap = shared / (masks @ areas + areas @ chances - shared + 1e-6)
-    return np.c_[3 * overlap - 1, 5 * (overlap.max() - overlap)]
+    return np.column_stack([3 * overlap - 1, 5 * (overlap.max() - overlap)])
 
 
 def _nested(levels: Array, areas: Array) -> Array:

@@ -60,7 +60,7 @@ def carry_between(history: History, strokes: list[Array], scale: Array) -> None:
 def _extent(runs: Array, height: int) -> Array:
     """The first and the exclusive last index of a stroke along each axis."""
     planes, rows = np.divmod(runs[:, 0], height)
-    columns = np.r_[runs[:, 1], runs[:, 2] - 1]
+    columns = np.concatenate([runs[:, 1], runs[:, 2] - 1])
     return np.array([[along.min(), along.max() + 1] for along in (planes, rows, columns)])
 
 

@@ -30,7 +30,7 @@ def centrality_cues(patch: Patch, masks: Array) -> Array:
     ):
         if point is not None:
             places = cells.centres * scale, middles * scale, frame * scale
-            own, deepest, apart = _depths(sets, cells.edges, *places, patch.place(point) * scale).T
+            own, deepest, apart = _depths(sets, cells.edges, *places, scale * patch.place(point)).T
             ratio = (own + 1) / (deepest + 1)
             cues[:, columns] = np.c_[
                 3 * ratio - 2, np.exp(8 * (ratio - 1)), np.log1p(apart / (deepest + 1))

@@ -12,6 +12,12 @@ from sst_napari.editing.patch import Patch, Point
 from sst_napari.tree.structure import subtree_sums
 from sst_napari.tree.watershed import boundary_hierarchy
 
+ALSO_AT_POINT = (
+    *("affinity to anchor", "affinity to segment", "affinity to joined", "affinity to pins"),
+    *("depth", "distance to joined", "boundary"),
+)
+"""The cues whose value at the point every cell is given too."""
+
 
 class Ties:
     """Measures every cell of a patch against the gesture. See `find_candidates` for the rest."""
@@ -65,36 +71,43 @@ class Ties:
         in_tree = subtree_sums(tree.children, pooled[:, 0])[self.by_tree]
         in_hierarchy = subtree_sums(self._hierarchy, self.areas)
         levels = np.r_[np.full(cells.count, -4.6), np.minimum(self._levels, 0)]
-        own = [
-            *(_angle(x) for x in (self.to_point, self.to_anchor, tree.marginals[self.by_tree])),
-            *_angle(to_sets).T,
-            leaves == leaves[start],
-            *(np.log((x + 1) / whole) / 2 + 2 for x in (in_tree, in_hierarchy[self.by_border])),
-            levels[self.by_border] / 2 + 1.5,
-            *(np.log(x / side + 0.004) + 2 for x in (away, climb, depth, to_joined)),
-            np.log((climb + 1) / (away + 1)),
-            np.sqrt(cells.means(patch.boundary)) * 3,
-        ]
-        if patch.avoid is None:
-            own += [0 * away] * 4
-        else:
+        own = {
+            "affinity to point": _angle(self.to_point),
+            "affinity to anchor": _angle(self.to_anchor),
+            "marginal with point": _angle(tree.marginals[self.by_tree]),
+            "affinity to segment": _angle(to_sets[:, 0]),
+            "affinity to joined": _angle(to_sets[:, 1]),
+            "affinity to pins": _angle(to_sets[:, 2]),
+            "same superpixel": leaves == leaves[start],
+            "area in tree": np.log((in_tree + 1) / whole) / 2 + 2,
+            "area in hierarchy": np.log((in_hierarchy[self.by_border] + 1) / whole) / 2 + 2,
+            "border to point": levels[self.by_border] / 2 + 1.5,
+            "distance": np.log(away / side + 0.004) + 2,
+            "distance with tolls": np.log(climb / side + 0.004) + 2,
+            "depth": np.log(depth / side + 0.004) + 2,
+            "distance to joined": np.log(to_joined / side + 0.004) + 2,
+            "tolls": np.log((climb + 1) / (away + 1)),
+            "boundary": np.sqrt(cells.means(patch.boundary)) * 3,
+        }
+        rivals = [0 * away] * 4  # For a split: how the anchor's claim compares with the point's.
+        if patch.avoid is not None:
             there = np.arange(cells.count) == patch.cell_at(patch.avoid)
             joins = meetings(self._hierarchy, int(there.argmax()), np.arange(cells.count))
-            own += [
+            rivals = [
                 np.log((self._reach(lengths, there, side) + 2) / (away + 2)),
                 np.log((self._reach(rough, there, side) + 2) / (climb + 2)),
                 np.sign(joins - self.by_border),
                 levels[joins] / 2 + 1.5,
             ]
-        table = np.column_stack(own)
-        shared = [
-            *table[start, [1, 3, 4, 5, 12, 13, 15, 19]],
+        shared: list[float] = [
+            *(own[name][start] for name in ALSO_AT_POINT),
+            rivals[-1][start],
             np.log(self.areas.sum() / whole) / 2 + 1,
             self.joined is None,
             self.anchor is None,
-            self.pins.any(),
+            bool(self.pins.any()),
         ]
-        table = table[patch.in_source]
+        table = np.column_stack([*own.values(), *rivals])[patch.in_source]
         return np.hstack([table, np.tile(shared, (len(table), 1))]).astype(np.float32)
 
     def _graphs(self) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -37,7 +37,9 @@ def _is_same(one: Path, other: Path) -> bool:
         return False
     files = [files_of(path) if path.is_dir() else [path] for path in (one, other)]
     pairs = zip(*files, strict=False)
-    return len(files[0]) == len(files[1]) and all(filecmp.cmp(*x, shallow=False) for x in pairs)
+    return len(files[0]) == len(files[1]) and all(
+        filecmp.cmp(a, b, shallow=False) for a, b in pairs
+    )
 
 
 def add_images(
