@@ -34,7 +34,7 @@ def show_edited(
         canvas.reveal(key)
         return earlier
     layer: Any = canvas.show(key, "labels", editor.labels, **style)
-    if earlier is not None and canvas.layers[key] is earlier:
+    if earlier is not None and layer is earlier:
         return layer
 
     def through_editor(method: Callable[[Editor], object]) -> None:
@@ -43,7 +43,7 @@ def show_edited(
 
     def take_data() -> None:
         editor, data = current(), np.asarray(layer.data)
-        if editor is None or canvas.layers.get(key) is not layer:
+        if editor is None or layer not in canvas.layers.values():
             return
         if not np.may_share_memory(data, editor.labels) and data.size == editor.labels.size:
             layer.data = editor.labels.reshape(data.shape)
