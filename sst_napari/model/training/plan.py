@@ -92,10 +92,12 @@ def make_plan(data: Path, parent: Model | None, options: Options, progress: Prog
     knows_objects = parent is not None and parent.config.background
     kind = options.kind or survey.kind(knows_objects or options.partial)
     base = _base_config(parent, options, kind)
+    # Tuned briefly, thin structures are found better by their own recipe than as lesions.
+    shows_doubt = survey.shows_doubt and not (parent and kind == "thin")
     if (
         base.field
         and not (options.kind or survey.aspects)
-        and (survey.shows_doubt or base.kind == "lesions")
+        and (shows_doubt or base.kind == "lesions")
     ):
         kind = "lesions"
     _check_lesions(base, kind)
