@@ -67,7 +67,7 @@ def _extent(runs: Array, height: int) -> Array:
 def _depth(mask: Array, sides: Array) -> Array:
     """The signed distance to a mask's border, positive inside."""
     if mask.all() or not mask.any():
-        return np.where(mask, 1.0, -1.0) * np.hypot(*mask.shape * sides) / 8
+        return np.where(mask, 1.0, -1.0) * float(np.hypot(*mask.shape * sides)) / 8
     inside, outside = (ndimage.distance_transform_edt(x, sides) for x in (mask, ~mask))
     return np.asarray(np.where(mask, inside - sides.min() / 2, sides.min() / 2 - outside))
 
