@@ -73,7 +73,7 @@ def simulate(tree: sst.Tree, target: Array, random: np.random.Generator) -> list
         return SCORE_CELLS(cues) if "cells.0.bias" in ranker.weights() else 2 * cues[:, 0]
 
     ties.ranker.score_cells = score_cells
-    aim = random if random.random() < 0.25 else None
+    aim = random if random.random() < 0.5 else None
     for _ in range(GESTURES):
         gesture = next_gesture(editor.labels, target, aim)
         if gesture is None or gesture.patch.mean() < 0.0015:

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 Post: TypeAlias = Callable[[Callable[[], object]], object]
 """Runs a function on the GUI thread."""
 
-REPORT_SECONDS = 0.05
+REPORT_SECONDS = 0.1
 EXPECTED = (InputError, OSError, MemoryError)
 """Errors that the user can do something about, and is told of in a sentence."""
 
@@ -38,7 +38,7 @@ class Job:
         self.step, self.share, self.began = step, share, now if is_new else self.began
         if is_new or now - self.reported > REPORT_SECONDS:
             self.reported = now
-            self.send(self.lane.jobs.changed.emit)
+            self.send(self.lane.jobs.progressed.emit)
 
     def send(self, action: Callable[[], object]) -> None:
         """Run `action` on the GUI thread, unless the job is cancelled by then."""
@@ -97,6 +97,8 @@ class Jobs:
     """The lanes and the saves of one window. Without `post`, as in a script, work runs at once."""
 
     changed = Signal()
+    progressed = Signal()
+    """For the progress bar alone: redrawing panels this often would starve the workers."""
     failed = Signal(Exception)
     told = Signal(str)
 

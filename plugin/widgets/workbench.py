@@ -55,6 +55,7 @@ class Workbench(Panel):
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
         self._shown_panel = ""
+        self.workspace.jobs.progressed.connect(self._show_progress)
         self.bridge.take_input()
         self.workspace.show_panel(type(self).__name__)
         QTimer.singleShot(0, self._settle_in)
@@ -104,6 +105,19 @@ class Workbench(Panel):
         if job := self.workspace.jobs.shown:
             job.lane.cancel()
 
+    def _show_progress(self) -> None:
+        if not self.is_shown:
+            return
+        job = self.workspace.jobs.shown
+        self._progress.setVisible(job is not None)
+        if job is not None:
+            left = job.seconds_left
+            self.step.setText(
+                job.step + ("" if left is None else f", {left // 60:.0f}:{int(left % 60):02} left")
+            )
+            self.bar.setRange(0, 1000 if job.share else 0)
+            self.bar.setValue(int(1000 * job.share))
+
     def refresh(self) -> None:
         workspace, name = self.workspace, self.workspace.panel
         if name != self._shown_panel:
@@ -129,15 +143,7 @@ class Workbench(Panel):
             self._key, (legend.title, legend.low, "", legend.high) if legend else (), strict=False
         ):
             label.setText(words)
-        job = workspace.jobs.shown
-        self._progress.setVisible(job is not None)
-        if job is not None:
-            left = job.seconds_left
-            self.step.setText(
-                job.step + ("" if left is None else f", {left // 60:.0f}:{int(left % 60):02} left")
-            )
-            self.bar.setRange(0, 1000 if job.share else 0)
-            self.bar.setValue(int(1000 * job.share))
+        self._show_progress()
         self._notice.setVisible(bool(workspace.message))
         self.offline.setVisible(isinstance(workspace.error, DownloadError))
         lines = workspace.message.splitlines()

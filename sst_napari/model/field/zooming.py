@@ -93,4 +93,5 @@ def busiest_part(
 
 def _contrast(window: Array) -> float:
     thinned = np.nan_to_num(window[::8, ::8].astype(np.float32), posinf=0, neginf=0)
-    return float(np.abs(np.diff(thinned.reshape(-1, window.shape[-1]), axis=0)).mean())
+    pixels = thinned.reshape(-1, window.shape[-1])
+    return float(np.abs(np.diff(pixels, axis=0)).sum() / len(pixels))
