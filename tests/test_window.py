@@ -317,12 +317,12 @@ def test_a_draft_outlives_a_new_tree_and_a_closed_panel(user, tmp_path):
 def test_a_large_image_is_edited_and_left_with_its_draft(user, tmp_path):
     user.annotate(scene_study(tmp_path, 2, shape=(600, 900)).folder, "ana")
     state, work = user.workspace.annotating, user.workspace.annotating.work
-    assert user.layer("annotation").data is work.editor.labels
+    assert np.shares_memory(user.layer("annotation").data, work.editor.labels)
     work.editor.split((5, 5), (500, 800))
     state.skip()
     user.settle()
     assert state.work.item != work.item
-    assert user.layer("annotation").data is state.work.editor.labels
+    assert np.shares_memory(user.layer("annotation").data, state.work.editor.labels)
     assert np.array_equal(sst.read_labels(work.slot.path), work.editor.labels)
 
 
