@@ -55,7 +55,7 @@ def make_study(folder: Path, shape: tuple[int, int]) -> Path:
     """An enlarged photo with sensor noise. The labels are drawn, and only there to be timed."""
     from skimage import data
 
-    from sst_napari_plugin.sample_data.synthetic import PARTS, scene
+    from sst_napari.synthetic import PARTS, scene
 
     photo = np.asarray(Image.fromarray(data.rocket()).resize(shape[::-1], Image.Resampling.BICUBIC))
     noise = np.random.default_rng(0).integers(-3, 4, photo.shape, np.int16)
