@@ -37,7 +37,7 @@ class Bridge:
         self.workspace: Workspace = Workspace(ensure_main_thread(lambda action: action()))
         workspace = self.workspace
         self.session: Session = workspace.session
-        self.canvas = canvas = Canvas(viewer, self.session)
+        self.canvas = canvas = Canvas(viewer, workspace)
         self.study_layers = StudyLayers(canvas, workspace)
         self.tree_layers: TreeLayers = TreeLayers(canvas, workspace)
         self.edit_layers = EditLayers(canvas, workspace)

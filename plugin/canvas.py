@@ -16,7 +16,7 @@ from sst_napari.arrays import Array
 from sst_napari.drawing import LIT_COLOURS, Drawing
 from sst_napari.pictures import PALETTE, heat
 from sst_napari_plugin.metadata import OWNED, is_overlay
-from sst_napari_plugin.state.session import Session
+from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.timing import debounced
 
 OUTLINES = "outlines"
@@ -74,8 +74,9 @@ class Canvas:
     deleted = Signal(str)
     """The user removed the layer with this key."""
 
-    def __init__(self, viewer: ViewerModel, session: Session) -> None:
-        self.viewer, self.session = viewer, session
+    def __init__(self, viewer: ViewerModel, workspace: Workspace) -> None:
+        self.viewer, self._workspace = viewer, workspace
+        self.session = session = workspace.session
         self.layers: dict[str, Any] = {}
         self.painters: list[Callable[[Drawing], bool]] = []
         """Each tells whether it has a use for the layer now."""
@@ -179,11 +180,11 @@ class Canvas:
                 dims.point = point
 
     def clear(self, *keys: str) -> None:
-        """Empty and hide layers, or remove them if no image is open.
+        """Empty and hide layers, or remove them if neither an image nor a study is open.
 
         napari collects all garbage whenever a layer is removed, which would stall the window.
         """
-        if not (self.session.source or self.session.tree):
+        if not (self.session.source or self.session.tree or self._workspace.annotating.study):
             self.remove(*keys)
         for layer in (self.layers[key] for key in self.layers.keys() & keys):
             if max(layer.data.shape[: layer.ndim]) > 1:
@@ -289,7 +290,8 @@ class Canvas:
     def _draw(self) -> None:
         session, layer = self.session, self.layers.get(OUTLINES)
         if not (session.shape or session.source):
-            self.remove(OUTLINES)
+            self._drawing = None
+            self.clear(OUTLINES)
             return
         if (view := self._visible_part(session.shape or (1,) * len(session.axes))) is None:
             self.hide(OUTLINES)

@@ -120,8 +120,8 @@ class EditLayers:
                 self.layer.editable = False
             return
         elif not (self.is_active and annotating.work):
-            self.canvas.remove(KEY)
-        self._is_stored = annotating.work is not None
+            self.canvas.clear(KEY)
+        self._is_stored = annotating.work is not None or self.editing.editor is None
         self._follow_panel()
 
     def _follow_panel(self) -> None:

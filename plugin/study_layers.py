@@ -28,7 +28,7 @@ class StudyLayers:
     def _show_image(self) -> None:
         source, layers = self.workspace.session.source, self.canvas.viewer.layers
         if source is None or source.item is None:
-            self.canvas.remove(IMAGE, VERSION, DISAGREEMENT)
+            (self.canvas.remove if source else self.canvas.clear)(IMAGE, VERSION, DISAGREEMENT)
             return
         for other in layers:
             if not is_overlay(other):
