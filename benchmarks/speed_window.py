@@ -143,6 +143,33 @@ def review_and_train(window: Window, study: Study, out: Path) -> None:
     job("Train briefly", train, study.folder, out / "model", "photo")
 
 
+def volume(shape: tuple[int, int, int] = (64, 512, 512)) -> dict[str, float]:
+    """Time the slider and gestures on a drawn z-stack, which `nuclei` sees as one volume."""
+    window, random = Window(), np.random.default_rng(0)
+    ball = np.linalg.norm(np.indices((16, 40, 40)).T * (2.5, 1, 1) - 20, axis=-1).T < 11
+    stack = np.tile(ball, np.floor_divide(shape, ball.shape) + 1)[tuple(map(slice, shape))]
+    stack = stack * np.uint8(120) + random.integers(20, 50, shape, np.uint8)
+    bridge, workspace = window.bridge, window.workspace
+    bridge.viewer.add_image(stack, scale=(2.5, 1, 1), axis_labels=("Z", "Y", "X"))
+    workspace.session.configure(model_name="nuclei")
+    window.job("Segment", bridge.inputs.segment)
+    assert workspace.session.shape == shape
+    slider = window.bench.panel("Explore").bias
+    window.steps("Slider step", [partial(slider.setValue, tick) for tick in range(-100, 100, 7)])
+    window.tab("Annotate")
+    window.job("Edit", workspace.annotating.restart, "best")
+
+    def gesture(tool: str, column: int) -> None:
+        workspace.editing.choose_tool(tool)
+        workspace.editing.press((24, 60, column - 6))
+        workspace.editing.drag((24, 60, column + 6))
+        workspace.editing.release()
+
+    for tool in ("split", "merge"):
+        window.steps(tool.title(), [partial(gesture, tool, at) for at in range(20, 500, 40)])
+    return window.results
+
+
 def main(folder: Path) -> dict[str, float]:
     window, study, out = Window(), Study(folder), folder.parent / "window results"
     explore(window, study, out)
@@ -153,4 +180,4 @@ def main(folder: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(Path(sys.argv[1]))))
+    print(json.dumps(volume() if sys.argv[1] == "volume" else main(Path(sys.argv[1]))))
