@@ -27,7 +27,7 @@ def hellinger(tree: Tree | Mixture, truths: Sequence[ArrayLike] | Array) -> floa
 
     For two pixels, let p be the chance that a sample puts them in one segment, and q the share of
     the truths that do. The result is the mean of 1 - √(pq) - √((1 - p)(1 - q)) over all pairs of
-    distinct pixels: the squared Hellinger distance of section 3.2 in [1]_. For a tree it
+    distinct pixels: the squared Hellinger distance of section 3.2 in the paper. For a tree it
     is exact. For a mixture over more than 775 pixels, it is estimated from 300,000 random pairs,
     always the same, to about 0.0002.
 
@@ -51,8 +51,8 @@ def hellinger(tree: Tree | Mixture, truths: Sequence[ArrayLike] | Array) -> floa
 
     References
     ----------
-    .. [1] J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
-           Uncertainty in Artificial Intelligence, 2017.
+    J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
+    Uncertainty in Artificial Intelligence, 2017.
 
     Examples
     --------

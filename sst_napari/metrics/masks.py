@@ -64,14 +64,14 @@ def score_masks(samples: Array, readers: Array, areas: Array) -> dict[str, float
     -------
     dict
         `iou_ged` is the squared generalised energy distance on 1 - IoU, in which a mask is also
-        paired with itself [1]_. `matched_iou` is the mean IoU when every reader gets an equal share
-        of the samples, in the best way [2]_. See also `calibration_bins` and `mask_spread`.
+        paired with itself. `matched_iou` is the mean IoU when every reader gets an equal share
+        of the samples, in the best way. See also `calibration_bins` and `mask_spread`.
 
     References
     ----------
-    .. [1] S. Kohl et al., "A Probabilistic U-Net for Segmentation of Ambiguous Images", 2018.
-    .. [2] S. Kohl et al., "A Hierarchical Probabilistic U-Net for Modeling Multi-Scale
-           Ambiguities", 2019.
+    S. Kohl et al., "A Probabilistic U-Net for Segmentation of Ambiguous Images", 2018.
+    S. Kohl et al., "A Hierarchical Probabilistic U-Net for Modeling Multi-Scale
+    Ambiguities", 2019.
     """
     across, among = ious(samples, readers, areas), ious(samples, samples, areas)
     repeated = np.tile(across, -(-len(samples) // len(readers)))

@@ -22,7 +22,7 @@ class Staple(NamedTuple):
 
 
 def estimate_staple(readers: Array, areas: Array) -> Staple:
-    """Estimate the true mask and the readers' reliability by expectation maximisation [1]_.
+    """Estimate the true mask and the readers' reliability by expectation maximisation.
 
     As in ITK, the first estimate is the share of votes, and the prior is its mean.
 
@@ -35,8 +35,8 @@ def estimate_staple(readers: Array, areas: Array) -> Staple:
 
     References
     ----------
-    .. [1] S. Warfield, K. Zou and W. Wells, "Simultaneous Truth and Performance Level Estimation
-           (STAPLE)", IEEE Transactions on Medical Imaging 23(7), 2004.
+    S. Warfield, K. Zou and W. Wells, "Simultaneous Truth and Performance Level Estimation
+    (STAPLE)", IEEE Transactions on Medical Imaging 23(7), 2004.
     """
     marked, spared = (readers > 0).astype(float), (readers == 0).astype(float)
     known = marked + spared

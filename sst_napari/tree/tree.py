@@ -16,7 +16,7 @@ class Tree(TreeDistribution):
     """A distribution over the segmentations of one plane or volume. A tree never changes.
 
     Its leaves are superpixels. A node merges its two children with its merge probability, if both
-    are whole, and its marginal is the chance that it lies within one segment [1]_.
+    are whole, and its marginal is the chance that it lies within one segment.
 
     Parameters
     ----------
@@ -25,7 +25,7 @@ class Tree(TreeDistribution):
     children : (M - 1, 2) array of int, or a SciPy linkage
         Row k is node M + k, and children come before their parents.
     marginals : (2M - 1,) or (M - 1,) array of float, optional
-        They are reconciled if they break equation 3 of [1]_. A linkage may come without: they are
+        They are reconciled if they break equation 3 of the paper. A linkage may come without: they are
         then 1 - height / max(1, greatest height).
     spacing : sequence of float, optional
         The distance between pixels along each axis, which weighs contacts and distances.
@@ -54,8 +54,8 @@ class Tree(TreeDistribution):
 
     References
     ----------
-    .. [1] J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
-           Uncertainty in Artificial Intelligence, 2017.
+    J. Snell and R. S. Zemel, "Stochastic Segmentation Trees for Multiple Ground Truths",
+    Uncertainty in Artificial Intelligence, 2017.
 
     Examples
     --------
