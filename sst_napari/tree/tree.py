@@ -25,8 +25,8 @@ class Tree(TreeDistribution):
     children : (M - 1, 2) array of int, or a SciPy linkage
         Row k is node M + k, and children come before their parents.
     marginals : (2M - 1,) or (M - 1,) array of float, optional
-        They are reconciled if they break equation 3 of the paper. A linkage may come without: they are
-        then 1 - height / max(1, greatest height).
+        They are reconciled if they break equation 3 of the paper. A linkage may come without:
+        they are then 1 - height / max(1, greatest height).
     spacing : sequence of float, optional
         The distance between pixels along each axis, which weighs contacts and distances.
     evidence : Evidence, optional
