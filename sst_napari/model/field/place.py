@@ -14,7 +14,7 @@ def with_place(picture: Array, frame: tuple[int, ...] | None) -> Array:
         return picture
     place = np.zeros(picture.shape[:-1], np.uint8)
     if place.shape == frame:
-        lines: list[Array] = [(np.arange(size) + 0.5) / size - 0.5 for size in frame]
+        lines: list[Array] = [np.linspace(1 - n, n - 1, n) / (2 * n) for n in map(int, frame)]
         offsets = np.ix_(*lines)
         place[...] = 64 + 191 * np.exp(-8 * np.sqrt(sum(offset**2 for offset in offsets)))
     return np.concatenate([picture, place[..., None]], axis=-1)
