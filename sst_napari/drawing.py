@@ -19,6 +19,8 @@ from sst_napari.tree.tree import Tree
 LIT_COLOURS = ((255, 217, 0), (0, 230, 255))
 """Of a node's two children, and of the two nodes of a swap."""
 PATH_COLOUR = (255, 45, 149)
+PATH_NODES = 200
+"""A longer path to the root, as in a field, is drawn through fewer nodes the higher it gets."""
 WHITE = (255, 255, 255)
 CROWDED = 0.12
 """Lines fade once they cover more than this share of a drawing."""
@@ -227,7 +229,9 @@ def draw_focus(
     for node, colour in zip(lit, LIT_COLOURS, strict=False):
         drawing.highlight(leaves_under(tree.children, node)[leaves], colour, fill)
     if selected is not None:
-        path = path_to_root(tree.parents, selected)
+        path = np.array(path_to_root(tree.parents, selected))
+        if len(path) > PATH_NODES:
+            path = path[np.unique(np.geomspace(1, len(path), PATH_NODES).round().astype(int)) - 1]
         drawing.join(overlays.node_centres(tree)[path], PATH_COLOUR)
 
 
