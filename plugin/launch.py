@@ -11,7 +11,7 @@ from sst_napari.io.images import ChannelAxis
 from sst_napari.model.loading import load_model
 from sst_napari.study.study import Study
 
-RESIZE_MILLISECONDS = 500
+RESIZE_MILLISECONDS = 10_000
 ROOMY_WIDTH = 1200
 """In a narrower window, the docks leave little of the canvas."""
 
@@ -58,8 +58,11 @@ def open_in(
     panel = "Annotate" if is_study else "Explore"
     window = viewer.window.add_plugin_dock_widget("sst-napari", panel)[1].window()
     if window.isVisible() and window.width() < ROOMY_WIDTH:
+        # The window manager and the docks resize the canvas several times, and at their own pace.
+        resized = viewer.canvas.events.size
+        refit = resized.connect(lambda: viewer.reset_view())
+        QTimer.singleShot(RESIZE_MILLISECONDS, lambda: resized.disconnect(refit))
         window.showMaximized()
-        QTimer.singleShot(RESIZE_MILLISECONDS, viewer.reset_view)
     bridge = bridge_for(viewer)
 
     def segment() -> None:
