@@ -8,7 +8,8 @@ from typing import Any
 from psygnal import Signal
 
 from sst_napari.errors import InputError
-from sst_napari.study.exporting import Format, export
+from sst_napari.io.layout import Format
+from sst_napari.study.exporting import export
 from sst_napari.study.importing import import_masks
 from sst_napari.study.items import Item
 from sst_napari.workflow.lead import Lead

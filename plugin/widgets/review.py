@@ -6,8 +6,8 @@ from typing import get_args
 
 from qtpy.QtWidgets import QWidget
 
+from sst_napari.io.layout import Format
 from sst_napari.metrics.agreement import Method
-from sst_napari.study.exporting import Format
 from sst_napari.workflow.consensus import ConsensusDraft
 from sst_napari.workflow.lead import Lead
 from sst_napari.workflow.overview import describe_image

@@ -1,7 +1,7 @@
 """`import` and `export`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -10,6 +10,7 @@ from sst_napari.cli import masks as mask
 from sst_napari.cli.console import finish, progress_bar
 from sst_napari.cli.masks import mask_options
 from sst_napari.errors import InputError
+from sst_napari.io.layout import Format
 
 import_app = typer.Typer(help="Bring finished segmentations into a study.", no_args_is_help=True)
 AsStarts = Annotated[
@@ -23,18 +24,7 @@ def export(
     study: console.StudyFolder,
     out: console.OutFolder,
     form: Annotated[
-        Literal[
-            "png",
-            "tiff",
-            "nifti",
-            "mat",
-            "coco",
-            "coco-polygons",
-            "geojson",
-            "rois",
-            "probabilities",
-            "staple",
-        ],
+        Format,
         typer.Option(
             "--format",
             help="tiff and nifti are calibrated; mat is BSDS500's; coco has run lengths, and "

@@ -255,4 +255,4 @@ class Model:
 
 
 _BUILDING = Lock()
-"""Importing transformers from two threads at once fails."""
+"""Lets one thread at a time import torch and build networks."""

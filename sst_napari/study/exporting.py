@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import imagecodecs
 import numpy as np
@@ -18,7 +18,7 @@ from sst_napari.io.calibration import Calibration
 from sst_napari.io.coco import CocoFile
 from sst_napari.io.geojson import to_feature
 from sst_napari.io.labels import Note, encode_labels
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES, Format
 from sst_napari.io.outlines import Segment, segments_of, z_and_t
 from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
@@ -33,18 +33,6 @@ from sst_napari.study.finished import Finished, list_finished
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 
-Format = Literal[
-    "png",
-    "tiff",
-    "nifti",
-    "mat",
-    "coco",
-    "coco-polygons",
-    "geojson",
-    "rois",
-    "probabilities",
-    "staple",
-]
 POOLED = ("mat", "probabilities", "staple")
 """The formats that make one file of all the annotations of an image."""
 

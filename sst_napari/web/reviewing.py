@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sst_napari.files import write_whole
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, Format
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.progress import Progress
 from sst_napari.study.charts import charts_of
-from sst_napari.study.exporting import Format, export
+from sst_napari.study.exporting import export
 from sst_napari.study.measuring import measure_study
 from sst_napari.study.summary import summary_tables
 from sst_napari.web.workers import Worker
