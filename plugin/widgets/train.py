@@ -46,7 +46,7 @@ class TrainPanel(Panel):
             Fold("More", embedded(self.options), embedded(self.imaging)), row(self.start, self.stop)
         )
         self.add(self._plot_row, self.legend, self.status, self.scores, self.use)
-        self.column.addStretch()
+        self.column.addStretch(1)
 
     def _choose_parent(self, name: str) -> None:
         self._parent = name
