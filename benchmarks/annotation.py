@@ -1,4 +1,4 @@
-"""Gestures that a simulated annotator needs, beside SAM's clicks.
+"""Gestures that a simulated annotator needs. With --sam, `sam_peer.py` runs too.
 
     python benchmarks/annotation.py BSDS500
 
@@ -40,7 +40,7 @@ def annotate(
 
 
 def main(
-    bsds: Path, model: str = "photo", split: str = "test", sam: bool = True, every: int = 4
+    bsds: Path, model: str = "photo", split: str = "test", sam: bool = False, every: int = 4
 ) -> None:
     predictor, random = sst.load_model(model), np.random.default_rng(0)
 
@@ -52,10 +52,6 @@ def main(
         "Editor, random points": editor(random=random),
         "Editor, with sweep, cut and box": editor(draws=True),
     }
-    if sam:
-        from sam_peer import Sam
-
-        methods["SAM 2.1 tiny"] = Sam().annotate
     examples, rows = bsds_examples(bsds, split)[::every], []
     for name, method in methods.items():
         needed = []
@@ -69,6 +65,10 @@ def main(
         rows,
         2,
     )
+    if sam:
+        import sam_peer
+
+        sam_peer.main(bsds, split, every)
 
 
 if __name__ == "__main__":
