@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -16,8 +17,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Compile with Numba, cached on disk and without the GIL, so that the window stays live.
 
-    The first run after installing waits for this. Assigning an array to a slice alone takes seconds
-    to compile, and each NumPy function a tenth of one, so a kernel keeps to loops over numbers.
+    The first run after installing waits for this. Assigning an array to a slice takes seconds to
+    compile, a dict or a list half of one, and each NumPy function a tenth. So a kernel keeps to
+    loops over numbers, and its caller allocates the arrays.
     """
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
@@ -27,8 +29,13 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def kernel_helper(function: Function) -> Function:
+    """Let kernels call a function, which stays plain Python for every other caller."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
 def fingerprint(*parts: Array | str) -> str:
-    """A digest of the parts' content, shapes and types."""
+    """Compute a digest of the parts' content, shapes and types."""
     digest = hashlib.sha256()
     for part in parts:
         array = np.frombuffer(part.encode(), np.uint8) if isinstance(part, str) else part

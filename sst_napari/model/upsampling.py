@@ -11,20 +11,24 @@ COLOUR_SPREAD = 30.0
 
 
 def upsample_labels(labels: Array, small: Array, picture: Array) -> Array:
-    """Labels at the picture's size, each in one piece. A label may vanish.
+    """Enlarge labels to the picture's size, each in one piece. A label may vanish.
 
     Near a border, a pixel goes to the label that the nearby working pixels of its own colour vote
     for (joint bilateral upsampling, Kopf et al., 2007).
     """
     mixed = ndimage.maximum_filter(labels, 3) != ndimage.minimum_filter(labels, 3)
     likeness = np.exp(-np.arange(766) / COLOUR_SPREAD) + 0.01
-    return absorb_strays(_vote(labels, mixed, small, picture, likeness))
+    down, across = (_taps(picture.shape[axis], labels.shape[axis]) for axis in (0, 1))
+    votes, large = np.zeros(labels.max() + 1), np.empty(picture.shape[:2], np.int32)
+    _vote(labels, mixed, small, picture, likeness, down, across, votes, large)
+    return absorb_strays(large)
 
 
 def absorb_strays(labels: Array) -> Array:
     """Give every piece of a label but its largest to a neighbour."""
     pieces = Regions(connected_pieces(labels))
-    owners = _owners(pieces.labels, labels, pieces.count)
+    owners = np.empty(pieces.count, np.int32)
+    _find_owners(pieces.labels.ravel(), labels.ravel(), owners)
     by_size = np.argsort(pieces.areas, kind="stable")
     largest = np.zeros(owners.max() + 1, np.int64)
     largest[owners[by_size]] = by_size
@@ -39,29 +43,33 @@ def absorb_strays(labels: Array) -> Array:
 
 
 @compiled
-def _owners(pieces: Array, labels: Array, count: int) -> Array:
-    owners = np.empty(count, np.int32)
-    for row in range(pieces.shape[0]):
-        for column in range(pieces.shape[1]):
-            owners[pieces[row, column]] = labels[row, column]
-    return owners
+def _find_owners(pieces: Array, labels: Array, owners: Array) -> None:
+    for pixel in range(len(pieces)):
+        owners[pieces[pixel]] = labels[pixel]
 
 
-@compiled
 def _taps(large: int, small: int) -> tuple[Array, Array, Array]:
-    """Per large pixel on one axis: the nearest small pixel, the four around it, their weights."""
+    """Find, for each large pixel on an axis, the nearest small one, four around it, and weights."""
     places = (np.arange(large) + 0.5) * small / large - 0.5
-    around = np.floor(places).astype(np.int64).reshape(-1, 1) + np.arange(-1, 3)
-    weights = np.exp(-((around - places.reshape(-1, 1)) ** 2) / 1.6)
-    return (places + 0.5).astype(np.int64), np.minimum(np.maximum(around, 0), small - 1), weights
+    around = np.floor(places).astype(np.int64)[:, None] + np.arange(-1, 3)
+    weights = np.exp(-((around - places[:, None]) ** 2) / 1.6)
+    return (places + 0.5).astype(np.int64), np.clip(around, 0, small - 1), weights
 
 
 @compiled
-def _vote(labels: Array, mixed: Array, small: Array, picture: Array, likeness: Array) -> Array:
-    result = np.empty(picture.shape[:2], np.int32)
-    nearest_row, rows, row_weights = _taps(picture.shape[0], labels.shape[0])
-    nearest_column, columns, column_weights = _taps(picture.shape[1], labels.shape[1])
-    votes = np.zeros(labels.max() + 1)
+def _vote(
+    labels: Array,
+    mixed: Array,
+    small: Array,
+    picture: Array,
+    likeness: Array,
+    down: tuple[Array, Array, Array],
+    across: tuple[Array, Array, Array],
+    votes: Array,
+    result: Array,
+) -> None:
+    nearest_row, rows, row_weights = down
+    nearest_column, columns, column_weights = across
     for y in range(picture.shape[0]):
         for x in range(picture.shape[1]):
             winner = labels[nearest_row[y], nearest_column[x]]
@@ -80,4 +88,3 @@ def _vote(labels: Array, mixed: Array, small: Array, picture: Array, likeness: A
                     for j in range(4):
                         votes[labels[rows[y, i], columns[x, j]]] = 0
             result[y, x] = winner
-    return result

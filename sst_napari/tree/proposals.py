@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sst_napari.arrays import Array, compiled
+from sst_napari.arrays import Array, compiled, kernel_helper
 from sst_napari.tree.distribution import TreeDistribution
 from sst_napari.tree.pairs import PairSums, Scorer
 from sst_napari.tree.structure import leaf_spans, parents_of, segment_roots
@@ -12,7 +12,7 @@ MAX_TIPS = 512
 
 
 def propose_swaps(tree: TreeDistribution, model: Scorer, target: Scorer) -> tuple[Array, Array]:
-    """All allowable swaps as (S, 2) nodes, best first, and each one's estimated gain.
+    """List all allowable swaps as (S, 2) nodes, best first, and each one's estimated gain.
 
     The estimate gives every changed node its own best marginal under `model` and scores that
     against `target`. It ignores equation 3, so it can promise more than reconciling keeps.
@@ -32,37 +32,61 @@ def propose_swaps(tree: TreeDistribution, model: Scorer, target: Scorer) -> tupl
     predicted = model.group_sums(groups)
     wanted = predicted if target is model else target.group_sums(groups)
     table = np.concatenate([predicted, wanted, touching.group_sums(groups)]).transpose(1, 2, 0)
-    swaps, gains = _score_all(local[tree.children[upper]], np.ascontiguousarray(table))
+    swaps, gains = _score_all(local[tree.children[upper]], table)
     order = np.argsort(-gains, kind="stable")
     return nodes[swaps[order]], gains[order]
 
 
-@compiled
-def _overlap(sums: Array) -> float:
-    """Of a node's five sums: the model's a and b, the target's a and b, and touching pairs."""
-    norm = np.sqrt(sums[0] ** 2 + sums[1] ** 2)
-    return float((sums[0] * sums[2] + sums[1] * sums[3]) / norm if norm > 0 else sums[3])
-
-
-@compiled
 def _score_all(children: Array, tip_table: Array) -> tuple[Array, Array]:
-    tips = len(children) + 1
-    count = 2 * tips - 1
-    table = np.empty((count, count, 5))
+    """Find the allowable swaps and their gains, from five sums for each pair of tips.
+
+    The sums are the model's a and b, the target's a and b, and the number of touching pairs.
+    """
+    tips, count = len(children) + 1, 2 * len(children) + 1
+    table = np.zeros((count, count, 5))
     table[:tips, :tips] = tip_table
-    siblings, own, before = np.zeros(count, np.int64), np.zeros((count, 5)), np.zeros(count)
-    for node in range(tips, count):
-        left, right = children[node - tips]
-        siblings[left], siblings[right] = right, left
-        own[node] = table[left, right]
-        before[node] = _overlap(own[node])
+    _fill_table(children, table)
+    siblings, own = np.zeros(count, np.int64), np.zeros((count, 5))
+    siblings[children] = children[:, ::-1]
+    own[tips:] = table[children[:, 0], children[:, 1]]
+    shape = parents_of(children), siblings, leaf_spans(children)
+    gains = np.full((count, count), np.nan)
+    _climb(shape, table, own, np.empty(count), np.empty(5), np.empty(5), gains)
+    allowed = ~np.isnan(gains)
+    return np.argwhere(allowed), gains[allowed]
+
+
+@compiled
+def _fill_table(children: Array, table: Array) -> None:
+    for row in range(len(children)):
+        node, left, right = len(children) + 1 + row, children[row, 0], children[row, 1]
         for other in range(node):
             for part in range(5):
                 total = table[left, other, part] + table[right, other, part]
                 table[node, other, part] = table[other, node, part] = total
-    parents, spans = parents_of(children), leaf_spans(children)
-    swaps, gains = [], []
-    after, moved = np.empty(5), np.empty(5)
+
+
+@kernel_helper
+def _overlap(sums: Array) -> float:
+    """Score against the target the marginal that suits the model, from a node's five sums."""
+    norm = np.sqrt(sums[0] * sums[0] + sums[1] * sums[1])
+    return float((sums[0] * sums[2] + sums[1] * sums[3]) / norm if norm > 0 else sums[3])
+
+
+@compiled
+def _climb(
+    shape: tuple[Array, Array, Array],
+    table: Array,
+    own: Array,
+    before: Array,
+    after: Array,
+    moved: Array,
+    gains: Array,
+) -> None:
+    parents, siblings, spans = shape
+    count = len(parents)
+    for node in range(count):
+        before[node] = _overlap(own[node])
     for one in range(count - 1):
         for other in range(one + 1, count - 1):
             nested = spans[other, 0] <= spans[one, 0] and spans[one, 1] <= spans[other, 1]
@@ -72,7 +96,8 @@ def _score_all(children: Array, tip_table: Array) -> tuple[Array, Array]:
             # node on a path gains are lost by that ancestor.
             here, there, leaving, arriving = one, other, one, other
             gain, allowed = 0.0, True
-            moved[:] = 0
+            for part in range(5):
+                moved[part] = 0
             while allowed and parents[here] != parents[there]:
                 if parents[here] > parents[there]:
                     here, there, leaving, arriving = there, here, arriving, leaving
@@ -87,7 +112,4 @@ def _score_all(children: Array, tip_table: Array) -> tuple[Array, Array]:
             if allowed and (own[top, 4] > moved[4] or own[top, 4] == 0):
                 for part in range(5):
                     after[part] = max(own[top, part] - moved[part], 0.0)
-                swaps.append(one * count + other)
-                gains.append(gain + _overlap(after) - before[top])
-    keys = np.array(swaps, np.int64)
-    return np.column_stack((keys // count, keys % count)), np.array(gains, np.float64)
+                gains[one, other] = gain + _overlap(after) - before[top]

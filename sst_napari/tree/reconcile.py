@@ -14,16 +14,18 @@ ROUNDS = 40
 
 
 def reconcile(children: Array, logits: Array, weights: Array) -> Array:
-    """Merge probabilities for all nodes, from a predicted logit and a weight per internal node."""
+    """Compute all nodes' merge probabilities, from a logit and a weight per internal node."""
     targets = np.log1p(np.exp(-np.minimum(np.maximum(logits, -MAX_LOGIT), MAX_LOGIT)))
     together = weights * np.exp(-targets / 2)
     apart = weights * np.sqrt(-np.expm1(-targets))
-    depths = _feasible(children, targets)
+    # The kernels index by row. Every leaf is row -1, a last entry that stays 0.
+    rows = np.maximum(children - len(children) - 1, -1)
+    depths = _feasible(rows, targets)
     tight = depths > targets
     value = _overlap(depths, together, apart)
     for _ in range(ROUNDS):
         curvatures, centres = _parabolas(depths, targets, together, apart)
-        direction = _solve(children, curvatures, centres, tight) - depths
+        direction = _solve(rows, curvatures, centres, tight) - depths
         if np.all(np.abs(direction) <= 1e-3 * depths):
             depths += direction
             break
@@ -39,85 +41,91 @@ def reconcile(children: Array, logits: Array, weights: Array) -> Array:
     return np.asarray(np.minimum(np.exp(np.r_[leaves, below - depths]), 1.0))
 
 
-@compiled
 def lower_parents(children: Array, wanted: Array) -> Array:
-    """Merge probabilities for all nodes, under which each marginal is as wanted if it can be."""
+    """Compute all nodes' merge probabilities, so that each marginal is as wanted if it can be."""
+    probabilities, marginals = np.ones((2, 2 * len(children) + 1))
+    _lower_parents(children, np.asarray(wanted, float), probabilities, marginals)
+    return probabilities
+
+
+@compiled
+def _lower_parents(children: Array, wanted: Array, probabilities: Array, marginals: Array) -> None:
     leaves = len(children) + 1
-    probabilities, marginals = np.ones(2 * leaves - 1), np.ones(2 * leaves - 1)
     for row in range(leaves - 1):
         allowed = marginals[children[row, 0]] * marginals[children[row, 1]]
         marginals[leaves + row] = min(wanted[row], allowed)
         probabilities[leaves + row] = marginals[leaves + row] / allowed if allowed else 0.0
-    return probabilities
 
 
 def _overlap(depths: Array, together: Array, apart: Array) -> float:
     return float(np.sum(together * np.exp(-depths / 2) + apart * np.sqrt(-np.expm1(-depths))))
 
 
-@compiled
-def _below(children: Array, values: Array, row: int) -> float:
-    """The sum of a per-row value over a node's internal children."""
-    left, right = children[row, 0] - len(children) - 1, children[row, 1] - len(children) - 1
-    return float((values[left] if left >= 0 else 0.0) + (values[right] if right >= 0 else 0.0))
+def _feasible(rows: Array, wanted: Array) -> Array:
+    """Raise each depth to the sum of its children's."""
+    depths = np.append(np.maximum(wanted, 1e-12), 0.0)
+    _raise_depths(rows, depths)
+    return depths[:-1]
 
 
 @compiled
-def _feasible(children: Array, wanted: Array) -> Array:
-    depths = np.empty_like(wanted)
-    for row in range(len(children)):
-        depths[row] = max(wanted[row], _below(children, depths, row), 1e-12)
-    return depths
+def _raise_depths(rows: Array, depths: Array) -> None:
+    for row in range(len(rows)):
+        depths[row] = max(depths[row], depths[rows[row, 0]] + depths[rows[row, 1]])
 
 
-@compiled
 def _parabolas(depths: Array, targets: Array, together: Array, apart: Array) -> tuple[Array, Array]:
-    """Parabolas with the loss's slope, curved enough never to aim beyond a node's target."""
-    curvatures, centres = np.empty_like(depths), np.empty_like(depths)
-    for row in range(len(depths)):
-        marginal, rest = np.exp(-depths[row]), -np.expm1(-depths[row])
-        joined, parted = together[row] * np.sqrt(marginal), apart[row] * marginal / np.sqrt(rest)
-        slope = (joined - parted) / 2
-        curvature = parted / 2 + parted * marginal / rest / 4 - joined / 4
-        gap = depths[row] - targets[row]
-        if abs(gap) > 1e-7 * targets[row]:
-            curvature = max(curvature, slope / gap)
-        curvatures[row] = max(curvature, 1e-100)
-        centres[row] = depths[row] - slope / curvatures[row]
-    return curvatures, centres
+    """Fit parabolas with the loss's slope, curved enough never to aim beyond a node's target."""
+    marginals, rest = np.exp(-depths), -np.expm1(-depths)
+    joined, parted = together * np.sqrt(marginals), apart * marginals / np.sqrt(rest)
+    slopes, gaps = (joined - parted) / 2, depths - targets
+    to_target = slopes / np.where(np.abs(gaps) > 1e-7 * targets, gaps, np.inf)
+    curvatures = parted / 2 + parted * marginals / rest / 4 - joined / 4
+    curvatures = np.maximum(np.maximum(curvatures, to_target), 1e-100)
+    return curvatures, depths - slopes / curvatures
 
 
-@compiled
-def _solve(children: Array, curvatures: Array, centres: Array, tight: Array) -> Array:
-    """Least squares under the constraints, by an active set that is updated in `tight`.
+def _solve(rows: Array, curvatures: Array, centres: Array, tight: Array) -> Array:
+    """Solve least squares under the constraints, by an active set that is updated in `tight`.
 
     Charged a price per unit of depth by its ancestors, a node settles at rest - give × price.
     """
-    rows = len(children)
-    rest, give, depths, prices = np.empty(rows), np.empty(rows), np.empty(rows), np.zeros(rows)
+    rest, give, prices, depths = np.zeros((4, len(rows) + 1))
     for _ in range(50):
-        for row in range(rows):
-            if tight[row]:
-                softness = _below(children, give, row)
-                pull = softness * curvatures[row]
-                rest[row] = (_below(children, rest, row) + pull * centres[row]) / (1 + pull)
-                give[row] = softness / (1 + pull)
-            else:
-                rest[row], give[row] = centres[row], 1 / curvatures[row]
-        settled = True
-        for row in range(rows - 1, -1, -1):
-            depths[row] = rest[row] - give[row] * prices[row]
-            wanted = centres[row] - prices[row] / curvatures[row]
-            floor = _below(children, rest, row)
-            binds = wanted < floor
-            settled &= binds == tight[row]
-            tight[row] = binds
-            price = 0.0
-            if binds:
-                price = (floor - wanted) / (1 / curvatures[row] + _below(children, give, row))
-            for child in children[row]:
-                if child > rows:
-                    prices[child - rows - 1] = price
-        if settled:
+        if _update_active_set(rows, curvatures, centres, tight, rest, give, prices, depths):
             break
-    return _feasible(children, depths)
+    return _feasible(rows, depths[:-1])
+
+
+@compiled
+def _update_active_set(
+    rows: Array,
+    curvatures: Array,
+    centres: Array,
+    tight: Array,
+    rest: Array,
+    give: Array,
+    prices: Array,
+    depths: Array,
+) -> bool:
+    """Make one pass up the tree and one down. Returns whether `tight` stayed as it was."""
+    for row in range(len(rows)):
+        left, right = rows[row, 0], rows[row, 1]
+        if tight[row]:
+            softness = give[left] + give[right]
+            pull = softness * curvatures[row]
+            rest[row] = (rest[left] + rest[right] + pull * centres[row]) / (1 + pull)
+            give[row] = softness / (1 + pull)
+        else:
+            rest[row], give[row] = centres[row], 1 / curvatures[row]
+    settled = True
+    for row in range(len(rows) - 1, -1, -1):
+        left, right = rows[row, 0], rows[row, 1]
+        depths[row] = rest[row] - give[row] * prices[row]
+        shortfall = rest[left] + rest[right] - (centres[row] - prices[row] / curvatures[row])
+        binds = shortfall > 0
+        settled &= binds == tight[row]
+        tight[row] = binds
+        softness = 1 / curvatures[row] + (give[left] + give[right])
+        prices[left] = prices[right] = shortfall / softness if binds else 0.0
+    return settled

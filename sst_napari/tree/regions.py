@@ -4,12 +4,13 @@ The compiled loops see an array as rows along its last axis, and find a row's ne
 the other axes from the shape. So one loop serves planes and volumes.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from sst_napari.arrays import Array, compiled
+from sst_napari.arrays import Array, compiled, kernel_helper
 from sst_napari.errors import InputError
 
 Spacing = Sequence[float] | Array | None
@@ -36,7 +37,7 @@ class Regions:
         (rows, lengths), axes = as_rows(self.labels), self.labels.ndim
         sums = np.zeros((self.count, 1 + axes))
         boxes = np.tile(np.array([*self.labels.shape, *[0] * axes], np.int64), (self.count, 1))
-        _add_moments(rows, lengths, sums, boxes)
+        _add_moments(rows, lengths, sums, boxes, np.empty_like(lengths))
         return sums, boxes
 
     @cached_property
@@ -58,12 +59,25 @@ class Regions:
     @cached_property
     def inner_pixels(self) -> Array:
         """The flat index of the pixel of each region that is nearest to its centre."""
-        return _nearest_to_centres(*as_rows(self.labels), self.centres, self.scale)
+        rows, lengths = as_rows(self.labels)
+        least, pixels = np.full(self.count, np.inf), np.zeros(self.count, np.int64)
+        place = np.empty_like(lengths)
+        _nearest_to_centres(rows, lengths, self.centres, self.scale, place, least, pixels)
+        return pixels
 
     @cached_property
     def cracks(self) -> tuple[Array, Array]:
         """The flat indices of the two pixels on either side of every unit of border."""
-        return _cracks(*as_rows(self.labels))
+        flat, shape = self.labels.ravel(), self.labels.shape
+        before, after = [], []
+        for axis, length in enumerate(shape):
+            step = math.prod(shape[axis + 1 :])
+            differs = np.empty(flat.size, bool)
+            np.not_equal(flat[:-step], flat[step:], out=differs[:-step])
+            differs.reshape(-1, length, step)[:, -1] = False  # Those have no next pixel.
+            before.append(np.flatnonzero(differs))
+            after.append(before[-1] + step)
+        return np.concatenate(before), np.concatenate(after)
 
     @cached_property
     def crack_sizes(self) -> Array:
@@ -129,26 +143,33 @@ def unique_pairs(one: Array, other: Array, count: int) -> tuple[Array, Array]:
 
 def connected_pieces(labels: Array) -> Array:
     """Number the pieces of equal label from 0, in reading order. Pixels connect by their sides."""
-    return _connected_pieces(*as_rows(labels)).reshape(labels.shape)
+    rows, lengths = as_rows(np.ascontiguousarray(labels))
+    pieces = np.empty(rows.shape, np.int32)
+    # A place for each run of equal labels along a row. Only the part in use is ever paged in.
+    links, ends = np.empty(rows.size, np.int32), np.empty(rows.size, np.int32)
+    _connect_runs(rows, lengths, pieces, links, ends)
+    return pieces.reshape(labels.shape)
 
 
 def paint(labels: Array, values: Array) -> Array:
     """Return `values[labels]`, without NumPy's copy of the indices."""
-    return _paint(as_rows(labels)[0], values).reshape(labels.shape)
+    painted = np.empty(labels.shape, values.dtype)
+    _paint(labels.ravel(), values, painted.ravel())
+    return painted
 
 
-@compiled
+@kernel_helper
 def find_root(links: Array, item: int) -> int:
-    """Union-find's look-up, with path halving."""
+    """Find an item's root in a union-find forest, and halve the path to it."""
     while links[item] != item:
         links[item] = links[links[item]]
         item = links[item]
     return item
 
 
-@compiled
+@kernel_helper
 def row_place(row: int, lengths: Array, axis: int) -> tuple[int, int]:
-    """A row's index along one of the leading axes, and how many rows one step along it is."""
+    """Find a row's index along one of the leading axes, and how many rows a step along it is."""
     step = 1
     for later in range(axis + 1, len(lengths)):
         step *= lengths[later]
@@ -156,18 +177,16 @@ def row_place(row: int, lengths: Array, axis: int) -> tuple[int, int]:
 
 
 @compiled
-def _connected_pieces(labels: Array, lengths: Array) -> Array:
+def _connect_runs(labels: Array, lengths: Array, pieces: Array, links: Array, ends: Array) -> None:
     height, width = labels.shape
-    pieces = np.empty((height, width), np.int32)
-    links = np.empty(height * width, np.int32)  # Only the part in use is ever paged in.
-    ends, runs = np.empty(height * width, np.int32), 0
+    runs = 0
     for row in range(height):
-        own, numbers, label = labels[row], pieces[row], labels[row, 0]
+        label = labels[row, 0]
         for column in range(width):
-            if own[column] != label:
-                links[runs], ends[runs], label = runs, column, own[column]
+            if labels[row, column] != label:
+                links[runs], ends[runs], label = runs, column, labels[row, column]
                 runs += 1
-            numbers[column] = runs
+            pieces[row, column] = runs
         links[runs], ends[runs] = runs, width
         runs += 1
         for axis in range(len(lengths)):
@@ -175,7 +194,7 @@ def _connected_pieces(labels: Array, lengths: Array) -> Array:
             column = 0 if index else width
             while column < width:
                 mine, theirs = pieces[row, column], pieces[row - step, column]
-                if own[column] == labels[row - step, column]:
+                if labels[row, column] == labels[row - step, column]:
                     one, other = find_root(links, mine), find_root(links, theirs)
                     links[max(one, other)] = min(one, other)
                 column = min(ends[mine], ends[theirs])
@@ -189,22 +208,18 @@ def _connected_pieces(labels: Array, lengths: Array) -> Array:
     for row in range(height):
         for column in range(width):
             pieces[row, column] = links[pieces[row, column]]
-    return pieces
 
 
 @compiled
-def _paint(labels: Array, values: Array) -> Array:
-    painted = np.empty(labels.shape, values.dtype)
-    for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            painted[row, column] = values[labels[row, column]]
-    return painted
+def _paint(labels: Array, values: Array, painted: Array) -> None:
+    for pixel in range(len(labels)):
+        painted[pixel] = values[labels[pixel]]
 
 
 @compiled
-def _add_moments(labels: Array, lengths: Array, sums: Array, boxes: Array) -> None:
+def _add_moments(labels: Array, lengths: Array, sums: Array, boxes: Array, place: Array) -> None:
     height, width = labels.shape
-    last, axes, place = len(lengths), len(lengths) + 1, np.empty(len(lengths), np.int64)
+    last, axes = len(lengths), len(lengths) + 1
     for row in range(height):
         for axis in range(last):
             place[axis] = row_place(row, lengths, axis)[0]
@@ -233,9 +248,16 @@ def _add_up(labels: Array, values: Array, sums: Array) -> Array:
 
 
 @compiled
-def _nearest_to_centres(labels: Array, lengths: Array, centres: Array, scale: Array) -> Array:
-    least, pixels = np.full(len(centres), np.inf), np.zeros(len(centres), np.int64)
-    last, place = len(lengths), np.zeros(len(lengths))
+def _nearest_to_centres(
+    labels: Array,
+    lengths: Array,
+    centres: Array,
+    scale: Array,
+    place: Array,
+    least: Array,
+    pixels: Array,
+) -> None:
+    last = len(lengths)
     for row in range(labels.shape[0]):
         for axis in range(last):
             place[axis] = row_place(row, lengths, axis)[0]
@@ -244,28 +266,9 @@ def _nearest_to_centres(labels: Array, lengths: Array, centres: Array, scale: Ar
             start, label = stop, labels[row, stop]
             while stop < labels.shape[1] and labels[row, stop] == label:
                 stop += 1
-            column = min(max(int(np.ceil(centres[label, last] - 0.5)), start), stop - 1)
+            column = min(max(math.ceil(centres[label, last] - 0.5), start), stop - 1)
             square = ((column - centres[label, last]) * scale[last]) ** 2
             for axis in range(last):
                 square += ((place[axis] - centres[label, axis]) * scale[axis]) ** 2
             if square < least[label]:
                 least[label], pixels[label] = square, row * labels.shape[1] + column
-    return pixels
-
-
-@compiled
-def _cracks(labels: Array, lengths: Array) -> tuple[Array, Array]:
-    height, width = labels.shape
-    before, after = [], []
-    for row in range(height):
-        for column in range(width - 1):
-            if labels[row, column] != labels[row, column + 1]:
-                before.append(row * width + column)
-                after.append(row * width + column + 1)
-        for axis in range(len(lengths)):
-            index, step = row_place(row, lengths, axis)
-            for column in range(width if index + 1 < lengths[axis] else 0):
-                if labels[row, column] != labels[row + step, column]:
-                    before.append(row * width + column)
-                    after.append((row + step) * width + column)
-    return np.array(before, np.int64), np.array(after, np.int64)

@@ -5,15 +5,17 @@ per superpixel, and a sum over pixel pairs becomes a sum over pairs of kinds.
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sst_napari.arrays import Array, compiled
+from sst_napari.arrays import Array, compiled, kernel_helper
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.numbering import combinations_of, common_runs, renumber
 from sst_napari.tree.pairs import PairSums
+from sst_napari.tree.structure import leaf_spans
 from sst_napari.tree.subsets import sums_by_subsets
 
 UNLABELLED = -1
@@ -22,7 +24,7 @@ KINDS_PER_SUBSET = 150
 
 
 def check_truths(truths: Sequence[ArrayLike] | Array, shape: tuple[int, ...]) -> list[Array]:
-    """The truths as integer arrays of the image's shape. Negative labels are unlabelled."""
+    """Return the truths as integer arrays of the image's shape. Negative labels are unlabelled."""
     if not 1 <= len(truths) <= MAX_ANNOTATORS:
         raise InputError(f"Got {len(truths)} ground truths; pass between 1 and {MAX_ANNOTATORS}.")
     arrays = [np.asarray(truth) for truth in truths]
@@ -57,73 +59,87 @@ class TruthSums:
         """(superpixels, kinds): pixels."""
 
     def pair_sums(self, pairs: Array) -> Array:
-        """Of shape (3, P): a, b and the number of pixel pairs, between pairs of superpixels."""
-        return _between(*_rows(self.counts), self.labels, pairs)
+        """Sum a, b and the number of pixel pairs between pairs of superpixels, as (3, P)."""
+        return _between(self.counts, self.labels, pairs)
 
     def inside_sums(self) -> Array:
-        """Of shape (3, M): the same over the pairs of distinct pixels inside each superpixel."""
+        """Sum the same over the pairs of distinct pixels inside each superpixel, as (3, M)."""
         each = np.arange(self.counts.shape[0])
         labelled = self.counts @ (self.labels >= 0).any(axis=1)
         inside: Array = (self.pair_sums(np.c_[each, each]) - np.outer([1, 0, 1], labelled)) / 2
         return inside
 
     def counted_node_sums(self, children: Array) -> Array:
-        """Of shape (3, M - 1): the same over the pairs that each internal node merges."""
+        """Sum the same over the pairs that each internal node merges, as (3, M - 1)."""
         known = self.labels >= 0
         full = np.flatnonzero(known.all(axis=1))
         is_quicker = len(full) > KINDS_PER_SUBSET * 2 ** known.shape[1]
         if is_quicker and len(full) == np.count_nonzero(known.any(axis=1)):
             return sums_by_subsets(self.counts[:, full], self.labels[full], children)
-        return _at_nodes(*_rows(self.counts), self.labels, children)
+        return _at_nodes(self.counts, self.labels, children)
 
     def node_sums(self, children: Array) -> Array:
         return self.counted_node_sums(children)[:2]
 
     def group_counts(self, groups: Array) -> sparse.csr_array:
-        """`counts` for groups of superpixels."""
+        """Add up `counts` over groups of superpixels."""
         pooling = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
         return pooling @ self.counts
 
     def group_sums(self, groups: Array) -> Array:
         pooled = self.group_counts(groups)
         pairs = np.column_stack(np.triu_indices(pooled.shape[0], 1))
-        sums = _between(*_rows(pooled), self.labels, pairs)
+        sums = _between(pooled, self.labels, pairs)
         return PairSums(pairs, sums[:2]).group_sums(np.arange(pooled.shape[0]))
 
 
-def _rows(counts: sparse.csr_array) -> tuple[Array, Array, Array]:
-    return counts.indptr.astype(np.int64), counts.indices.astype(np.int64), counts.data
-
-
-@compiled
 def _roots(truths: int) -> Array:
-    """By the number of truths that label a pair and that join it: √q, √(1 - q) and 1."""
-    table = np.zeros((truths + 1, truths + 1, 3))
-    for seen in range(1, truths + 1):
-        for same in range(seen + 1):
-            table[seen, same] = np.sqrt(same / seen), np.sqrt(1 - same / seen), 1.0
-    return table
+    """Tabulate √q, √(1 - q) and 1, by the number of truths that label a pair and that join it."""
+    seen, same = np.indices((truths + 1, truths + 1))
+    shares = np.minimum(same / np.maximum(seen, 1), 1)
+    roots = np.dstack([np.sqrt(shares), np.sqrt(1 - shares), np.ones_like(shares)])
+    roots[0] = 0
+    return roots
 
 
-@compiled
+def _between(table: sparse.csr_array, labels: Array, pairs: Array) -> Array:
+    starts = table.indptr.astype(np.int64)
+    spans = np.column_stack([starts[:-1], starts[1:]])
+    sums = np.empty((3, len(pairs)))
+    lists = spans, table.indices.astype(np.int64), table.data
+    _sum_between(lists, labels, _roots(labels.shape[1]), np.array(pairs, np.int64, order="C"), sums)
+    return sums
+
+
+def _at_nodes(table: sparse.csr_array, labels: Array, children: Array) -> Array:
+    """Lay the leaves' lists of kinds out in the tree's order, so that siblings' are adjacent."""
+    places = leaf_spans(children)
+    table = table[np.argsort(places[: len(children) + 1, 0])]
+    lists = table.indptr.astype(np.int64)[places], table.indices.astype(np.int64), table.data
+    sums, found_at = np.empty((3, len(children))), np.full(len(labels), -1)
+    _sum_at_nodes(lists, labels, _roots(labels.shape[1]), children, found_at, sums)
+    return sums
+
+
+Lists: TypeAlias = tuple[Array, Array, Array]
+"""Each region's start and stop in the next two arrays, its kinds of pixel, and their counts."""
+
+
+@kernel_helper
 def _cross(
-    kinds: Array,
-    counts: Array,
-    other_kinds: Array,
-    other_counts: Array,
-    labels: Array,
-    roots: Array,
+    lists: Lists, labels: Array, roots: Array, one: int, other: int
 ) -> tuple[float, float, float]:
+    spans, kinds, counts = lists
     together = apart = total = 0.0
-    for i in range(len(kinds)):
-        for j in range(len(other_kinds)):
+    for i in range(spans[one, 0], spans[one, 1]):
+        for j in range(spans[other, 0], spans[other, 1]):
             seen = same = 0
             for truth in range(labels.shape[1]):
-                one, other = labels[kinds[i], truth], labels[other_kinds[j], truth]
-                both = (one >= 0) & (other >= 0)
+                first, second = labels[kinds[i], truth], labels[kinds[j], truth]
+                both = (first >= 0) & (second >= 0)
                 seen += both
-                same += both & (one == other)
-            pairs = counts[i] * other_counts[j]
+                same += both & (first == second)
+            pairs = counts[i] * counts[j]
             together += pairs * roots[seen, same, 0]
             apart += pairs * roots[seen, same, 1]
             total += pairs * roots[seen, same, 2]
@@ -131,43 +147,29 @@ def _cross(
 
 
 @compiled
-def _between(starts: Array, kinds: Array, counts: Array, labels: Array, pairs: Array) -> Array:
-    roots = _roots(labels.shape[1])
-    sums = np.empty((3, len(pairs)))
+def _sum_between(lists: Lists, labels: Array, roots: Array, pairs: Array, sums: Array) -> None:
     for row in range(len(pairs)):
-        one = slice(starts[pairs[row, 0]], starts[pairs[row, 0] + 1])
-        other = slice(starts[pairs[row, 1]], starts[pairs[row, 1] + 1])
-        sums[:, row] = _cross(kinds[one], counts[one], kinds[other], counts[other], labels, roots)
-    return sums
+        found = _cross(lists, labels, roots, pairs[row, 0], pairs[row, 1])
+        sums[0, row], sums[1, row], sums[2, row] = found
 
 
 @compiled
-def _at_nodes(starts: Array, kinds: Array, counts: Array, labels: Array, children: Array) -> Array:
-    roots = _roots(labels.shape[1])
-    leaves = range(len(children) + 1)
-    node_kinds = [kinds[starts[leaf] : starts[leaf + 1]] for leaf in leaves]
-    node_counts = [counts[starts[leaf] : starts[leaf + 1]] for leaf in leaves]
-    sums = np.empty((3, len(children)))
-    tally, present = np.zeros(len(labels)), np.empty(len(labels), np.int64)
+def _sum_at_nodes(
+    lists: Lists, labels: Array, roots: Array, children: Array, found_at: Array, sums: Array
+) -> None:
+    """Each node's list takes the place of its left child's, with the right one's added to it."""
+    spans, kinds, counts = lists
     for row in range(len(children)):
-        left, right = children[row]
-        sums[:, row] = _cross(
-            node_kinds[left],
-            node_counts[left],
-            node_kinds[right],
-            node_counts[right],
-            labels,
-            roots,
-        )
-        found = 0
-        for child in (left, right):
-            for kind, count in zip(node_kinds[child], node_counts[child]):  # noqa: B905
-                if tally[kind] == 0:
-                    present[found] = kind
-                    found += 1
-                tally[kind] += count
-            node_kinds[child], node_counts[child] = kinds[:0], counts[:0]
-        node_kinds.append(present[:found].copy())
-        node_counts.append(tally[present[:found]])
-        tally[present[:found]] = 0
-    return sums
+        node, left, right = len(children) + 1 + row, children[row, 0], children[row, 1]
+        sums[0, row], sums[1, row], sums[2, row] = _cross(lists, labels, roots, left, right)
+        start, stop = spans[left, 0], spans[left, 1]
+        for at in range(start, stop):
+            found_at[kinds[at]] = at
+        for at in range(spans[right, 0], spans[right, 1]):
+            earlier = found_at[kinds[at]]
+            if start <= earlier < stop and kinds[earlier] == kinds[at]:
+                counts[earlier] += counts[at]
+            else:
+                kinds[stop], counts[stop] = kinds[at], counts[at]
+                stop += 1
+        spans[node, 1] = stop
