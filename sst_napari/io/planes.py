@@ -19,6 +19,8 @@ MAX_GUESSED_CHANNELS = 8
 """A longer axis holds channels only if the user or the file says so."""
 PATCH, PATCHES = 512, 8
 """Statistics of a huge plane come from this many squares of this side, down and across."""
+BLOCK_PIXELS = 2**17
+"""So many are scaled at a time, which keeps the work in the processor's cache."""
 
 
 def as_plane(image: ArrayLike, channel_axis: int | None = None, *, alpha: bool = True) -> Array:
@@ -86,11 +88,17 @@ class Scale:
 
         One channel is grey. Any more are dealt out to red, green and blue.
         """
-        scaled = [
-            _to_bytes(pixels[..., channel], *limits)
-            for channel, limits in zip(self.channels, self.ranges, strict=True)
-        ]
-        return np.stack([reduce(np.maximum, scaled[k::3] or scaled) for k in range(3)], axis=-1)
+        converters = [_converter(pixels.dtype, *limits) for limits in self.ranges]
+        picture = np.empty((*pixels.shape[:-1], 3), np.uint8)
+        step = max(1, BLOCK_PIXELS // max(1, math.prod(pixels.shape[1:-1])))
+        for top in range(0, len(pixels), step):
+            block = pixels[top : top + step]
+            scaled = [f(block[..., k]) for f, k in zip(converters, self.channels, strict=True)]
+            for colour in range(3):
+                picture[top : top + step, ..., colour] = reduce(
+                    np.maximum, scaled[colour::3] or scaled
+                )
+        return picture
 
 
 def to_colour(plane: Array, channels: Sequence[int] | None = None) -> Array:
@@ -175,7 +183,11 @@ def _blank_channels(sample: Array, channels: list[int]) -> dict[int, str]:
     shares = {k: noise.coherence(_filled(thinned(sample[..., k]))) for k in channels}
     least = 0.2 if max(shares.values()) >= noise.CLEAR else 0.1
     found, grid = {}, patches(sample.shape)
+    middle = tuple(slice(max(n - PATCH, 0) // 2, (n + PATCH) // 2) for n in sample.shape[:2])
     for channel in (k for k in channels if shares[k] < 0.8):
+        # The middle alone clears most channels, at a small part of the cost.
+        if not noise.why_blank(_filled(sample[..., channel][middle]), least):
+            continue
         values = np.block([[sample[..., channel][region] for region in row] for row in grid])
         if reason := noise.why_blank(_filled(values), least):
             found[channel] = reason
@@ -256,15 +268,13 @@ def _range(values: Array, percentiles: tuple[float, float], step: int) -> _Range
     return limits
 
 
-def _to_bytes(values: Array, low: float, middle: float, high: float) -> Array:
-    def scale(part: Array) -> Array:
-        part = np.where(np.isfinite(part), part, middle)
+def _converter(kind: np.dtype, low: float, middle: float, high: float) -> Callable[[Array], Array]:
+    """Make the function that scales one channel's values, of this type, to bytes."""
+
+    def scale(values: Array) -> Array:
+        values = np.where(np.isfinite(values), values.astype(np.float64), middle)
         # The odd offset keeps rounding off exact ties, which would differ between types.
-        levels = (part - low) * (255 / (high - low or 1)) + 0.4999
+        levels = (values - low) * (255 / (high - low or 1)) + 0.4999
         return np.asarray(np.clip(levels, 0, 255), np.uint8)
 
-    if values.dtype in (np.uint8, np.uint16):
-        looked_up: Array = scale(np.arange(np.iinfo(values.dtype).max + 1.0))[values]
-        return looked_up
-    blocks = np.array_split(values, max(1, min(len(values), values.size // 2**18)))
-    return np.concatenate([scale(block.astype(np.float64)) for block in blocks])
+    return scale(np.arange(np.iinfo(kind).max + 1)).take if kind in (np.uint8, np.uint16) else scale
