@@ -16,7 +16,7 @@ from sst_napari.tree import storage
 from sst_napari.tree.best_cut import best_cut
 from sst_napari.tree.bias import find_bias
 from sst_napari.tree.pieces import CommonPieces
-from sst_napari.tree.regions import paint
+from sst_napari.tree.regions import Regions, paint
 from sst_napari.tree.structure import common_ancestors
 from sst_napari.tree.tree import Tree, tree_from_arrays
 from sst_napari.tree.validation import check_draws
@@ -79,6 +79,11 @@ class Mixture:
     def superpixels(self) -> Array:
         """The pieces that all the trees' superpixels cut the image into, numbered from 0."""
         return self._pieces.regions.labels
+
+    @property
+    def regions(self) -> Regions:
+        """The sizes and contacts of `superpixels`."""
+        return self._pieces.regions
 
     @property
     def areas(self) -> Array:

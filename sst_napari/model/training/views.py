@@ -48,8 +48,8 @@ def scene_view(view: View, number: int, random: np.random.Generator) -> View:
     """View 0 is the scene, view 1 its mirror image, and the others are tilted, tinted crops."""
     shape = view.picture.shape[0], view.picture.shape[1]
     if number >= 2:
-        zoom, angle = random.uniform(1.15, 1.45), random.uniform(-0.08, 0.08)
-        view = _warp(view, shape, zoom, angle, random)
+        zoom = random.uniform(1.03, 1.45)
+        view = _warp(view, shape, zoom, random.uniform(-1, 1) * min((zoom - 1) / 2, 0.1), random)
         tinted = Image.fromarray(view.picture)
         for kind in (ImageEnhance.Color, ImageEnhance.Contrast, ImageEnhance.Brightness):
             tinted = kind(tinted).enhance(random.uniform(0.75, 1.25))
