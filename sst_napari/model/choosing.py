@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
-from skimage.color import rgb2hsv
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
+from sst_napari.files import write_whole
 from sst_napari.io.images import LazyImage
-from sst_napari.model.field.zooming import busiest_part, object_chances
+from sst_napari.model.cache import cached
+from sst_napari.model.field.zooming import busiest_part
 from sst_napari.model.loading import load_model
 from sst_napari.progress import Progress, silent, tracked
 
@@ -39,7 +40,7 @@ class Choice:
     pictures: int
 
     def summary(self) -> str:
-        """Which model is used and why, in a sentence or two."""
+        """Say which model is used and why, in a sentence or two."""
         subject = "this picture" if self.pictures == 1 else "these pictures"
         if self.looked_at < self.pictures:
             subject = f"the {self.looked_at} of {self.pictures} pictures that were looked at"
@@ -97,43 +98,26 @@ def choose_model(
 
 
 def model_for(image: Array | LazyImage, channels: Sequence[int | str] | None = None) -> str | None:
-    """The shipped model that suits one picture, or None if it is blank or could be either.
+    """Name the shipped model that suits one picture, or None if it is blank or could be either.
 
-    A picture is a field of nuclei if those that are found in it explain most of its edges.
+    The answer is cached, so that a second run over the same files loads no network.
     """
     names: Sequence[str] = ()
     if isinstance(image, LazyImage):
-        names = image.channel_names
-        middle = [length // 2 for length in image.stack_shape]
+        names, middle = image.channel_names, [length // 2 for length in image.stack_shape]
         plane = busiest_part(lambda box: image.read(middle, (box[0], box[1])), image.shape)
     else:
         plane = busiest_part(image.__getitem__, image.shape[:-1])
     nuclei = _shipped("nuclei")
-    picture = nuclei.with_options(channels=channels).config.imaging.picture_of(plane, names)
-    picture = busiest_part(picture.__getitem__, picture.shape[:2], SIDE)
-    if min(picture.shape[:2]) < 8:
-        return None
-    tree = nuclei.predict(picture)
-    found, chances = tree.segmentation() > 0, object_chances(tree)[1]
-    smooth = ndimage.gaussian_filter(picture.astype(np.float32), (1.5, 1.5, 0))
-    energy = np.square(np.gradient(smooth, axis=(0, 1))).sum(axis=(0, -1))
-    edges = energy[ndimage.maximum_filter(found, 7)].sum() / (energy.sum() + 1e-9)
-    sureness = chances.mean() if len(chances) else 0
-    if sureness > 0.87 and edges > 0.8:
-        return "nuclei"
-    hue, saturation, brightness = rgb2hsv(picture[::2, ::2]).reshape(-1, 3).T
-    coloured = saturation > 0.1
-    is_dark = np.median(brightness) < 0.2
-    purple = np.sum(coloured & ((hue > 0.66) | (hue < 0.02)))
-    is_stained = not is_dark and purple > 0.9 * coloured.sum() and coloured.mean() > 0.1
-    if (is_dark or is_stained) and sureness > 0.78 and edges > 0.6:
-        shade = smooth.sum(axis=-1).ravel()
-        if not found.all() and np.corrcoef(shade, found.ravel())[0, 1] ** 2 > 0.45:
-            return "nuclei"
-    if is_stained and len(chances) >= 5:
-        return "tissue"
-    is_grey = not coloured.any()
-    if is_grey and len(chances) >= 100 and sureness > 0.7 and edges > 0.6:
-        return "nuclei"
-    is_blank = smooth.std(axis=(0, 1)).max() <= 0.3 * picture.std(axis=(0, 1)).max()
-    return None if is_blank or is_stained or (is_grey and (is_dark or edges > 0.6)) else DEFAULT
+
+    def look() -> str:
+        picture = nuclei.with_options(channels=channels).config.imaging.picture_of(plane, names)
+        picture = busiest_part(picture.__getitem__, picture.shape[:2], SIDE)
+        if min(picture.shape[:2]) < 8:
+            return ""
+        from sst_napari.model.looks import measure_look
+
+        return measure_look(picture, nuclei.predict(picture)).suited_model() or ""
+
+    key = [f"choice {nuclei.fingerprint} {channels} {names}", plane]
+    return cached(key, look, lambda name, path: write_whole(path, name), Path.read_text) or None
