@@ -115,9 +115,9 @@ class Regions:
 
     def means(self, values: Array) -> Array:
         """Average a map over each region."""
-        rows = as_rows(self.labels)[0]
-        means: Array = _add_up(rows, values.reshape(rows.shape), np.zeros(self.count)) / self.areas
-        return means
+        sums = np.zeros(self.count)
+        _add_up(self.labels.ravel(), values.ravel(), sums)
+        return np.asarray(sums / self.areas)
 
 
 def pixel_sides(spacing: Spacing, dimensions: int) -> Array:
@@ -239,12 +239,15 @@ def _add_moments(labels: Array, lengths: Array, sums: Array, boxes: Array, place
 
 
 @compiled
-def _add_up(labels: Array, values: Array, sums: Array) -> Array:
-    """`np.bincount`, without its two copies of the image at eight bytes a pixel."""
-    for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            sums[labels[row, column]] += values[row, column]
-    return sums
+def _add_up(labels: Array, values: Array, sums: Array) -> None:
+    """Sum as `np.bincount` does, but a run at a time and with no copies of the image."""
+    label, total = labels[0], 0.0
+    for pixel in range(len(labels)):
+        if labels[pixel] != label:
+            sums[label] += total
+            label, total = labels[pixel], 0.0
+        total += values[pixel]
+    sums[label] += total
 
 
 @compiled

@@ -71,16 +71,23 @@ def _texture(picture: Array) -> Array:
     return np.asarray(TEXTURE_WEIGHT * np.sqrt(slopes.mean(axis=0)))
 
 
-def drain(heights: Array, spacing: Spacing = None) -> Array:
-    """Find, for each pixel, the flat index of the minimum that steepest descent takes it to."""
+def drain(heights: Array, spacing: Spacing = None, starts: Array | None = None) -> Array:
+    """Find, for each pixel, the flat index of the minimum that steepest descent takes it to.
+
+    With `starts`, which are flat indices, only those pixels are followed and returned.
+    """
     rows, lengths = as_rows(np.ascontiguousarray(heights, np.float32))
     links, nearness = np.arange(rows.size, dtype=np.int32), 1 / pixel_sides(spacing, heights.ndim)
-    _drain(rows.ravel(), lengths, nearness, links, np.empty(rows.shape[1]))
-    return links.reshape(heights.shape)
+    _link_downhill(rows.ravel(), lengths, nearness, links, np.empty(rows.shape[1]))
+    ends = links if starts is None else starts.astype(np.int32)
+    _follow(links, ends)
+    return ends.reshape(heights.shape) if starts is None else ends
 
 
 @compiled
-def _drain(flat: Array, lengths: Array, nearness: Array, links: Array, steepest: Array) -> None:
+def _link_downhill(
+    flat: Array, lengths: Array, nearness: Array, links: Array, steepest: Array
+) -> None:
     width, last = len(steepest), len(lengths)
     for row in range(len(flat) // width):
         steepest[:] = 0
@@ -101,5 +108,9 @@ def _drain(flat: Array, lengths: Array, nearness: Array, links: Array, steepest:
                 better = (slope > slopes[at]) | (backwards & (slope == slopes[at]))
                 slopes[at] = max(slope, slopes[at])
                 chosen[at] = start + shift + at if better else chosen[at]
-    for here in range(flat.size):
-        links[here] = find_root(links, here)
+
+
+@compiled
+def _follow(links: Array, pixels: Array) -> None:
+    for at in range(len(pixels)):
+        pixels[at] = find_root(links, pixels[at])

@@ -16,8 +16,15 @@ from sst_napari.tree.evidence import Evidence
 from sst_napari.tree.levels import level_tree
 from sst_napari.tree.linkage import link_regions
 from sst_napari.tree.pairs import Affinities
+from sst_napari.tree.reconcile import lower_parents
 from sst_napari.tree.regions import Regions, Spacing, connected_pieces, paint
-from sst_napari.tree.structure import common_ancestors, cut_into, segment_roots, subtree_sums
+from sst_napari.tree.structure import (
+    common_ancestors,
+    cut_into,
+    marginals_of,
+    segment_roots,
+    subtree_sums,
+)
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.watershed import boundary_hierarchy, drain
 
@@ -54,16 +61,9 @@ def decode(
 
     if isinstance(superpixels, Regions):
         return tree_over(superpixels)
-    if kind == "thin":
-        pieces = np.where(
-            found | (maps[INSIDE] > FAINT), 2 * _grid(depth.shape, THIN_CELL) + found, -1
-        )
-    elif kind == "dense":
-        pieces = drain(ndimage.uniform_filter(maps[BOUNDARY], 3) - 0.3 * depth, spacing)
-    else:
-        pieces = _hills(maps[INSIDE], depth, found, settings.level, spacing)
-    pieces = np.where(pieces < 0, -1 - _grid(depth.shape, BACKGROUND_CELL), pieces)
-    regions = Regions(connected_pieces(pieces), spacing)
+    regions = Regions(
+        connected_pieces(_pieces(maps, depth, found, settings.level, kind, spacing)), spacing
+    )
     if superpixels and superpixels > regions.count:
         side = int((depth.size / superpixels) ** (1 / depth.ndim))
         cells = regions.labels.astype(np.int64) * 2**depth.ndim + _grid(depth.shape, max(side, 1))
@@ -71,39 +71,53 @@ def decode(
     count = superpixels or MAX_SUPERPIXELS
     if regions.count > count:
         solid = regions.means(found.view(np.uint8)) > 0.5
-        groups = cut_into(_hierarchy(regions, solid, maps, depth, kind), count)
+        children = _hierarchy(regions, solid, regions.means(maps[INSIDE]), maps, depth, kind)
+        groups = cut_into(children, count)
         regions = Regions(paint(regions.labels, groups.astype(np.int32)), spacing)
     return tree_over(regions)
 
 
 def _smoothed(values: Array) -> Array:
-    """The mean over 3×3 pixels of each plane, several times faster than SciPy's."""
+    """Average over 3×3 pixels of each plane, several times faster than SciPy does."""
     padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "edge")
-    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
-    return np.asarray((rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9)
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :]
+    rows += padded[..., 2:, :]
+    means: Array = rows[..., :-2] + rows[..., 1:-1]
+    means += rows[..., 2:]
+    means /= 9
+    return means
 
 
 def _grid(shape: tuple[int, ...], side: int) -> Array:
-    """A chequerboard in which no two neighbouring cells have the same value."""
+    """Make a chequerboard in which no two neighbouring cells have the same value."""
     cells = np.zeros((1,) * len(shape), np.int32)
     for index in np.ix_(*(np.arange(size, dtype=np.int32) for size in shape)):
         cells = cells * 2 + index // side % 2
     return cells
 
 
-def _hills(inside: Array, depth: Array, found: Array, level: float, spacing: Spacing) -> Array:
-    """The flat index of the top of each pixel's hill, and -1 in the background."""
-    hills = drain(-depth, spacing)
-    seen = np.flatnonzero(inside > FAINT / 2)
-    tops, chances = hills.ravel()[seen], inside.ravel()[seen]
-    highest = highest_in(tops, chances, hills.size)[tops]
-    kept = found.copy()
-    kept.ravel()[seen[(highest > FAINT) & (highest <= level) & (chances > highest / 2)]] = True
-    return np.where(kept, hills, -1)
+def _pieces(
+    maps: Array, depth: Array, found: Array, level: float, kind: Kind | None, spacing: Spacing
+) -> Array:
+    """Label the pixels so that the connected pieces of each label are the superpixels."""
+    if kind == "dense":
+        return drain(ndimage.uniform_filter(maps[BOUNDARY], 3) - 0.3 * depth, spacing)
+    pieces = -1 - _grid(depth.shape, BACKGROUND_CELL)
+    if kind == "thin":
+        seen = found | (maps[INSIDE] > FAINT)
+        return np.where(seen, 2 * _grid(depth.shape, THIN_CELL) + found, pieces)
+    # Most of a field is background, whose pixels need not be followed to their hills' tops.
+    seen = np.flatnonzero(found | (maps[INSIDE] > FAINT / 2))
+    tops, chances = drain(-depth, spacing, seen), maps[INSIDE].ravel()[seen]
+    highest = highest_in(tops, chances, depth.size)[tops]
+    is_faint = (highest > FAINT) & (highest <= level) & (chances > highest / 2)
+    kept = is_faint | found.ravel()[seen]
+    pieces.ravel()[seen[kept]] = tops[kept]
+    return pieces
 
 
 def _hierarchy(
-    regions: Regions, solid: Array, maps: Array, depth: Array, kind: Kind | None
+    regions: Regions, solid: Array, chances: Array, maps: Array, depth: Array, kind: Kind | None
 ) -> Array:
     """Join the background first, then pieces of objects, and last the objects to the background."""
     if kind == "dense":
@@ -111,7 +125,7 @@ def _hierarchy(
     lengths, sides = regions.edge_lengths, solid[regions.edges]
     towards = 1.001 * lengths - regions.edge_sums(1 - depth)
     against = 1.002 * lengths - towards + regions.edge_sums(maps[BOUNDARY])
-    sureness = (regions.means(maps[INSIDE]) * solid)[regions.edges].max(axis=1)
+    sureness = (chances * solid)[regions.edges].max(axis=1)
     against = np.where(sides.all(axis=1), against, 1e9 * sides.any(axis=1) * sureness * lengths)
     towards = np.where(sides.all(axis=1), towards, lengths)
     return link_regions(regions.areas, regions.edges, lengths > 0, against, towards, 1.0, 0.0)[0]
@@ -126,11 +140,12 @@ def _link(
     kind: Kind | None,
 ) -> Tree:
     """The tree over regions, of which the `solid` ones are parts of objects."""
-    count, children = regions.count, _hierarchy(regions, solid, maps, depth, kind)
+    count, chances = regions.count, regions.means(maps[INSIDE])
+    children = _hierarchy(regions, solid, chances, maps, depth, kind)
     rows = common_ancestors(children, *regions.edges.T) - count
     areas = subtree_sums(children, regions.areas)
     is_solid = subtree_sums(children, (~solid).astype(float)) == 0
-    inside = subtree_sums(children, regions.means(maps[INSIDE]) * regions.areas) / areas
+    inside = subtree_sums(children, chances * regions.areas) / areas
     peaks = _subtree_highest(children, highest_in(regions.labels.ravel(), depth.ravel(), count))
 
     merges: Array
@@ -183,18 +198,18 @@ def presence_odds(inside: Array, peaks: Array) -> Array:
     return np.asarray(15.5 * inside + 3 * peaks - 13.3)
 
 
-@compiled
 def _subtree_highest(children: Array, leaf_values: Array) -> Array:
-    highest = np.concatenate((leaf_values, leaf_values[1:]))
-    for row, (left, right) in enumerate(children):
-        highest[len(leaf_values) + row] = max(highest[left], highest[right])
-    return highest
+    highest = np.concatenate((leaf_values, leaf_values[1:]), dtype=float)
+    _highest_upwards(children, highest)
+    return highest.astype(leaf_values.dtype)
 
 
 @compiled
+def _highest_upwards(children: Array, highest: Array) -> None:
+    for row in range(len(children)):
+        highest[len(children) + 1 + row] = max(highest[children[row, 0]], highest[children[row, 1]])
+
+
 def _feasible(children: Array, chances: Array) -> Array:
-    """Marginals that obey equation 3 by lowering parents only, so that objects stay independent."""
-    marginals = np.ones(2 * len(children) + 1)
-    for row, (left, right) in enumerate(children):
-        marginals[len(children) + 1 + row] = min(chances[row], marginals[left] * marginals[right])
-    return marginals
+    """Make marginals obey equation 3 by lowering parents only, so that objects stay independent."""
+    return marginals_of(children, lower_parents(children, chances))

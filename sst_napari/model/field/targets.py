@@ -13,7 +13,7 @@ DEEPEST = 64.0
 
 
 def border_distances(labels: Array, z_step: float = 1.0) -> Array:
-    """Each object pixel's Euclidean distance to another label.
+    """Measure each object pixel's Euclidean distance to another label.
 
     Neither the array's edge nor an unknown pixel is a border: the object may go on there.
     In a volume, the planes are `z_step` pixels apart.
@@ -22,13 +22,14 @@ def border_distances(labels: Array, z_step: float = 1.0) -> Array:
     for axis, size in enumerate(labels.shape):
         lines = (math.prod(labels.shape[:axis]), size, -1)
         side = float(z_step) if axis < labels.ndim - 2 else 1.0
-        squares = _nearest_along(labels.reshape(lines), squares.reshape(lines), side)
+        before, squares = squares.reshape(lines), np.empty(labels.size, np.float32)
+        _nearest_along(labels.reshape(lines), before, side, squares.reshape(lines))
     distances: Array = np.sqrt(squares).reshape(labels.shape)
     return distances
 
 
 def make_targets(labels: Array, z_step: float = 1.0, widen: bool = True) -> tuple[Array, Array]:
-    """The three maps (3, *shape) of one mask, and the radius of the object at each pixel.
+    """Make the three maps (3, *shape) of one mask, and the radius of the object at each pixel.
 
     Label 0 is background. Depth runs from 0 at an object's border to 1 in its middle, so it does
     not depend on the object's size.
@@ -45,9 +46,8 @@ def make_targets(labels: Array, z_step: float = 1.0, widen: bool = True) -> tupl
 
 
 @compiled
-def _nearest_along(labels: Array, squares: Array, side: float) -> Array:
-    """One pass of the separable distance transform, along the middle axis."""
-    found = squares.copy()
+def _nearest_along(labels: Array, squares: Array, side: float, found: Array) -> None:
+    """Make one pass of the separable distance transform, along the middle axis."""
     size = labels.shape[1]
     for i, j, k in np.ndindex(labels.shape):
         best, step = float(squares[i, j, k]), 1
@@ -59,13 +59,17 @@ def _nearest_along(labels: Array, squares: Array, side: float) -> Array:
                     best = min(best, (step * side) ** 2 + beyond)
             step += 1
         found[i, j, k] = best
-    return found
+
+
+def highest_in(groups: Array, values: Array, count: int) -> Array:
+    """Find each group's highest value, or 0, as `np.maximum.at` would but with no copies."""
+    highest = np.zeros(count, np.float32)
+    _raise_to(highest, np.asarray(groups, np.int32), np.asarray(values, np.float32))
+    return highest
 
 
 @compiled
-def highest_in(groups: Array, values: Array, count: int) -> Array:
-    """Each group's highest value, or 0; as `np.maximum.at`, without its copy of the indices."""
-    highest = np.zeros(count, np.float32)
-    for index, group in enumerate(groups):
-        highest[group] = max(highest[group], values[index])
-    return highest
+def _raise_to(highest: Array, groups: Array, values: Array) -> None:
+    for index in range(len(groups)):
+        if values[index] > highest[groups[index]]:
+            highest[groups[index]] = values[index]
