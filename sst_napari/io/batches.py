@@ -54,6 +54,7 @@ class _Done:
     description: str
     channels: Sequence[str] | None
     """None if the result was there already."""
+    has_replaced: bool = False
 
 
 def run_batch(
@@ -111,7 +112,10 @@ def _check_folder(folder: Path) -> None:
 def find_sources(
     inputs: Sequence[str | Path], folder: Path
 ) -> tuple[dict[Path, None], dict[Path, str]]:
-    """Masks and earlier results are passed over in a folder, and read if they are named."""
+    """Find the images to read, and the reason for passing over each other file.
+
+    Masks and earlier results are passed over in a folder, and read if they are named.
+    """
     given = [p.resolve() if p.is_dir() else p.parent.resolve() / p.name for p in map(Path, inputs)]
     found, named = find_images(given), set(given)
     results = {path for path in found.images if path.parent == folder and result_mark(path)}
@@ -128,7 +132,7 @@ def find_sources(
 
 
 def _name_outputs(sources: dict[Path, None], folder: Path) -> dict[Path, str]:
-    """A file whose result would replace an input keeps its suffix in the name."""
+    """Name each result. One that would replace an input keeps the input's suffix in its name."""
     taken = {str(source).casefold() for source in sources}
     names = {}
     for source, name in zip(sources, distinct_names(list(sources)), strict=True):
@@ -161,7 +165,7 @@ def _run(shared: tuple[Work, str, View], task: _Task) -> _Done:
     key = fingerprint(task.content or content_key(task.source), settings, repr(view))
     title = f"{image.path.name}, scene {image.scene}" if task.image else image.path.name
     title += f" '{image.scene_name}'" if task.image and image.scene_name else ""
-    if key in task.output.earlier().values():
+    if key in (earlier := task.output.earlier()).values():
         return _Done(title, None)
     with task.output.staged() as hidden:
         try:
@@ -169,7 +173,7 @@ def _run(shared: tuple[Work, str, View], task: _Task) -> _Done:
         except InputError as error:
             is_named = str(task.source) in str(error)
             raise error if is_named else type(error)(f"{task.source}: {error}") from None
-    return _Done(f"{title}: {image.describe()}", channels)
+    return _Done(f"{title}: {image.describe()}", channels, bool(earlier))
 
 
 def _only_image(source: Path, view: View) -> LazyImage:
@@ -180,11 +184,16 @@ def _only_image(source: Path, view: View) -> LazyImage:
 
 
 def _describe(done: dict[str, _Done]) -> list[str]:
-    """A line for each image that was read, and one for each choice of channels."""
+    """Write a line for each image that was read, each choice of channels, and what was replaced."""
     new = {name: result for name, result in done.items() if result.channels is not None}
     lines = [f"Read {result.description}." for result in new.values()]
     if len(lines) > LISTED:
         lines = [f"Read {counted(len(new), 'image')}: {some_of(list(new))}."]
+    if replaced := [name for name, result in new.items() if result.has_replaced]:
+        lines.append(
+            f"Replaced the earlier results of {some_of(replaced, 5)}, "
+            "which came from other weights, options or pixels."
+        )
     choices = defaultdict(list)
     for name, result in new.items():
         for choice in filter(None, dict.fromkeys(result.channels or ())):
