@@ -48,6 +48,7 @@ def measure(
     ending: masks.Ending = "",
     foreground: masks.Foreground = False,
     channel_axis: console.Axis = None,
+    level: console.Level = 0,
 ) -> None:
     """Write each object's size, position, shape and intensities to one CSV file."""
     from sst_napari.study.measuring import measure_files, measure_study
@@ -61,7 +62,7 @@ def measure(
             f"{images} is not a study; name the labels after the images, even if they share a "
             "folder: measure IMAGES LABELS."
         )
-    if labels is None and (ending or volumes is not None or options != as_usual):
+    if labels is None and (ending or level or volumes is not None or options != as_usual):
         raise InputError("A study says in study.toml how its labels are read; set that there.")
     sampler = None if model is None else _sampler(model)
     with progress_bar() as progress:
@@ -77,6 +78,7 @@ def measure(
                 options=options,
                 ending=ending,
                 channel_axis=axis,
+                level=level,
                 pixel_size=pixel_size,
                 volumes=volumes,
                 sampler=sampler,

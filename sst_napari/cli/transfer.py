@@ -1,4 +1,4 @@
-"""`import` and `export`."""
+"""The commands `import` and `export`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -101,6 +101,7 @@ def whole_folder(
         bool, typer.Option("--volumes", help="Annotate and train on z-stacks in 3D.")
     ] = False,
     channel_axis: console.Axis = None,
+    level: console.Level = 0,
 ) -> None:
     """Make a study of images and their masks, as Cellpose and StarDist lay them out."""
     from sst_napari.study.study import Study
@@ -110,6 +111,7 @@ def whole_folder(
         "binary": "foreground" if foreground else None,
         "volumes": volumes or None,
         "channel_axis": console.channel_axis_of(channel_axis),
+        "level": level or None,
     }
     summaries: list[Any] = []
     with progress_bar() as progress:

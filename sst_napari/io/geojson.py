@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,13 @@ def read_json_outlines(path: Path) -> Drawing:
         return _from_geojson(list(_features(content)))
 
 
-def to_feature(segment: Segment, place: tuple[int, int] | None = None) -> Json:
-    """An annotation for QuPath. `place` is its z and t in a stack."""
-    geometry = shapely.geometry.mapping(segment.geometry())
+def to_feature(segment: Segment, place: tuple[int, int] | None, downsampling: Array) -> Json:
+    """Make an annotation for QuPath, which counts in the pixels of a pyramid's finest level.
+
+    `place` is its z and t in a stack, and `downsampling` that of its image.
+    """
+    outline = shapely.transform(segment.geometry(), lambda points: points * downsampling[::-1])
+    geometry = shapely.geometry.mapping(outline)
     if place is not None:
         geometry["plane"] = {"c": -1, "z": place[0], "t": place[1]}
     properties: Json = {"objectType": "annotation", "name": str(segment.label)}
@@ -81,7 +86,7 @@ def _from_geojson(features: list[Json]) -> Drawing:
         )
         kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
         detected.append(kind in FOUND_BY_QUPATH)
-    return _without_search_regions(drawing, detected)
+    return replace(_without_search_regions(drawing, detected), is_at_finest_level=True)
 
 
 def _class_name(properties: Json) -> str:

@@ -20,14 +20,7 @@ from sst_napari.io.formats.stored import Stored
 from sst_napari.io.orientation import Region, is_transposed, stored_region, upright
 from sst_napari.io.planes import patches, thinned
 
-__all__ = [
-    "ChannelAxis",
-    "LazyImage",
-    "Region",
-    "open_image",
-    "open_images",
-    "read_image",
-]
+__all__ = ["ChannelAxis", "LazyImage", "Region", "open_image", "open_images", "read_image"]
 
 RGB = ("red", "green", "blue")
 
@@ -161,6 +154,15 @@ class LazyImage:
             window = rows, columns
         return replace(self, level=level, window=window)
 
+    def at_nearest_level(self, level: int) -> "LazyImage":
+        """Return it at this level or, if its pyramid has fewer, at its coarsest."""
+        return self.at_level(min(level, len(self.levels) - 1))
+
+    @property
+    def downsampling(self) -> Array:
+        """How many pixels of the finest level one of its own spans, down and across."""
+        return np.divide(self.levels[0], self.levels[self.level])
+
     def cropped(self, region: Region) -> "LazyImage":
         """Return the part of it in some rows and columns."""
         return replace(self, window=self._bounds(region))
@@ -229,12 +231,15 @@ class LazyImage:
             return check_pixels(self.path, *self.shape)
         coarser = map(self.at_level, range(self.level + 1, len(self.levels)))
         fit = next((one for one in coarser if math.prod(one.shape) <= MAX_PIXELS), None)
-        offer = (
-            f"level {fit.level} ({fit.shape[0]}×{fit.shape[1]}) with --level, or " if fit else ""
-        )
+        offer = "a region with --region"
+        if fit:
+            offer = (
+                f"level {fit.level} ({fit.shape[0]}×{fit.shape[1]}) with --level or in "
+                f"study.toml, or {offer}"
+            )
         raise InputError(
             f"{self.path} has {self.shape[0]}×{self.shape[1]} pixels, past the limit of "
-            f"{MAX_PIXELS // 10**6} megapixels a plane; choose {offer}a region with --region."
+            f"{MAX_PIXELS // 10**6} megapixels a plane; choose {offer}."
         )
 
     @cached_property

@@ -58,6 +58,8 @@ class Drawing:
     """The kind of each shape in the file that is not an object, such as "point"."""
     shape: tuple[int, int] | None = None
     """The image's height and width, if the file gives them."""
+    is_at_finest_level: bool = False
+    """Whether it counts in the pixels of a pyramid's finest level, whichever is being read."""
 
 
 @dataclass(frozen=True)

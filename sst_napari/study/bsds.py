@@ -17,6 +17,7 @@ from sst_napari.numbering import renumber_from_background
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.creating import building_study
 from sst_napari.study.examples import Example
+from sst_napari.study.items import Item
 from sst_napari.study.slots import Record
 from sst_napari.study.study import Study
 
@@ -38,7 +39,7 @@ def bsds_examples(folder: Path, split: str) -> list[Example]:
         raise InputError(f"{folder} has no BSDS500 split '{split}'; choose among {SPLITS}.")
     truths = [data / "groundTruth" / split / f"{path.stem}.mat" for path in images]
     return [
-        Example(path.stem, path, partial(read_truths, truth), (truth,))
+        Example(Item(path.stem, path), partial(read_truths, truth), (truth,))
         for path, truth in zip(images, truths, strict=True)
     ]
 

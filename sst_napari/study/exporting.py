@@ -191,9 +191,10 @@ class _Exporter:
 
     def _geojson(self, stem: Path, group: list[Finished]) -> None:
         features, count = [], self.summary.count
+        downsampling = group[0].item.open().downsampling
         for _, item, segments in self._objects(group):
             place = _z_and_t(item) if item.plane else None
-            features += [to_feature(segment, place) for segment in segments]
+            features += [to_feature(segment, place, downsampling) for segment in segments]
         if self.summary.count > count:
             content = {"type": "FeatureCollection", "features": features}
             write_whole(Path(f"{stem}.geojson"), json.dumps(content))
@@ -220,8 +221,8 @@ class _Exporter:
         return CocoFile(classes, polygons=self.form == "coco-polygons")
 
     def _picture(self, item: Item) -> dict[str, object]:
-        """COCO's readers open one picture per entry, so a stack's planes and scenes get theirs."""
-        if not item.plane and not item.scene:
+        """Name an entry's picture, and write one for a plane, scene or level, which COCO lacks."""
+        if not (item.plane or item.scene or item.level):
             return {"file_name": item.path.name}
         if not (path := self.folder / IMAGES / f"{item.id}.png").exists():
             write_whole(path, bytes(imagecodecs.png_encode(to_colour(item.read()))))

@@ -54,12 +54,12 @@ class ImageIndex:
 
     def __init__(self, folder: Path) -> None:
         self._listing = Listing(folder)
-        self._known: tuple[list[str], tuple[ChannelAxis, bool], Images] | None = None
+        self._known: tuple[list[str], tuple[ChannelAxis, bool, int], Images] | None = None
         self._files: dict[tuple[object, ...], list[Item]] = {}
 
-    def current(self, channel_axis: ChannelAxis, volumes: bool) -> Images:
-        """The items as they are now."""
-        names, known, how = self._listing.names(), self._known, (channel_axis, volumes)
+    def current(self, channel_axis: ChannelAxis, volumes: bool, level: int) -> Images:
+        """List the items as they are now."""
+        names, known, how = self._listing.names(), self._known, (channel_axis, volumes, level)
         if known and known[0] is names and known[1] == how:
             return known[2]
         paths, files = list_images(self._listing.folder), {}

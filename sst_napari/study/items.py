@@ -31,9 +31,12 @@ class Item:
     """For a volume, the number of its planes."""
     depth_axis: int = 0
     """For a volume, the axis of the stack that it runs along."""
+    level: int = 0
+    """Of its image's pyramid. An image with fewer levels is read at its coarsest."""
 
     @property
     def is_volume(self) -> bool:
+        """Whether it is annotated in 3D."""
         return self.depth > 0
 
     @property
@@ -62,7 +65,7 @@ class Item:
             return [self]
         before, after = self.plane[: self.depth_axis], self.plane[self.depth_axis :]
         return [
-            Item(self.image_id, self.path, (*before, z, *after), self.channel_axis, self.scene)
+            replace(self, plane=(*before, z, *after), depth=0, depth_axis=0)
             for z in range(self.depth)
         ]
 
@@ -73,11 +76,11 @@ class Item:
     def open(self) -> LazyImage:
         """Open its scene, which knows the calibration and the channels' names."""
         if not self.plane:
-            return open_image(self.path, self.channel_axis, self.scene)
+            return open_image(self.path, self.channel_axis, self.scene).at_nearest_level(self.level)
         with reading(self.path, "an image"):
             status = self.path.stat()
         version = self.path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size
-        return _open_stack(self.path, self.channel_axis, self.scene, version)
+        return _open_stack(self.path, self.channel_axis, self.scene, self.level, version)
 
     def read(self) -> Array:
         """Read the plane, as (height, width, channels); a volume has its depth first."""
@@ -91,13 +94,15 @@ class Item:
 
 
 @lru_cache(maxsize=4)
-def _open_stack(path: Path, channel_axis: ChannelAxis, scene: int, version: object) -> LazyImage:
-    """A stack's header grows with its planes, so it is not read again for each."""
-    return open_image(path, channel_axis, scene)
+def _open_stack(
+    path: Path, channel_axis: ChannelAxis, scene: int, level: int, version: object
+) -> LazyImage:
+    """Open a stack once for all its planes, since its header grows with them."""
+    return open_image(path, channel_axis, scene).at_nearest_level(level)
 
 
 def items_of(
-    image_id: str, path: Path, channel_axis: ChannelAxis, volumes: bool = False
+    image_id: str, path: Path, channel_axis: ChannelAxis, volumes: bool = False, level: int = 0
 ) -> list[Item]:
     """List a file's planes or, with `volumes`, its z-stacks if it has any.
 
@@ -107,24 +112,27 @@ def items_of(
     if is_one_plane(path):
         return [whole]
     try:
-        images = open_images(path, channel_axis)
+        images = [image.at_nearest_level(level) for image in open_images(path, channel_axis)]
     except InputError:
         return [whole]
     parts = _volumes if volumes else _planes
     return [item for image in images for item in parts(image, image.name(image_id))]
 
 
+def _item_of(image: LazyImage, name: str, plane: tuple[int, ...] = ()) -> Item:
+    return Item(name, image.path, plane, image.channel_axis, image.scene, level=image.level)
+
+
 def _volumes(image: LazyImage, name: str) -> list[Item]:
     if (axis := image.depth_axis) is None or image.files[0] != image.path:
         return _planes(image, name)
-    first = Item(name, image.path, (), image.channel_axis, image.scene)
-    depth = image.stack_shape[axis]
+    first, depth = _item_of(image, name), image.stack_shape[axis]
     return [replace(first, plane=at, depth=depth, depth_axis=axis) for at in image.volumes()]
 
 
 def _planes(image: LazyImage, name: str) -> list[Item]:
-    """Version 1 saw less of some files and more of others. Its labels keep their items."""
-    items = [Item(name, image.path, at, image.channel_axis, image.scene) for at in image.planes()]
+    """List a scene's planes. Where 0.2.0 named them otherwise, names that are in use stay."""
+    items = [_item_of(image, name, at) for at in image.planes()]
     if image.files[0] != image.path:
         return items if any(label_files_named(image.path, item.id) for item in items) else []
     if image.stored.is_joined and any(map(_is_flat, label_files_named(image.path, name))):
@@ -148,11 +156,20 @@ def _is_flat(labels: Path) -> bool:
         return False
 
 
+def check_same_level(size: tuple[int, int], path: Path, item: Item) -> None:
+    """Refuse labels that have the size of another level of the item's pyramid, and name it."""
+    image = item.open()
+    if size != image.shape and size in image.levels:
+        level = image.levels.index(size)
+        raise InputError(
+            f"{path} is the size of level {level} of {item.path}, which is read at level "
+            f"{image.level}; set level = {level} in study.toml, or pass --level {level}."
+        )
+
+
 def check_same_image(labels: Array, record: Record, path: Path, item: Item) -> Array:
     """Refuse labels that were made for other pixels. Returns them as they lie on the item."""
-    if not record.image:
-        return labels
-    if record.image == fingerprint(item.read()):
+    if not record.image or record.image == fingerprint(item.read()):
         return labels
     image = item.open()
     if not item.is_volume and version1.is_among(image, item.plane, [record.image]):

@@ -16,7 +16,7 @@ from sst_napari.io.linking import linked
 from sst_napari.io.listing import stem_of
 from sst_napari.io.masks import UNLABELLED, MaskOptions
 from sst_napari.io.pairing import name_key
-from sst_napari.study.items import Item, check_same_image
+from sst_napari.study.items import Item, check_same_image, check_same_level
 from sst_napari.study.slots import LABEL_SUFFIXES, Record, newest, read_record
 
 PLANE = re.compile(r"\.plane(-\d+)+", re.IGNORECASE)
@@ -53,6 +53,7 @@ def read_part(path: Path, item: Item, options: MaskOptions | None, *, is_own: bo
     """Read an item's labels from a file of its own, or from one with all its image's planes."""
     stack_shape = item.shape()[:-2] if is_own or not item.plane else item.open().stack_shape
     file = open_labels(path, options, len(stack_shape))
+    check_same_level(file.samples.shape, path, item)
     check_same_planes(file, stack_shape, item.path)
     if not item.is_volume:
         return file.read(item.plane if stack_shape else ())

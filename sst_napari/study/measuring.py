@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sst_napari.arrays import Array
@@ -70,6 +71,7 @@ def measure_files(
     options: MaskOptions | None = None,
     ending: str = "",
     channel_axis: ChannelAxis = None,
+    level: int = 0,
     pixel_size: float | None = None,
     volumes: bool | None = None,
     sampler: Sampler | None = None,
@@ -82,6 +84,7 @@ def measure_files(
     options : what the labels' values mean; by default a binary mask's objects are its pieces
     ending : that of the labels' names, if it is an unusual one or there are several
     channel_axis : as for `read_image`
+    level : that of pyramids, at which their labels were made
     pixel_size : in micrometres, for images that declare none
     volumes : whether a stack's objects are measured in 3D or plane by plane. By default in 3D if
         it is a z-stack in which objects keep their labels from plane to plane.
@@ -95,7 +98,10 @@ def measure_files(
     images, labels = Path(images).expanduser(), Path(labels).expanduser()
     options = options or MaskOptions(pieces=True)
     with _table(out, pixel_size) as (table, summary):
-        masks = _pairs(images, labels, ending, channel_axis, volumes is not False, summary)
+        items = partial(
+            items_of, channel_axis=channel_axis, volumes=volumes is not False, level=level
+        )
+        masks = _pairs(images, labels, ending, items, summary)
         for item, path in tracked(list(masks.items()), "Measuring", progress):
             with _noting_failure(summary):
                 for part, mask in _parts(item, path, options, volumes, summary):
@@ -173,8 +179,7 @@ def _pairs(
     images: Path,
     labels: Path,
     ending: str,
-    channel_axis: ChannelAxis,
-    volumes: bool,
+    list_items: Callable[[str, Path], list[Item]],
     summary: Summary,
 ) -> dict[Item, Path]:
     found = find_images([images])
@@ -186,7 +191,7 @@ def _pairs(
     items = [
         item
         for name, path in zip(distinct_names(paths), paths, strict=True)
-        for item in items_of(name, path, channel_axis, volumes)
+        for item in list_items(name, path)
     ]
     if images.is_file() and labels.is_file():
         if masks := match_masks([labels], items, named := Summary()):

@@ -1,7 +1,7 @@
-"""`study.toml`."""
+"""Reading and changing the settings in `study.toml`."""
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,12 +21,12 @@ from sst_napari.errors import MAX_ANNOTATORS, check_version, reading, validating
 from sst_napari.files import locked, write_whole
 from sst_napari.io.channels import typed_channels
 
-VERSION = 2
+VERSION = 3
 FIRST_SETTINGS = {
     *("version", "name", "instructions", "annotators_per_image", "zero", "blind", "model"),
     *("start", "unassisted_share", "channel_axis", "classes", "class_colours", "groupings"),
 }
-"""A file with no others stays at version 1, which colleagues on any release can open."""
+"""Those of version 1."""
 SETTINGS_FILE = "study.toml"
 ClassName = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
 
@@ -53,6 +53,8 @@ class Settings(BaseModel):
     start: Literal["sample", "best", "superpixels"] = "sample"
     unassisted_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     channel_axis: int | Literal["none"] | None = None
+    level: NonNegativeInt = 0
+    """Of images that are pyramids; 0 is the finest. One with fewer levels gives its coarsest."""
     channels: tuple[NonNegativeInt | str, ...] | None = None
     """Those that models see, by number or name; by default the model's own choice."""
     classes: tuple[ClassName, ...] = ()
@@ -112,7 +114,7 @@ def change_settings(folder: Path, change: Callable[[Settings], Mapping[str, Any]
         changes = dict(change(current))
         values = current.model_dump(exclude_unset=True) | changes
         values = {name: value for name, value in values.items() if value is not None}
-        values["version"] = 1 if values.keys() <= FIRST_SETTINGS else VERSION
+        values["version"] = _least_version(values.keys())
         with validating(path):
             settings = Settings.model_validate(values)
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
@@ -123,6 +125,11 @@ def change_settings(folder: Path, change: Callable[[Settings], Mapping[str, Any]
                 document.pop(name, None)
         write_whole(path, tomlkit.dumps(document))
     return settings
+
+
+def _least_version(names: Set[str]) -> int:
+    """Find the earliest version with all these settings, so that colleagues need not upgrade."""
+    return 3 if "level" in names else 1 if names <= FIRST_SETTINGS else 2
 
 
 def update_settings(folder: Path, **changes: Any) -> Settings:

@@ -156,7 +156,8 @@ class Study:
     @property
     def images(self) -> Images:
         """The items with their lookups: the same object until a file comes or goes."""
-        return self._images.current(self.channel_axis, self.settings.volumes)
+        settings = self.settings
+        return self._images.current(self.channel_axis, settings.volumes, settings.level)
 
     @property
     def items(self) -> list[Item]:
@@ -308,19 +309,8 @@ class Study:
             )
             if sources := tuple(file.path for file in (*files.values(), *maps.values())):
                 truths = partial(self._read_truths, files, maps)
-                examples.append(
-                    Example(
-                        item.id,
-                        item.path,
-                        truths,
-                        sources,
-                        item.plane,
-                        item.channel_axis,
-                        item.scene,
-                        partial(truths, whole=True) if keeps_scores else None,
-                        item if item.is_volume else None,
-                    )
-                )
+                whole_masks = partial(truths, whole=True) if keeps_scores else None
+                examples.append(Example(item, truths, sources, whole_masks))
         return examples
 
     def _read_truths(

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -149,6 +149,9 @@ def _drawn(path: Path, item: Item) -> Mask:
         remarks.append(f"Left out {kinds} in {path}: only an object's own area is a segment.")
     chosen = _on_plane(path, changed, item)
     outlines = [drawing.outlines[index] for index in chosen]
+    if drawing.is_at_finest_level and item.level:
+        steps = item.open().downsampling[::-1]
+        outlines = [replace(one, rings=[ring / steps for ring in one.rings]) for one in outlines]
     for outline in outlines:
         points = np.concatenate(outline.rings)
         if not (np.all(points.min(axis=0) < shape[::-1]) and np.all(points.max(axis=0) > 0)):
