@@ -138,7 +138,7 @@ def predict_maps(
         logits = network(seen)
         for axes in mirrors:
             logits += network(seen.flip(axes)).flip(axes)
-        logits = rescale(logits.float().div_(1 + len(mirrors)), 1 / zooms)
+        logits = rescale(logits.div_(1 + len(mirrors)) if mirrors else logits, 1 / zooms)
         # The sigmoid, as NumPy computes it fastest and on any number of threads alike.
         part = np.multiply(logits[0].cpu().numpy()[:, *tile.inner], 0.5, out=maps[:, *tile.core])
         np.tanh(part, out=part)
