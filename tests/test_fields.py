@@ -16,11 +16,12 @@ from typer.testing import CliRunner
 import sst_napari as sst
 from sst_napari.cli.app import app
 from sst_napari.io.labels import read_note
+from sst_napari.metrics.intervals import Intervals
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model import segmenting
 from sst_napari.model.choosing import choose_model
 from sst_napari.model.config import FieldSettings
-from sst_napari.model.field import tiling
+from sst_napari.model.field import bands, tiling
 from sst_napari.model.field.decoding import decode
 from sst_napari.model.field.targets import border_distances, make_targets
 from sst_napari.model.field.tiles import core_labels, cut_tiles, join_tiles
@@ -31,6 +32,10 @@ from sst_napari.model.segmenting import SegmentOptions, segment_files
 @pytest.fixture(scope="module")
 def nuclei():
     return sst.load_model("nuclei")
+
+
+def read_rows(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
 def balls(shape=(24, 96, 96), step=2.0):
@@ -77,6 +82,16 @@ def test_a_network_for_volumes_starts_plane_by_plane():
     volume = torch.rand(1, 3, 4, 9, 10)
     expected = flat(volume[0].movedim(1, 0)).movedim(0, 1)
     assert torch.allclose(deep.for_prediction()(volume)[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("folds", [(2, 2), (1, 1)])
+def test_bands_give_the_maps_of_the_whole(folds, monkeypatch):
+    torch.manual_seed(0)
+    network, picture = UNet(folds, [4, 6, 8]).for_prediction(), torch.rand(1, 3, 301, 21)
+    whole = network(picture)
+    monkeypatch.setattr(bands, "BAND_VALUES", 1)
+    monkeypatch.setattr(bands, "FEWEST_ROWS", 7)
+    assert torch.allclose(network(picture), whole, atol=1e-6)
 
 
 @pytest.mark.parametrize("radius", [4, 10, 30, 70])
@@ -131,13 +146,37 @@ def test_a_plane_past_the_limit_has_no_seams_and_one_row_an_object(nuclei, tmp_p
     assert not segment_files(nuclei, [path], tmp_path / "out", SegmentOptions(table=True)).failed
     found = tifffile.imread(tmp_path / "out" / "slide.tif")
     assert object_f1(found, expected) == 1 and np.mean((found > 0) != (expected > 0)) < 1e-4
-    rows = csv.DictReader((tmp_path / "out/tables/slide.csv").read_text("utf-8-sig").splitlines())
+    rows = read_rows(tmp_path / "out/tables/slide.csv")
     measured = sorted([float(row[name]) for name in ("label", "area", "row")] for row in rows)
     assert np.allclose(
         measured, [[x.label, x.area, x.centroid[0]] for x in measure.regionprops(found)], atol=0.01
     )
+    whole = Intervals.from_mixture(found, nuclei.predict_mixture(image))
+    (counts,) = read_rows(tmp_path / "out/counts/slide.csv")
+    for name, value in whole.counts().items():
+        assert int(counts[name]) == pytest.approx(value, rel=0.01)
+    ranges = sorted(
+        [float(row[name]) for name in ("label", "area_low", "area_high")] for row in rows
+    )
+    assert np.isclose(np.array(ranges)[:, 1:], whole.size_ranges, rtol=0.02).mean() > 0.9
     refused = segment_files(nuclei, [path], tmp_path / "more", SegmentOptions(samples=1))
     assert "leave out --samples" in str(refused)
+
+
+def test_a_tiled_image_with_no_objects_has_a_count(nuclei, tmp_path, monkeypatch):
+    monkeypatch.setitem(tiling.WHOLE_PIXELS, 2, 1000)
+    path = save(tmp_path / "empty.png", np.zeros((64, 64), np.uint8))
+    assert not segment_files(nuclei, [path], tmp_path / "out", SegmentOptions(table=True)).failed
+    assert read_rows(tmp_path / "out/counts/empty.csv")[0]["count"] == "0"
+
+
+def test_a_fields_intervals_allow_for_what_no_sample_has_even_from_files(nuclei, tmp_path):
+    path = save(tmp_path / "a.png", field(0)[0])
+    segment_files(nuclei, [path], tmp_path / "out", SegmentOptions(samples=20, table=True))
+    sst.measure_files(path, tmp_path / "out/a.png", tmp_path / "again.csv")
+    for table in ("out/counts/a.csv", "again-counts.csv"):
+        (row,) = read_rows(tmp_path / table)
+        assert (row["count"], row["count_high"]) == ("14", "16")
 
 
 def test_nuclei_joins_planes_into_objects(nuclei, offline):

@@ -1,6 +1,6 @@
 """The measurements of many images' objects as one table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,6 @@ from sst_napari.io.images import LazyImage
 from sst_napari.io.tables import write_csv
 from sst_napari.metrics.intervals import Intervals
 from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
-from sst_napari.tree.mixture import Mixture
 
 LEADING = ("file", "scene", "plane", "annotator", "label", "class")
 
@@ -29,8 +28,8 @@ class ObjectTable:
         self._numbered, self._pixel_size, self._unit = numbered_channels, pixel_size, ""
         self._parts: list[tuple[dict[str, object], Columns]] = []
         self.planes = self.volumes = 0
-        self.counts: list[dict[str, object]] = []
-        """A row for each plane or volume that came with samples, even if it has no object."""
+        self.counts: dict[tuple[object, ...], dict[str, object]] = {}
+        """A row for each plane or volume that came with intervals, even if it has no object."""
         self.in_pixels: dict[Path, None] = {}
         """The files that were measured without a pixel size."""
 
@@ -47,13 +46,13 @@ class ObjectTable:
         classes: Mapping[int, str] | None = None,
         lowest: int = 1,
         box: tuple[slice, ...] | None = None,
-        samples: Mixture | Iterable[Array] | None = None,
+        intervals: Intervals | None = None,
     ) -> Columns:
         """Measure the labels of one of an image's `planes`, or of one of its `volumes`.
 
         Objects have the labels from `lowest` on. With `box`, the labels cover only that part, which
-        must hold its objects whole. With `samples` of the same pixels, sizes and the count get
-        `Intervals`. Returns the objects' columns.
+        must hold its objects whole. `intervals` are those of these objects. Returns the objects'
+        columns.
         """
         stored, depth = image.as_stored(), image.depth_axis if labels.ndim == 3 else None
         whole = image.shape if depth is None else (image.stack_shape[depth], *image.shape)
@@ -90,13 +89,9 @@ class ObjectTable:
             self.planes + (depth is None),
             self.volumes + (depth is not None),
         )
-        if samples is not None:
-            if isinstance(samples, Mixture):
-                intervals = Intervals.from_mixture(labels, samples)
-            else:
-                intervals = Intervals.from_samples(labels, samples)
+        if intervals is not None:
             columns |= intervals.columns(columns)
-            self.counts.append(leading | intervals.counts())
+            self.counts[image.path, *leading.values()] = leading | intervals.counts()
         self._parts.append((leading, columns))
         return columns
 
@@ -115,8 +110,8 @@ class ObjectTable:
 
     def write_counts(self, path: Path) -> None:
         """Write `counts` as a CSV file."""
-        names = dict.fromkeys(name for row in self.counts for name in row)
-        write_csv(path, self.counts.__iter__, list(names))
+        names = dict.fromkeys(name for row in self.counts.values() for name in row)
+        write_csv(path, self.counts.values().__iter__, list(names))
 
     def _calibration(self, image: LazyImage) -> Calibration:
         own = image.calibration

@@ -24,6 +24,7 @@ from sst_napari.io.outputs import (
 )
 from sst_napari.io.summary import Summary
 from sst_napari.io.writing import write_probabilities
+from sst_napari.metrics.intervals import Intervals, is_of_field
 from sst_napari.metrics.object_table import ObjectTable
 from sst_napari.model.choosing import Choice, choose_model
 from sst_napari.model.field.tiles import cut_tiles
@@ -192,11 +193,10 @@ class _Job:
             from distributed import secede
 
             secede()  # This task only waits for its tiles, so it leaves its thread to them.
-        labels = segment_in_tiles(
-            self.model, source, self.options.bias, self.progress, self.scheduler
-        )
-        for box, part in labels.parts() if self.options.table else ():
-            self.table.add(source.image, source.index, part, box=box)
+        bias, table = self.options.bias, self.options.table
+        labels = segment_in_tiles(self.model, source, bias, self.progress, self.scheduler, table)
+        for box, part, intervals in labels.parts() if table else ():
+            self.table.add(source.image, source.index, part, box=box, intervals=intervals)
         return labels
 
     def _whole(self, source: Source) -> Array:
@@ -212,7 +212,8 @@ class _Job:
         self._write_extras(source, mixture)
         labels = mixture.trees[0].segmentation()
         if options.table:
-            self.table.add(source.image, source.index, labels, samples=mixture)
+            intervals = Intervals.from_mixture(labels, mixture)
+            self.table.add(source.image, source.index, labels, intervals=intervals)
         return labels
 
     def _write_extras(self, source: Source, mixture: Mixture) -> None:
@@ -225,7 +226,8 @@ class _Job:
         if options.probabilities:
             path = folder / PROBABILITIES / f"{name}.tif"
             write_probabilities(path, mixture.probabilities(), calibration, self.note)
+        note = self.note | ({"field": True} if is_of_field(mixture) else {})
         for number, leaves in enumerate(mixture.sample_leaves(options.samples, seed=options.seed)):
             stem, sample = folder / SAMPLES / name / f"{number:03}", leaves[mixture.superpixels]
             planes, highest = sample.reshape(-1, *sample.shape[-2:]), int(leaves.max())
-            write_result(stem, planes, sample.shape, calibration, self.note, highest, options.form)
+            write_result(stem, planes, sample.shape, calibration, note, highest, options.form)

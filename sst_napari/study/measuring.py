@@ -16,6 +16,7 @@ from sst_napari.io.masks import MaskOptions
 from sst_napari.io.outputs import SAMPLES
 from sst_napari.io.pairing import NO_IMAGE, NO_MASK, OUTLINE_SUFFIXES, without_masks
 from sst_napari.io.summary import Summary, counted, some_of
+from sst_napari.metrics.intervals import Intervals
 from sst_napari.metrics.measurements import classes_of
 from sst_napari.metrics.object_table import ObjectTable
 from sst_napari.progress import Progress, silent, tracked
@@ -106,9 +107,17 @@ def measure_files(
             with _noting_failure(summary):
                 for part, mask in _parts(item, path, options, volumes, summary):
                     summary.remark(*mask.remarks)
-                    samples = sampler(part) if sampler else _samples_beside(path, part, summary)
+                    intervals: Intervals | None
+                    if sampler:
+                        intervals = Intervals.from_mixture(mask.labels, sampler(part))
+                    else:
+                        intervals = _from_samples_beside(path, mask.labels, part, summary)
                     table.add(
-                        part.open(), part.plane, mask.labels, classes=mask.classes, samples=samples
+                        part.open(),
+                        part.plane,
+                        mask.labels,
+                        classes=mask.classes,
+                        intervals=intervals,
                     )
     return summary
 
@@ -145,12 +154,17 @@ def _noting_failure(summary: Summary) -> Iterator[None]:
         summary.fail(error)
 
 
-def _samples_beside(labels: Path, item: Item, summary: Summary) -> Iterator[Array] | None:
-    paths = sorted((labels.parent / SAMPLES / item.id).glob("[0-9]*"))
-    if 0 < len(paths) < MIN_SAMPLES:
-        summary.remark(f"Intervals take {MIN_SAMPLES} samples of an image or more, or --model.")
-    samples = (read_supplied(path, item, MaskOptions()).labels for path in paths)
-    return samples if len(paths) >= MIN_SAMPLES else None
+def _from_samples_beside(
+    path: Path, labels: Array, item: Item, summary: Summary
+) -> Intervals | None:
+    """Compute intervals from the samples that `segment` wrote beside the labels at `path`."""
+    paths = sorted((path.parent / SAMPLES / item.id).glob("[0-9]*"))
+    if len(paths) < MIN_SAMPLES:
+        if paths:
+            summary.remark(f"Intervals take {MIN_SAMPLES} samples of an image or more, or --model.")
+        return None
+    samples = (read_supplied(each, item, MaskOptions()).labels for each in paths)
+    return Intervals.from_samples(labels, samples, bool(read_note(paths[0]).get("field")))
 
 
 def _add_finished(
@@ -171,7 +185,9 @@ def _add_finished(
         annotator=name,
         classes=classes,
         lowest=own.lowest,
-        samples=sampler(item) if sampler else None,
+        intervals=Intervals.from_mixture(labels + (1 - own.lowest), sampler(item))
+        if sampler
+        else None,
     )
 
 

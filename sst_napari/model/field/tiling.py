@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from sst_napari.errors import MAX_TILED_PIXELS, InputError
 from sst_napari.io.calibration import Calibration
 from sst_napari.io.images import LazyImage
 from sst_napari.io.planes import Scale, thinned
+from sst_napari.metrics.intervals import Intervals
+from sst_napari.model.field.mixing import field_mixture
 from sst_napari.model.field.tiles import Box, Rim, Tile, core_labels, cut_tiles, join_tiles
 from sst_napari.model.field.zooming import busiest_part
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent, tracked
+from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.regions import Regions, Spacing
 
 SIDES = {2: (2048, 2048), 3: (48, 384, 384)}
@@ -85,6 +88,9 @@ class _Piece:
     rim: Rim
     boxes: Array
     """Of each label from 0: its first index along every axis of the whole, then its last ones."""
+    areas: Array
+    intervals: Intervals | None
+    """If they were asked for; see `_core_intervals`."""
 
 
 class TiledLabels:
@@ -110,9 +116,14 @@ class TiledLabels:
                 labels[_slices(shared - wanted[:, :1])] = table[planes]
         return labels
 
-    def parts(self) -> Iterator[tuple[Box, Array]]:
-        """Boxes with their labels, such that each object is whole in one, and in no other."""
-        axes = len(self.shape)
+    def parts(self) -> Iterator[tuple[Box, Array, Intervals | None]]:
+        """Yield boxes with their labels and intervals. Each object is whole in just one.
+
+        An image with no objects has one empty part.
+        """
+        axes, intervals = len(self.shape), self._intervals()
+        if not self.count:
+            yield (corner := (slice(0, 1),) * axes), self[corner], intervals
         starts, stops = (
             np.full((self.count + 1, axes), 2**62),
             np.zeros((self.count + 1, axes), int),
@@ -128,7 +139,25 @@ class TiledLabels:
             is_own = owners == owner
             box = _slices(np.c_[starts[is_own].min(axis=0), stops[is_own].max(axis=0)])
             labels = self[box]
-            yield box, labels * is_own[labels]
+            yield box, labels * is_own[labels], intervals and intervals.of_objects(is_own[1:])
+
+    def _intervals(self) -> Intervals | None:
+        """Join the tiles' intervals. An object's come from the tile that holds most of it."""
+        each = [piece.intervals for piece in self._pieces if piece.intervals]
+        if not each:
+            return None
+        labels = np.concatenate([table[1:] for table in self._tables])
+        areas = np.concatenate([piece.areas[1:] for piece in self._pieces])
+        order = np.argsort(-areas, kind="stable")
+        rows = order[np.unique(labels[order], return_index=True)[1]]
+        shares = np.concatenate([own.sampled_sizes for own in each])[rows]
+        return Intervals(
+            self.count,
+            self.count + np.sum([own.sampled_counts for own in each], axis=0),
+            shares * np.bincount(labels, areas)[1:, None],
+            np.concatenate([own.whole_chances for own in each])[rows],
+            each[0].is_field,
+        )
 
 
 def _slices(bounds: Array) -> Box:
@@ -144,14 +173,35 @@ class _Job:
     scale: Scale
     zooms: tuple[float, ...]
     bias: float
+    with_intervals: bool
 
     def run(self, tile: Tile) -> _Piece:
         sight = self.model.sight(
             self.scale.picture(self.source.read(tile.window)), self.source.spacing
         )
-        core, rim = core_labels(tile, sight.tree(self.zooms).with_bias(self.bias).segmentation())
+        tree = sight.tree(self.zooms)
+        labels = tree.with_bias(self.bias).segmentation()
+        (core, rim), intervals = core_labels(tile, labels), None
+        if self.with_intervals:
+            mixture = field_mixture(tree, sight.maps(self.zooms), self.model.config, None)
+            intervals = _core_intervals(tile, labels, mixture.with_bias(self.bias))
         planes = [zlib.compress(plane.tobytes(), 1) for plane in core.reshape(-1, *core.shape[-2:])]
-        return _Piece(planes, rim, Regions(core).boxes + [span.start for span in tile.core] * 2)
+        regions, corner = Regions(core), [span.start for span in tile.core]
+        return _Piece(planes, rim, regions.boxes + corner * 2, regions.areas, intervals)
+
+
+def _core_intervals(tile: Tile, labels: Array, mixture: Mixture) -> Intervals:
+    """Sample the objects that reach into a tile's core, which may go on past its window.
+
+    So sizes are given as shares of those in `labels`, and counts as differences from theirs.
+    """
+    in_core = np.zeros(labels.shape, bool)
+    in_core[tile.inner] = True
+    areas = np.bincount(labels.ravel())[1:]
+    shares = np.bincount(labels[in_core], minlength=len(areas) + 1)[1:] / areas
+    found = Intervals.from_mixture(labels, mixture, counted=in_core)
+    sizes, counts = found.sampled_sizes / areas[:, None], found.sampled_counts - shares.sum()
+    return replace(found, sampled_sizes=sizes, sampled_counts=counts).of_objects(shares > 0)
 
 
 def segment_in_tiles(
@@ -160,11 +210,12 @@ def segment_in_tiles(
     bias: float = 0.0,
     progress: Progress = silent,
     scheduler: str | None = None,
+    intervals: bool = False,
 ) -> TiledLabels:
-    """The best segmentation of a plane or a volume, by a model for fields.
+    """Make the best segmentation of a plane or a volume, by a model for fields.
 
     The intensities' scale and the zoom are settled once, for all tiles. Memory holds one tile for
-    each worker, and the compressed labels.
+    each worker, and the compressed labels. With `intervals`, each tile is also sampled.
 
     Raises
     ------
@@ -186,7 +237,7 @@ def segment_in_tiles(
     else:
         margins = margins / min(*zooms, 1)
     tiles = cut_tiles(shape, SIDES[len(shape)], margins.astype(int).tolist())
-    job = _Job(model, source, scale, zooms, bias)
+    job = _Job(model, source, scale, zooms, bias, intervals)
     if scheduler is None:  # One at a time: torch spreads each over the cores.
         return TiledLabels(shape, tiles, [job.run(t) for t in tracked(tiles, "Tiles", progress)])
     pieces = []

@@ -2,8 +2,10 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
+from operator import floordiv
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from sst_napari.model.config import FIELD_WIDTHS
+from sst_napari.model.field.bands import in_bands
 from sst_napari.model.field.targets import MAPS
 
 
@@ -29,7 +32,7 @@ class UNet(nn.Module):
         self, folds: Sequence[int] = (2, 2), widths: Sequence[int] = FIELD_WIDTHS, inputs: int = 3
     ) -> None:
         super().__init__()
-        self.folds = tuple(folds)
+        self.folds, self.widths = tuple(folds), tuple(widths)
         self.strides = tuple(fold * 2 ** (len(widths) - 1) for fold in folds)
         """Moving the picture by a multiple of these moves the maps, and changes nothing else."""
         flat = len(folds) == 2
@@ -58,19 +61,34 @@ class UNet(nn.Module):
         self.head = conv(first, len(MAPS) * math.prod(folds), 3, padding=1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        features = (pictures * 2 - 1).contiguous(memory_format=self.layout)
+        features = (pictures * 2).sub_(1).contiguous(memory_format=self.layout)
         shape = pictures.shape[2:]
         missing = [-size % stride for size, stride in zip(shape, self.strides, strict=True)]
         if any(missing):
             padding = [side for extra in reversed(missing) for side in (0, extra)]
             features = functional.pad(features, padding, mode="replicate")
-        skips = []
-        for level in self.down:
-            skips.append(features := level(features))
+        skips, sides = [], list(map(floordiv, features.shape[2:], self.folds))
+        for level, width in zip(self.down, self.widths, strict=True):
+            skips.append(features := self._run(level, [features], (len(features), width, *sides)))
+            sides = [side // 2 for side in sides]
         features = skips.pop() + self.bottom(features)
-        for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
-            features = up(_add_enlarged(skips.pop(), narrow(features)))
-        return self._unfolded(self.head(features))[tuple(map(slice, (None, None, *shape)))]
+        if not skips:
+            features = self._unfolded(self.head(features))
+        while skips:
+            fine = skips.pop()
+            features = self._run(partial(self._rise, len(skips)), [fine, features], fine.shape)
+        return features[tuple(map(slice, (None, None, *shape)))]
+
+    def _run(
+        self, stage: Callable[..., Tensor], inputs: list[Tensor], shape: Sequence[int]
+    ) -> Tensor:
+        """Run a stage; in training whole, since its batch norms must see every row."""
+        return stage(*inputs) if self.training else in_bands(stage, inputs, shape)
+
+    def _rise(self, level: int, fine: Tensor, coarse: Tensor) -> Tensor:
+        """Compute a level's features on the way up or, at the first level, the logits."""
+        features: Tensor = self.up[level](_add_enlarged(fine, self.narrow[level](coarse)))
+        return features if level else self._unfolded(self.head(features))
 
     def _unfolded(self, folded: Tensor) -> Tensor:
         """A pixel shuffle, in any number of dimensions."""
@@ -106,11 +124,5 @@ class UNet(nn.Module):
 
 
 def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
-    """Add maps of half the resolution. Prediction adds in place: fresh memory is slow to touch."""
-    if fine.requires_grad:
-        return functional.interpolate(coarse, scale_factor=2).add_(fine)
-    blocks = fine
-    for axis in range(fine.ndim - 1, 1, -1):
-        blocks, coarse = blocks.unflatten(axis, (-1, 2)), coarse.unsqueeze(axis + 1)
-    blocks.add_(coarse)
-    return fine
+    """Add maps of half the resolution to others."""
+    return functional.interpolate(coarse, scale_factor=2).add_(fine)
