@@ -150,3 +150,15 @@ def test_masks_beside_their_images_and_no_input_is_replaced(tmp_path):
     assert summary.count == 1 and not summary.passed_over
     with pytest.raises(sst.InputError, match="CSV"):
         measure_files(image, mask, mask)
+
+
+def test_a_segment_numbered_0_keeps_its_label_and_its_class(tmp_path):
+    save(tmp_path / "images" / "a.png", RAMP)
+    study = sst.Study(tmp_path)
+    study.configure(zero="segment", classes=["wall", "door"])
+    labels = np.repeat([-1, 0, 1], [5, 10, 15]) * np.ones((20, 1), int)
+    study.slot("annotations", "ana", study.items[0]).write(labels, Record())
+    study.slot("class_maps", "ana", study.items[0]).write(labels + 1, Record())
+    measure_study(study, tmp_path / "objects.csv")
+    found = [(row["label"], row["class"], row["area"]) for row in rows(tmp_path / "objects.csv")]
+    assert found == [("0", "wall", "200"), ("1", "door", "300")]

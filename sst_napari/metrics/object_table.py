@@ -67,7 +67,6 @@ class ObjectTable:
         unit = space.unit if all(space.units) else ""
         if not unit:
             self.in_pixels[image.path] = None
-        labels = labels if lowest == 1 else labels.astype(np.int64) + (1 - lowest)
         columns = measure_objects(
             labels,
             pixels,
@@ -85,10 +84,10 @@ class ObjectTable:
             columns |= {f"mean_channel_{number}": mean for number, mean in enumerate(means)}
         leading = place_of(image, index, is_volume=depth is not None, calibration=calibration)
         leading["annotator"] = annotator
-        self.planes, self.volumes = (
-            self.planes + (depth is None),
-            self.volumes + (depth is not None),
-        )
+        if depth is None:
+            self.planes += 1
+        else:
+            self.volumes += 1
         if intervals is not None:
             columns |= intervals.columns(columns)
             self.counts[image.path, *leading.values()] = leading | intervals.counts()
@@ -111,7 +110,7 @@ class ObjectTable:
     def write_counts(self, path: Path) -> None:
         """Write `counts` as a CSV file."""
         names = dict.fromkeys(name for row in self.counts.values() for name in row)
-        write_csv(path, self.counts.values().__iter__, list(names))
+        write_csv(path, self.counts.values, list(names))
 
     def _calibration(self, image: LazyImage) -> Calibration:
         own = image.calibration
