@@ -31,7 +31,7 @@ def compiled(function: Function) -> Function:
 
 def kernel_helper(function: Function) -> Function:
     """Let kernels call a function, which stays plain Python for every other caller."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 def fingerprint(*parts: Array | str) -> str:

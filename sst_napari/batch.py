@@ -25,7 +25,7 @@ def run_all(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> list[Result | InputError]:
-    """Each task's result, or the error that its input caused; the others still finish.
+    """Run every task, and give its result or its `InputError`; the others still finish.
 
     `shared` goes to each worker once. Paths must be absolute, and the same for the workers.
     """

@@ -13,7 +13,10 @@ MAX_ANNOTATORS = 100
 
 
 class InputError(ValueError):
-    """Bad input. The message is one sentence that names the cause and the remedy."""
+    """Bad input: a file, an array or an option that cannot be used as it is.
+
+    The message is one sentence that names the cause and the remedy, fit to show to a user.
+    """
 
 
 class DownloadError(InputError):

@@ -103,14 +103,22 @@ def write_whole(path: Path, content: bytes | str) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+def remove(path: Path) -> None:
+    """Delete a file, or a folder with all that it holds."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
 def cache_folder() -> Path:
-    """Where results are cached: `SST_NAPARI_CACHE`, or the platform's place for caches."""
+    """Find the folder for cached results: `SST_NAPARI_CACHE`, or the platform's."""
     folder = os.environ.get("SST_NAPARI_CACHE") or platformdirs.user_cache_dir("sst-napari")
     return Path(folder).absolute()
 
 
 def data_folder() -> Path:
-    """Where work that has no other place is kept: `SST_NAPARI_DATA`, or the platform's place."""
+    """Find the folder for work that has no other place: `SST_NAPARI_DATA`, or the platform's."""
     return Path(os.environ.get("SST_NAPARI_DATA") or platformdirs.user_data_dir("sst-napari"))
 
 

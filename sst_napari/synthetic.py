@@ -34,7 +34,7 @@ SPACING = (1.0, 0.4, 0.4)
 
 
 def scene(seed: int = 0, shape: tuple[int, int] = (320, 480)) -> tuple[Array, dict[str, Array]]:
-    """An RGB picture and its ground truths. The seed moves things about."""
+    """Generate an RGB picture and its ground truths. The seed moves things about."""
     random = np.random.default_rng(seed)
     y, x = np.indices(shape) / np.array(shape)[:, None, None] * [[[1]], [[1.5]]]
     tree, house, sun = random.uniform([0.2, 0.9, 0.5], [0.4, 1.2, 0.75])
@@ -70,7 +70,7 @@ def scene(seed: int = 0, shape: tuple[int, int] = (320, 480)) -> tuple[Array, di
 def nuclei_volume(
     seed: int = 0, shape: tuple[int, int, int] = (32, 160, 160), count: int = 45
 ) -> tuple[Array, Array]:
-    """A 16-bit z-stack of up to `count` nuclei, as a confocal shows them, and their labels."""
+    """Generate a 16-bit confocal z-stack of up to `count` nuclei, and their labels."""
     random = np.random.default_rng(seed)
     places = np.moveaxis(np.indices(shape, np.float32), 0, -1) * np.array(SPACING, np.float32)
     centres: list[Array] = []

@@ -64,7 +64,10 @@ def score_classifier(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> tuple[tuple[str, ...], Array]:
-    """The classes, matched by name, and the (true, found) confusion over all labelled pixels."""
+    """Count the (true, found) confusion of labelled pixels.
+
+    Returns the classes too, matched by name.
+    """
     found = read_class_data(data)
     classes = tuple(dict.fromkeys((*found.classes, *classifier.classes)))
     numbers = np.array([classes.index(name) for name in classifier.classes])
@@ -101,9 +104,8 @@ def _classify(classifier: Classifier, image: LazyImage, output: Output, note: No
     def planes() -> Iterator[Array]:
         for plane in map(image.read, image.planes()):
             choices.append(imaging.describe_choice(plane, names))
-            yield replace(classifier, model=for_image(classifier.model, plane, names)).predict(
-                plane
-            )
+            model = for_image(classifier.model, plane, names)
+            yield replace(classifier, model=model).predict(plane)
 
     write_result(
         output.folder / output.name,

@@ -60,12 +60,23 @@ class Classifier:
         return describe(self.model, plane, self.stack.options.features, progress)
 
     def predict(self, plane: Array) -> Array:
-        """Predict the (H, W) class map of an (H, W, C) plane, as `read_image` gives it."""
+        """Predict a plane's class map.
+
+        Parameters
+        ----------
+        plane : (height, width, channels) array
+            As `read_image` gives it.
+
+        Returns
+        -------
+        (height, width) array of int
+            Label k is `classes[k - 1]`.
+        """
         scene = self.describe(plane)
         return class_map(scene.tree, self.stack.predict(scene)[-1])
 
     def caveat(self) -> str:
-        """What the user should know about classes that were missing from training, if any were."""
+        """Say which classes were missing from training, if any were."""
         seen = self.stack.levels[0].weights[-1] > ABSENT
         if seen.sum() == 1:
             only = self.classes[seen.argmax()]
@@ -111,6 +122,15 @@ class Classifier:
 def load_classifier(folder: str | Path) -> Classifier:
     """Read the folder that `Classifier.save` wrote. It is JSON and safetensors, so no code runs.
 
+    Parameters
+    ----------
+    folder : str or Path
+
+    Returns
+    -------
+    Classifier
+        With its own copy of the model, so that newer shipped weights do not change it.
+
     Raises
     ------
     InputError
@@ -138,13 +158,13 @@ def load_classifier(folder: str | Path) -> Classifier:
 
 
 def class_map(tree: Tree, probabilities: Array) -> Array:
-    """Each pixel's most likely class, counted from 1."""
+    """Paint each pixel with its most likely class, counted from 1."""
     kind = np.min_scalar_type(probabilities.shape[1])
     return paint(tree.superpixels, (probabilities.argmax(axis=1) + 1).astype(kind))
 
 
 def class_uncertainty(tree: Tree, probabilities: Array) -> Array:
-    """Per superpixel, the share of samples in which its segment takes another class."""
+    """Find, for each superpixel, the share of samples in which its segment takes another class."""
     votes = subtree_sums(tree.children, probabilities * tree.regions.areas[:, None]).argmax(axis=1)
     sampled = votes[tree.sample_nodes(UNCERTAINTY_SAMPLES, seed=0)]
     return np.asarray((sampled != probabilities.argmax(axis=1)).mean(axis=0))

@@ -32,7 +32,7 @@ SIMILAR, SIMILAR_SHARPNESS, SIMILAR_POOL = 12, 10.0, 1000
 
 
 def averagings(tree: Tree, reduced: Array, kinds: Sequence[Context]) -> list[Averaging]:
-    """One function for each kind of context. `reduced` are the superpixels' features."""
+    """Make one function for each kind of context. `reduced` are the superpixels' features."""
     makers: dict[Context, Callable[[], Averaging]] = {
         "layer_above": lambda: _vertical(tree, [1], -1),
         "layer_below": lambda: _vertical(tree, [1], 1),
@@ -52,7 +52,7 @@ def _weighted(rows: Array, columns: Array, weights: Array, count: int) -> Averag
 
 
 def _vertical(tree: Tree, depths: Sequence[int], direction: int) -> Averaging:
-    """The pixels straight above or below a superpixel's rim. Past the image there is no class."""
+    """Average over the pixels straight above or below a superpixel's rim, within the image."""
     labels = tree.superpixels
     if tree.evidence.object_area is None:
         labels = resize_labels(labels, fitted(labels.shape, REFERENCE_SIDE))
@@ -68,32 +68,33 @@ def _vertical(tree: Tree, depths: Sequence[int], direction: int) -> Averaging:
 
 
 def _neighbours(tree: Tree) -> Averaging:
-    """By the length of the shared border."""
+    """Average over the neighbours, by the length of the shared border."""
     edges, lengths = tree.regions.edges, tree.regions.edge_lengths
     return _weighted(edges.ravel(), edges[:, ::-1].ravel(), lengths.repeat(2), tree.leaf_count)
 
 
 def _ancestors(tree: Tree, probabilities: Array) -> Array:
-    """The rest of a superpixel's expected segment: what each ancestor adds, by its marginal."""
+    """Average over the rest of a superpixel's expected segment, by its ancestors' marginals."""
     masses = np.c_[probabilities, np.ones(tree.leaf_count)] * tree.regions.areas[:, None]
-    gathered = _from_siblings(tree.children, tree.marginals, subtree_sums(tree.children, masses))
+    sums = subtree_sums(tree.children, masses)
+    gathered = np.zeros_like(sums)
+    _gather_siblings(tree.children, tree.marginals, sums, gathered)
     leaves = gathered[: tree.leaf_count]
     return np.asarray(leaves[:, :-1] / (leaves[:, -1:] + 0.2 * tree.regions.areas[:, None]))
 
 
 @compiled
-def _from_siblings(children: Array, marginals: Array, sums: Array) -> Array:
-    gathered = np.zeros_like(sums)
+def _gather_siblings(children: Array, marginals: Array, sums: Array, gathered: Array) -> None:
     for row in range(len(children) - 1, -1, -1):
-        node = len(children) + 1 + row
-        left, right = children[row]
-        gathered[left] = gathered[node] + marginals[node] * sums[right]
-        gathered[right] = gathered[node] + marginals[node] * sums[left]
-    return gathered
+        node, left, right = len(children) + 1 + row, children[row, 0], children[row, 1]
+        for column in range(sums.shape[1]):
+            above = gathered[node, column]
+            gathered[left, column] = above + marginals[node] * sums[right, column]
+            gathered[right, column] = above + marginals[node] * sums[left, column]
 
 
 def _similar(tree: Tree, reduced: Array) -> Averaging:
-    """The superpixels that look most alike, wherever they are, among the largest thousand."""
+    """Average over the superpixels that look most alike, among the largest thousand."""
     pool = np.argsort(-tree.regions.areas, kind="stable")[:SIMILAR_POOL]
     centred = (reduced - reduced.mean(axis=0)).astype(np.float32)
     units = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)

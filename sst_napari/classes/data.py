@@ -38,7 +38,7 @@ class ClassData:
         progress: Progress = silent,
         scheduler: str | None = None,
     ) -> tuple[list[Scene], list[Array]]:
-        """Every scene, and its (M, classes) labelled pixels as a mean over annotators."""
+        """Measure every scene, and its (M, classes) labelled pixels as a mean over annotators."""
         if scheduler is None:
             model.download(progress)
         shared = model, kind, len(self.classes)

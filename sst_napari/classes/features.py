@@ -26,6 +26,8 @@ SIMPLE_SIDE = 640
 
 @dataclass(frozen=True)
 class Scene:
+    """An image's tree, with features for each superpixel."""
+
     tree: Tree
     features: Array
     """(M, D)."""
@@ -34,7 +36,7 @@ class Scene:
 def describe(
     model: Model, plane: Array, kind: Features = "backbone", progress: Progress = silent
 ) -> Scene:
-    """A plane's scene, from the cache if it is there."""
+    """Predict a plane's tree and measure its superpixels, or take both from the cache."""
 
     def compute() -> Scene:
         if model.config.field:
@@ -68,7 +70,7 @@ def describe(
 
 
 def simple_scene(tree: Tree, picture: Array) -> Scene:
-    """Any tree's scene from its 8-bit RGB picture, with no model."""
+    """Measure any tree's superpixels in its 8-bit RGB picture, with no model."""
     return _scene(tree, _colour_and_texture(picture, tree.regions))
 
 
@@ -85,7 +87,7 @@ def _geometry(regions: Regions) -> Array:
 
 
 def _colour_and_texture(picture: Array, regions: Regions) -> Array:
-    """The mean and spread of 17 filter responses, much as the second paper had."""
+    """Measure the mean and spread of 17 filter responses, much as the second paper had."""
     small = resize_picture(picture, fitted(picture.shape, min(SIMPLE_SIDE, max(picture.shape[:2]))))
     lab, labels = rgb2lab(small) / 50, resize_labels(regions.labels, small.shape).ravel()
     light = lab[..., 0]

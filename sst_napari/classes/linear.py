@@ -16,15 +16,19 @@ ABSENT = -1e4
 
 @dataclass(frozen=True)
 class Level:
+    """A linear classifier of superpixels."""
+
     weights: Array
     """(features + 1, classes); the last row is the intercept."""
     logistic: Array
     """(2, classes): each class's slope and offset from score to log-odds."""
 
     def scores(self, features: Array) -> Array:
+        """Compute each row's score for each class."""
         return np.asarray(features @ self.weights[:-1] + self.weights[-1])
 
     def probabilities(self, features: Array, calibration: Calibration, temperature: float) -> Array:
+        """Compute each row's probability of each class."""
         scores = self.scores(features)
         if calibration == "softmax":
             return np.asarray(
@@ -42,7 +46,7 @@ def fit_level(
     penalty: float,
     calibration: Calibration,
 ) -> Level:
-    """One class against the rest, for each class among `targets`."""
+    """Fit one class against the rest, for each class among `targets`."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
     from sklearn.svm import LinearSVC
@@ -79,7 +83,7 @@ class Reduction:
 
 
 def fit_reduction(features: Array, components: int, rows: int = 8000) -> Reduction:
-    """Fitted on at most `rows` of the features, which need no labels."""
+    """Fit a reduction to at most `rows` of the features, which need no labels."""
     from sklearn.utils.extmath import randomized_svd
 
     sample = features[:: len(features) // rows + 1].astype(np.float32)

@@ -21,18 +21,15 @@ class Marked:
     """The fingerprint of the model whose features the scene has."""
 
     def marks_in(self, classes: tuple[str, ...]) -> Array:
-        """The marks as they count in `classes`. A label that is no class is unmarked."""
+        """Renumber the marks to count in `classes`. A label that is no class is unmarked."""
         known = self.marks * (self.marks <= len(self.classes))
         return match_classes(known, "The marks", self.classes, classes)
 
     def counts(self, classes: tuple[str, ...]) -> Array:
+        """Count the marked pixels of each class in each superpixel."""
         rows, columns = np.nonzero(self.marks)
-        leaves, marked = (
-            self.scene.tree.superpixels[rows, columns],
-            replace(self, marks=self.marks[rows, columns]),
-        )
-        if not len(leaves):
-            return np.zeros((self.scene.tree.leaf_count, len(classes)))
-        return class_counts(
-            leaves, marked.marks_in(classes), len(classes), self.scene.tree.leaf_count
-        )
+        tree = self.scene.tree
+        if not len(rows):
+            return np.zeros((tree.leaf_count, len(classes)))
+        marks = replace(self, marks=self.marks[rows, columns]).marks_in(classes)
+        return class_counts(tree.superpixels[rows, columns], marks, len(classes), tree.leaf_count)

@@ -42,12 +42,14 @@ class StackOptions(BaseModel):
 
 @dataclass(frozen=True)
 class Stack:
+    """Fitted levels, each of which sees the features and the earlier levels' context."""
+
     options: StackOptions
     reduction: Reduction
     levels: list[Level]
 
     def predict(self, scene: Scene) -> Array:
-        """(levels, M, classes) probabilities. The last level is the prediction."""
+        """Predict (levels, M, classes) probabilities. The last level is the result."""
         features = self.reduction(scene.features)
         contexts = averagings(
             scene.tree, features, self.options.contexts if self.levels[1:] else ()
@@ -69,7 +71,7 @@ def fit_stack(
     progress: Progress = silent,
     reduction: Reduction | None = None,
 ) -> Stack:
-    """`counts` gives, for each scene, the (M, classes) labelled pixels in its superpixels."""
+    """Fit the levels to some scenes, given the (M, classes) labelled pixels of each."""
     pixels = np.concatenate(counts)
     rows = np.flatnonzero(pixels.any(axis=1))
     if not len(rows):
@@ -117,7 +119,7 @@ def fit_stack(
 
 
 def _with_context(features: Array, contexts: list[Averaging], probabilities: Array) -> Array:
-    """Context is scaled so that all of it together weighs about as much as the features."""
+    """Append the context, scaled so that all of it weighs about as much as the features."""
     scale = 1 / np.sqrt(max(len(contexts), 1))
     return np.concatenate(
         [features, *(average(probabilities) * scale for average in contexts)], 1, dtype=np.float32
@@ -125,7 +127,7 @@ def _with_context(features: Array, contexts: list[Averaging], probabilities: Arr
 
 
 def _folds(sizes: list[int], rows: Array, targets: Array) -> Array:
-    """Each superpixel's fold: by image if there are enough, else dealt out within each class."""
+    """Deal superpixels into folds: by image if there are enough, or else within each class."""
     if len(sizes) >= 2 * FOLDS:
         return np.repeat(np.arange(len(sizes)) % FOLDS, sizes)
     folds = np.full(sum(sizes), -1)

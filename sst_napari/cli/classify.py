@@ -1,4 +1,4 @@
-"""`classify train`, `classify predict` and `classify evaluate`."""
+"""The commands `classify train`, `classify predict` and `classify evaluate`."""
 
 import json
 from pathlib import Path

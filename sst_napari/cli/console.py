@@ -68,7 +68,7 @@ def view_of(channel_axis: str | None, level: int, region: str | None) -> "View":
 
 
 def channel_axis_of(text: str | None) -> Any:
-    """An axis number, "none", or None."""
+    """Parse --channel-axis into a number, "none" or None."""
     if text is None or text == "none":
         return text
     if not text.removeprefix("-").isdecimal():
@@ -82,6 +82,7 @@ def say(text: str, *, error: bool = False) -> None:
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a table whose first column is text, and whose others are numbers."""
     table = Table(box=None, pad_edge=False)
     for place, title in enumerate(header):
         table.add_column(title, justify="right" if place else "left", no_wrap=True)
@@ -91,6 +92,7 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def show_scores(title: str, rows: dict[str, dict[str, float]], names: list[str]) -> None:
+    """Print some of the scores of each row."""
     from sst_napari.metrics.glossary import SCORES
 
     show_table(
@@ -105,7 +107,7 @@ def show_scores(title: str, rows: dict[str, dict[str, float]], names: list[str])
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on standard error; where that is no terminal, a line for each step."""
+    """Show a bar on standard error or, where that is no terminal, a line for each step."""
     console = Console(stderr=True)
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
     timing = bars.TaskProgressColumn(), bars.TimeRemainingColumn()
@@ -132,6 +134,7 @@ def finish(summary: "Summary") -> None:
 
 
 def fail_on(errors: Sequence[str]) -> None:
+    """Print any errors, and then exit with status 1."""
     for error in errors:
         say(error, error=True)
     if errors:

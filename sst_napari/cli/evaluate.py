@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The command `evaluate`."""
 
 from typing import Annotated
 
@@ -25,6 +25,7 @@ def evaluate(
     object_size: console.ObjectSize = None,
 ) -> None:
     """Score a model against the annotations, per image and in total."""
+    from sst_napari.io.summary import counted
     from sst_napari.metrics.masks import MASK_SCORES
     from sst_napari.model import evaluation
     from sst_napari.model.loading import load_model
@@ -39,7 +40,10 @@ def evaluate(
     if as_json or as_csv:
         say(result.to_json() if as_json else result.to_csv().rstrip("\n"))
     elif result.images:
-        rows = {f"{i.image} ({i.truths})" + " *" * i.trained_on: i.scores for i in result.images}
+        rows = {
+            f"{one.image} ({one.truths}){' *' if one.trained_on else ''}": one.scores
+            for one in result.images
+        }
         totals = {title.replace("_", " "): scores for title, scores in result.totals().items()}
         # Readers' masks have scores of their own; --json and --csv keep the rest.
         names = result.columns()
@@ -47,7 +51,10 @@ def evaluate(
         console.show_scores("Image (truths)", rows | totals, names)
         if readers := result.dice_by_reader():
             console.show_scores("Against", {k: {"dice": v} for k, v in readers.items()}, ["dice"])
-        say(f"{len(result.images)} images. 'annotators' scores each against the others.")
+        say(
+            f"Scored the model '{chosen.name}' on {counted(len(result.images), 'image')}. "
+            "'annotators' scores each against the others."
+        )
         if seen := sum(image.trained_on for image in result.images):
             say(f"* The model or an ancestor trained on these {seen}, which flatters their scores.")
     console.fail_on(result.errors)

@@ -1,4 +1,4 @@
-"""What the commands that read masks share: their options, and how they end."""
+"""The options of the commands that read masks."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,7 +31,7 @@ Foreground = Annotated[
 def mask_options(
     background: int | None, unlabelled: str | None, threshold: float | None, pieces: bool = True
 ) -> "MaskOptions":
-    """The options as the engine takes them."""
+    """Turn the typed options into `MaskOptions`."""
     from sst_napari.io.masks import MaskOptions, unlabelled_value
 
     return MaskOptions(background, unlabelled_value(unlabelled), threshold, pieces)

@@ -1,4 +1,4 @@
-"""`measure`."""
+"""The command `measure`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

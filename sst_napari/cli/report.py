@@ -1,4 +1,4 @@
-"""`report`."""
+"""The command `report`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +18,7 @@ def report(
 ) -> None:
     """Write the annotators' agreement as one self-contained page."""
     from sst_napari.files import write_whole
+    from sst_napari.io.tables import encode_csv
     from sst_napari.study.report import write_report
     from sst_napari.study.review import review
     from sst_napari.study.summary import overview
@@ -28,6 +29,6 @@ def report(
         result = review(study, split, progress)
         write_report(result, out, progress)
     if csv:
-        write_whole(csv, result.to_csv())
+        write_whole(csv, encode_csv(result.to_csv()))
     say(f"{overview(result)} Wrote {out}.")
     console.fail_on(result.problems)

@@ -1,4 +1,4 @@
-"""`segment`."""
+"""The command `segment`."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""`serve` and `invite`."""
+"""The commands `serve` and `invite`."""
 
 import webbrowser
 from pathlib import Path

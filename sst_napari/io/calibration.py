@@ -43,6 +43,19 @@ class Calibration:
     """The spacing and unit of each axis. Where a file declares none, they are 1 and "".
 
     The axes Z, Y and X share one unit. T counts in seconds, and Q is any other axis.
+
+    Attributes
+    ----------
+    axes : str
+        A letter for each axis, such as "ZYX".
+    spacing : tuple of float
+    units : tuple of str
+        A symbol such as "µm" for each axis.
+
+    Examples
+    --------
+    >>> str(Calibration("ZYX", (2, 0.5, 0.5), ("µm",) * 3).of("YX"))
+    '0.5 × 0.5 µm'
     """
 
     axes: str = "YX"

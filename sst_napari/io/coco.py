@@ -42,13 +42,14 @@ class CocoFile:
             )
 
     def to_json(self) -> str:
+        """Write the data set as JSON."""
         categories = [{"id": number, "name": name} for name, number in self._categories.items()]
         content = {"images": self._images, "annotations": self._annotations}
         return json.dumps({"info": {}, "licenses": [], **content, "categories": categories})
 
 
 def _runs(segment: Segment, height: int, width: int) -> dict[str, Any]:
-    """The lengths of the runs outside and inside the object, down the columns."""
+    """Encode the lengths of the runs outside and inside the object, down the columns."""
     columns, starts, stops = segment.runs(down=True)
     ends = (np.c_[starts, stops] + columns[:, None] * height).ravel()
     return {"size": [height, width], "counts": np.diff(np.r_[0, ends, height * width]).tolist()}
@@ -59,7 +60,7 @@ def _polygons(segment: Segment) -> list[list[int]]:
 
 
 def _with_holes(ring: Array, *holes: Array) -> Array:
-    """One ring that reaches each hole by a slit of no width, since COCO has no other holes."""
+    """Join a ring to each of its holes by a slit of no width, since COCO has no other holes."""
     begun = [np.roll(hole, -np.lexsort(hole.T)[0], axis=0) for hole in holes]
     # From the top down, so that whatever lies above a hole is part of the ring already.
     for hole in sorted(begun, key=lambda hole: hole[0, 1]):

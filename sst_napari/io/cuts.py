@@ -60,7 +60,7 @@ def labels_over(
 
 
 def _key_into(shape: tuple[int, ...], cut: Cut, axes: list[int]) -> tuple[int | slice, ...] | None:
-    """The cut's key for labels that have only some of the image's axes, if they fit those."""
+    """Make the cut's key for labels that have only some of the image's axes, if they fit those."""
     if shape != tuple(cut.full_shape[axis] for axis in axes) or not set(cut.axes) <= set(axes):
         return None
     return tuple(0 if axis == cut.channel_axis else cut.key[axis] for axis in axes)

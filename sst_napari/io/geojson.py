@@ -20,7 +20,7 @@ FOUND_BY_QUPATH = ("cell", "detection", "PathCellObject", "PathDetectionObject")
 
 
 def read_json_outlines(path: Path) -> Drawing:
-    """The areas in a file of GeoJSON, or of Labelme's."""
+    """Read the areas in a file of GeoJSON, or of Labelme's."""
     with reading(path, "QuPath's GeoJSON or Labelme's JSON"):
         content = json.loads(path.read_bytes())
         if isinstance(content, dict) and "shapes" in content:
@@ -49,7 +49,7 @@ def to_feature(segment: Segment, place: tuple[int, int] | None, downsampling: Ar
 
 
 def _features(content: Any) -> Iterator[Json]:
-    """QuPath writes a collection, a list or one feature, and may nest them."""
+    """List the features of a collection, a list or one feature, which QuPath may nest."""
     if isinstance(content, list):
         for member in content:
             yield from _features(member)
@@ -97,7 +97,7 @@ def _class_name(properties: Json) -> str:
 
 
 def _without_search_regions(drawing: Drawing, detected: list[bool]) -> Drawing:
-    """QuPath detects cells inside an annotation, which is exported with them and is no object."""
+    """Leave out the annotations that QuPath detected cells in, which are no objects."""
     pairs = list(zip(drawing.outlines, detected, strict=True))
     cells = np.array([(o.z, o.t, *o.rings[0].mean(axis=0)) for o, is_cell in pairs if is_cell])
     if not len(cells):

@@ -180,12 +180,15 @@ class LazyImage:
 
         Parameters
         ----------
-        plane : an index for each axis of `stack_shape`
-        region : slices of the rows and columns; by default all
+        plane : sequence of int, optional
+            An index for each axis of `stack_shape`.
+        region : (slice, slice), optional
+            The rows and the columns; by default all.
 
         Returns
         -------
-        (height, width, channels) array, in native byte order
+        (height, width, channels) array
+            In native byte order.
 
         Raises
         ------
@@ -209,7 +212,26 @@ class LazyImage:
     def read_volume(
         self, index: Sequence[int] = (), region: Region | None = None, depths: slice = slice(None)
     ) -> Array:
-        """Read one of `volumes`, or some of its planes, as (depth, height, width, channels)."""
+        """Read one volume, or a box of it.
+
+        Parameters
+        ----------
+        index : sequence of int, optional
+            One of `volumes`. A plain z-stack needs none.
+        region : (slice, slice), optional
+            The rows and the columns; by default all.
+        depths : slice, optional
+            The planes; by default all.
+
+        Returns
+        -------
+        (depth, height, width, channels) array
+
+        Raises
+        ------
+        InputError
+            If it is no z-stack, or more voxels are asked for than the limit allows.
+        """
         at = self.depth_axis
         if at is None or len(index) != len(self.stack_shape) - 1:
             raise InputError(
@@ -337,9 +359,16 @@ def open_images(path: str | Path, channel_axis: ChannelAxis = None) -> list[Lazy
 
     Parameters
     ----------
-    path : a file of any format in docs/files.md, or an OME-Zarr folder
-    channel_axis : the axis of a TIFF that holds channels, or "none" if all of them count planes.
-        It is needed only where the file does not say.
+    path : str or Path
+        A picture, a TIFF, a slide, an ND2, CZI, LIF or NIfTI file, or an OME-Zarr folder.
+    channel_axis : int or "none", optional
+        The axis of a TIFF that holds channels, or "none" if all of them count planes. It is
+        needed only where the file does not say.
+
+    Returns
+    -------
+    list of LazyImage
+        One for each scene, without thumbnails, labels and overviews.
 
     Raises
     ------
@@ -353,7 +382,30 @@ def open_images(path: str | Path, channel_axis: ChannelAxis = None) -> list[Lazy
 def open_image(
     path: str | Path, channel_axis: ChannelAxis = None, scene: int | None = None
 ) -> LazyImage:
-    """Open one scene of a file, as `open_images` does. A file with several needs `scene`."""
+    """Open one scene of a file. Only headers are read.
+
+    Parameters
+    ----------
+    path : str or Path
+    channel_axis : int or "none", optional
+        As for `open_images`.
+    scene : int, optional
+        Which image, from 0. It is needed if the file holds several.
+
+    Returns
+    -------
+    LazyImage
+
+    Raises
+    ------
+    InputError
+        If the file cannot be opened, or has no such scene.
+
+    Examples
+    --------
+    >>> image = open_image("stack.nd2")  # doctest: +SKIP
+    >>> planes = [image.read(index) for index in image.planes()]  # doctest: +SKIP
+    """
     path = Path(path)
     found = read_headers(path)
     if (scene is None and len(found) > 1) or not 0 <= (scene or 0) < len(found):
@@ -371,14 +423,24 @@ def read_image(
     level: int = 0,
     region: Region | None = None,
 ) -> Array:
-    """Read a single plane as (height, width, channels): upright, and without alpha.
+    """Read a file that holds a single plane.
 
     Parameters
     ----------
-    path, channel_axis : as for `open_images`
-    scene : which image, if the file holds several
-    level : of a pyramid; 0 is the finest
-    region : slices of that level's rows and columns, such as `np.s_[:1000, 500:1500]`
+    path : str or Path
+    channel_axis : int or "none", optional
+        As for `open_images`.
+    scene : int, optional
+        Which image, if the file holds several.
+    level : int, optional
+        Of a pyramid; 0 is the finest.
+    region : (slice, slice), optional
+        Rows and columns of that level, such as `np.s_[:1000, 500:1500]`.
+
+    Returns
+    -------
+    (height, width, channels) array
+        Upright, without alpha, and of the file's own type. Grey has one channel.
 
     Raises
     ------

@@ -52,12 +52,12 @@ class LabelImage:
         return self.samples.stack_shape
 
     def read(self, plane: Sequence[int] = ()) -> Array:
-        """One plane as int32, or int64 if its ids need that."""
+        """Read one plane as int32, or int64 if its ids need that."""
         labels = self._settled(plane)
         return masks.as_objects(labels) if self._is_split(labels) else labels
 
     def read_volume(self, planes: Sequence[Sequence[int]]) -> Array:
-        """Some planes as one volume, in which a binary mask's pieces reach from plane to plane."""
+        """Read some planes as a volume, in which a binary mask's pieces reach across planes."""
         first = self._settled(planes[0])
         labels = np.empty((len(planes), *first.shape), first.dtype)
         for depth, plane in enumerate(planes):
@@ -85,11 +85,9 @@ class LabelImage:
         return np.unique(np.concatenate(found))
 
     def _values(self, plane: Sequence[int]) -> tuple[Array, int | None]:
-        """One number for each pixel, and the number of those that look white if colours tell."""
-        data, threshold = (
-            self.samples.read_samples(plane),
-            None if self.note else self.options.threshold,
-        )
+        """Give each pixel one number. Also returns the number of white, if colours tell."""
+        data = self.samples.read_samples(plane)
+        threshold = None if self.note else self.options.threshold
         alpha = data[..., -1] if self.has_alpha else None
         data = data[..., :-1] if self.has_alpha else data
         if self.palette is not None and self.palette[:, 3].min() < 255:
@@ -107,7 +105,7 @@ class LabelImage:
         return self._whole(data[..., 0]), self._white_value(data)
 
     def _painted(self, data: Array, alpha: Array) -> Array:
-        """What is transparent is background, and what is not is an object, even if black."""
+        """Take what is transparent for background, and all else for objects, even if black."""
         clear, opacities = alpha == 0, masks.distinct(alpha)
         if np.any(data != data[..., :1], where=~clear[..., None]) or (
             len(opacities) > 2 and self.palette is None
@@ -116,14 +114,13 @@ class LabelImage:
         return masks.with_background(self._whole(data[..., 0]), clear)
 
     def _by_colour(self, colours: Array) -> Array:
-        """Black is 0. A stack's labels are its colours, so that they agree between planes."""
+        """Number the colours, with black as 0. In a stack, a colour has one number throughout."""
         packed = np.zeros(colours.shape[:2], np.int64)
         if colours.dtype.kind == "f" or colours.itemsize * colours.shape[-1] > 7:
             for channel in np.moveaxis(colours, -1, 0):
                 ranks = np.searchsorted(np.unique(np.append(channel, 0)), channel)
-                packed = renumber_from_background(packed * (ranks.max() + 1) + ranks)[1] * np.int64(
-                    1
-                )
+                pairs = packed.astype(np.int64) * (ranks.max() + 1) + ranks
+                packed = renumber_from_background(pairs)[1]
             return _narrow(packed)
         for channel in np.moveaxis(colours.view(f"u{colours.itemsize}"), -1, 0):
             packed = packed << 8 * colours.itemsize | channel
@@ -135,7 +132,7 @@ class LabelImage:
             missing = np.isnan(values) if missing is None else missing | np.isnan(values)
             values = np.where(missing, 0, values)
             if not np.all(np.isfinite(values) & (values == np.floor(values))):
-                raise masks.not_whole(self.samples.path, values)
+                raise masks.fractions_error(self.samples.path, values)
         elif values.dtype == np.uint64 and values.max() >= 2**63:
             values = renumber_from_background(values)[1]
         labels = _narrow(np.maximum(values, UNLABELLED) if values.dtype.kind in "if" else values)
@@ -181,16 +178,23 @@ def read_labels(
 
     Parameters
     ----------
-    path : a PNG, TIFF, GIF, BMP, NIfTI or OME-Zarr file, or a plain array in `.npy`
-    plane : which plane of a stack
-    background : the value of the background, such as 255 for black objects on white
-    unlabelled : the value of void pixels, such as 255; or "none"
-    threshold : makes a binary mask of a smoothed one, or of a map of probabilities
-    pieces : gives each 8-connected piece of a binary mask a label of its own
+    path : str or Path
+        A PNG, TIFF, GIF, BMP, NIfTI or OME-Zarr file, or a plain array in `.npy`.
+    plane : sequence of int, optional
+        Which plane of a stack.
+    background : int, optional
+        The value of the background, such as 255 for black objects on white.
+    unlabelled : int or "none", optional
+        The value of void pixels, such as 255.
+    threshold : float, optional
+        Makes a binary mask of a smoothed one, or of a map of probabilities.
+    pieces : bool, optional
+        Whether each 8-connected piece of a binary mask gets a label of its own.
 
     Returns
     -------
-    (height, width) array of int32, or of int64 if its ids need that
+    (height, width) array of int
+        In 32 bits, or in 64 if its ids need that.
 
     Raises
     ------
@@ -203,7 +207,7 @@ def read_labels(
 
 
 def check_same_size(labels: Array, path: Path, shape: tuple[int, ...], image: object) -> Array:
-    """The labels, if they are the size of their image."""
+    """Return the labels, if they are the size of their image."""
     if labels.shape != shape[: labels.ndim]:
         own, other = ("×".join(map(str, sizes[: labels.ndim])) for sizes in (labels.shape, shape))
         raise InputError(
@@ -217,15 +221,15 @@ def check_same_planes(labels: LabelImage, stack_shape: tuple[int, ...], image: o
     """Refuse labels that do not have the planes of their image."""
     if labels.stack_shape != stack_shape:
         own, other = ("×".join(map(str, s or [1])) for s in (labels.stack_shape, stack_shape))
-        plural = "s" * (math.prod(labels.stack_shape) > 1)
+        noun = "planes" if math.prod(labels.stack_shape) > 1 else "plane"
         raise InputError(
-            f"{labels.samples.path} has {own} plane{plural} and {image} has {other}; save labels "
+            f"{labels.samples.path} has {own} {noun} and {image} has {other}; save labels "
             "with the image's planes, or name a single plane's as <image>.plane-0."
         )
 
 
 def read_note(path: Path) -> Note:
-    """What `encode_labels` stored with the labels; empty for a file from elsewhere."""
+    """Read what `encode_labels` stored with the labels; empty for a file from elsewhere."""
     with reading(path, "a label image"):
         known = None if path.suffix.lower() == ".npy" else format_of(path)
         if known is TIFF:
@@ -240,7 +244,7 @@ def read_note(path: Path) -> Note:
 def encode_labels(
     labels: Array, note: Note | None = None, calibration: Calibration | None = None
 ) -> tuple[bytes, str]:
-    """A file's content and its suffix: PNG, or TIFF for labels below 0 or past 16 bits."""
+    """Encode labels as PNG, or as TIFF if they do not fit. Returns the content and the suffix."""
     lowest, highest = int(labels.min()), int(labels.max())
     buffer, note = io.BytesIO(), note or {"version": 1}
     if lowest < 0 or highest >= 2**16 or labels.ndim > 2:
@@ -274,7 +278,7 @@ def _picture_note(picture: Image.Image) -> Note:
 
 
 def _is_supplied(note: Note) -> bool:
-    """Whether labels are another program's, even if imported, and not made or edited here."""
+    """Tell whether labels are another program's, even if imported, and not made or edited here."""
     is_imported = note.get("annotator") and not any(map(note.get, ("start", "gestures", "strokes")))
     return bool(not note or is_imported)
 
@@ -289,7 +293,7 @@ def _white(values: Array) -> int:
 
 @lru_cache(maxsize=8)
 def _remembered(path: Path, options: MaskOptions, stack_axes: int, stamp: object) -> LabelImage:
-    """A stack's header takes long to read, and serves all its planes."""
+    """Open a stack once for all its planes, since its header takes long to read."""
     return _open(path, options, stack_axes)
 
 
@@ -314,7 +318,7 @@ def _open(path: Path, options: MaskOptions, stack_axes: int) -> LabelImage:
                 colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
                 palette = np.c_[colours, np.full(len(colours), 255)]
     if is_lossy and options.threshold is None:
-        raise masks.lossy(path)
+        raise masks.jpeg_error(path)
     sizes = dict(zip(stored.axes, stored.shapes[0], strict=True))
     stacked = sum(
         n > 1 for axis, n in zip(stored.axes, stored.shapes[0], strict=True) if axis not in "YXS"
@@ -330,7 +334,7 @@ def _open(path: Path, options: MaskOptions, stack_axes: int) -> LabelImage:
 def _raw_picture(
     path: Path, picture: Image.Image, stored: Stored
 ) -> tuple[Stored, bool, Array | None]:
-    """A picture's stored samples, whether the last is alpha, and its palette."""
+    """Read a picture's stored samples, whether the last is alpha, and its palette."""
     palette = None
     if picture.format == "PNG" and picture.mode not in ("P", "1"):
         data = imagecodecs.png_decode(path.read_bytes())  # Pillow cuts colour down to 8 bits.

@@ -13,7 +13,7 @@ LINK_OVERLAP = 0.25
 
 
 def are_linked(volume: Array) -> bool:
-    """Whether an object keeps its label from plane to plane, where the planes show that."""
+    """Tell whether an object keeps its label from plane to plane, where the planes show that."""
     matched = kept = reused = shared = apart = 0
     for upper, lower in pairwise(plane for plane in volume if plane.max() >= 0):
         one, other, overlap = _overlaps(upper, lower)
@@ -29,7 +29,7 @@ def are_linked(volume: Array) -> bool:
 
 
 def linked(volume: Array) -> Array:
-    """Planes that were labelled apart, with one label for the sections of each object.
+    """Give one label to the sections of each object, in planes that were labelled apart.
 
     Labels that agree already are kept. Nothing is linked across an unlabelled plane.
     """
@@ -54,7 +54,7 @@ def linked(volume: Array) -> Array:
 
 
 def _overlaps(upper: Array, lower: Array) -> tuple[Array, Array, Array]:
-    """Each pair of objects that overlap, with their intersection over union."""
+    """List each pair of objects that overlap, with their intersection over union."""
     starts, lengths = common_runs(upper, lower)
     (ones, one), (others, other) = (renumber(plane.ravel()[starts]) for plane in (upper, lower))
     pairs, ranks = np.unique(one.astype(np.int64) * len(others) + other, return_inverse=True)

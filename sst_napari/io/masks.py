@@ -26,7 +26,15 @@ ILASTIK_CLASSES = re.compile(r"simple[ _]segmentation", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class MaskOptions:
-    """Settles what a mask's values leave open. Files that this package wrote never need it."""
+    """What the values in another program's masks mean, for `import_masks` and `measure_files`.
+
+    A mask that could mean two things is refused, and the message names the option that settles
+    it. Files that this package wrote never need any.
+
+    Examples
+    --------
+    >>> dark_objects_on_white = MaskOptions(background=255)
+    """
 
     background: int | None = None
     """The value of the background, such as 255 for black objects on white."""
@@ -39,13 +47,13 @@ class MaskOptions:
 
 
 def is_binary(labels: Array) -> bool:
-    """Whether all the objects share one label."""
+    """Tell whether all the objects share one label."""
     highest = labels.max(initial=0)
     return bool(highest > 0 and not np.any((labels > 0) & (labels != highest)))
 
 
 def as_objects(labels: Array) -> Array:
-    """The labels themselves, unless they are a binary mask: then its connected pieces.
+    """Split a binary mask into its connected pieces. Other labels stay as they are.
 
     Pixels that touch at a corner are connected: 8 neighbours in a plane, and 26 in a volume.
     """
@@ -57,18 +65,18 @@ def as_objects(labels: Array) -> Array:
 
 
 def has_one_label(values: Array, options: MaskOptions) -> bool:
-    """Whether a mask with these values is binary, once its options and strays are dealt with."""
+    """Tell whether a mask with these values is binary, after its options and stray values."""
     objects = set(values[values >= 0].tolist()) - {options.background or 0, options.unlabelled}
     return len(objects) == 1 or all(0 <= 255 - value <= STRAY_LEVELS for value in objects)
 
 
 def distinct(labels: Array) -> Array:
-    """`np.unique`, but quick for images of large patches."""
+    """List the distinct values as `np.unique` does, but quickly for images of large patches."""
     return np.unique(labels.ravel()[common_runs(labels)[0]])
 
 
 def unlabelled_value(text: int | str | None) -> int | Literal["none"] | None:
-    """The option `unlabelled`, as someone typed it."""
+    """Parse the option `unlabelled`, as someone typed it."""
     if text is None or isinstance(text, int):
         return text
     if text != "none" and not text.isdecimal():
@@ -76,16 +84,16 @@ def unlabelled_value(text: int | str | None) -> int | Literal["none"] | None:
     return "none" if text == "none" else int(text)
 
 
-def lossy(path: Path) -> InputError:
-    """The refusal of a JPEG."""
+def jpeg_error(path: Path) -> InputError:
+    """Make the error that refuses a JPEG."""
     return InputError(
         f"{path} is JPEG-compressed, which smears labels into thousands of false segments; export "
         f"the mask again as PNG or TIFF, or for a binary mask give {_option('threshold', 128)}."
     )
 
 
-def not_whole(path: Path, values: Array) -> InputError:
-    """The refusal of fractions."""
+def fractions_error(path: Path, values: Array) -> InputError:
+    """Make the error that refuses fractions."""
     middle = f"{values.max(where=np.isfinite(values), initial=0) / 2:.1g}"
     return InputError(
         f"{path} holds fractions, as probabilities and masks with smoothed edges do, and labels "
@@ -100,7 +108,7 @@ def settle_values(
     path: Path,
     stack_values: Callable[[], Array] | None = None,
 ) -> Array:
-    """One plane of a mask, under this package's convention.
+    """Convert one plane of a mask to this package's convention.
 
     `white` is the label that a viewer shows as white, if the file has colours that tell. A plane
     that looks doubtful is judged by the values of its whole stack.
@@ -147,7 +155,7 @@ def settle_values(
 
 
 def with_background(labels: Array, background: Array) -> Array:
-    """The labels with 0 at `background` alone; a 0 elsewhere becomes a label of its own."""
+    """Put 0 at `background` alone; a 0 elsewhere becomes a label of its own."""
     spare = labels.max(where=~background, initial=0) + 1
     return np.where(background, 0, np.where(labels == 0, spare, labels))
 
@@ -180,7 +188,7 @@ def _commonest_at_edge(labels: Array) -> int:
 
 
 def _surrounds(white: Array) -> bool:
-    """Whether the white part is shaped like a background: large, at the edge, and full of gaps."""
+    """Tell whether the white part is like a background: large, at the edge, and full of gaps."""
     at_edge = _edge(white).mean()
     if at_edge < 0.3 or white.mean() < 0.4:
         return False
@@ -189,7 +197,7 @@ def _surrounds(white: Array) -> bool:
 
 
 def _looks_void(values: Array) -> bool:
-    """Whether white follows labels that count up from 0, and not greys spread over the range."""
+    """Tell whether white follows labels that count up from 0, and not evenly spread greys."""
     counted = values[values > 0][:-1]
     if values[-1] not in WHITES or not len(counted):
         return False
@@ -204,7 +212,7 @@ def _is_near_binary(values: Array) -> bool:
 
 
 def _without_strays(labels: Array, values: Array) -> Array | None:
-    """A black and white mask without its few almost black or white pixels; None for any other."""
+    """Round off a binary mask's few almost black or white pixels; None for any other mask."""
     white = labels >= 255 - STRAY_LEVELS
     specks = (labels > 0) & ~white
     if _solid(labels)[specks].any() or specks.sum() > white.sum() / 20:
@@ -217,7 +225,7 @@ def _without_strays(labels: Array, values: Array) -> Array | None:
 
 
 def _solid(labels: Array) -> Array:
-    """The pixels that lie in a 2×2 block of one value."""
+    """Mark the pixels that lie in a 2×2 block of one value."""
     corner = labels[:-1, :-1]
     blocks = (corner == labels[1:, :-1]) & (corner == labels[:-1, 1:]) & (corner == labels[1:, 1:])
     padded = np.pad(blocks, 1)
@@ -234,7 +242,7 @@ def _looks_smoothed(labels: Array, values: Array) -> bool:
 
 
 def _is_one_slope(labels: Array, thin: Array) -> bool:
-    """Whether all the values but 0 and the highest only lead from one to the other."""
+    """Tell whether all the values but 0 and the highest only lead from one to the other."""
     middle = (labels > 0) & (labels < labels.max())
     if not middle.any() or thin[middle].mean() < 0.8:
         return False
@@ -242,7 +250,7 @@ def _is_one_slope(labels: Array, thin: Array) -> bool:
 
 
 def _is_dust(labels: Array, values: Array, thin: Array) -> bool:
-    """Whether most values are scattered, and hardly anywhere two pixels thick."""
+    """Tell whether most values are scattered, and hardly anywhere two pixels thick."""
     starts, lengths = common_runs(labels)
     areas = np.bincount(np.searchsorted(values, labels.ravel()[starts]), lengths)
     dusty = np.bincount(np.searchsorted(values, labels[thin]), None, len(values)) > 0.8 * areas
@@ -259,7 +267,7 @@ def _is_dust(labels: Array, values: Array, thin: Array) -> bool:
 
 
 def _has_ramps(labels: Array, thin: Array) -> bool:
-    """Whether borders are lined with thin strips, of values between those on either side."""
+    """Tell whether borders are lined with thin strips, of values between those on either side."""
     borders = np.sum(labels[1:] != labels[:-1]) + np.sum(labels[:, 1:] != labels[:, :-1])
     if thin.sum() < borders / 10:
         return False
@@ -280,7 +288,7 @@ def _has_ramps(labels: Array, thin: Array) -> bool:
 
 
 def _between_neighbours(labels: Array) -> Array:
-    """The pixels with a lower neighbour on one side and a higher one opposite."""
+    """Mark the pixels with a lower neighbour on one side and a higher one opposite."""
     found = np.zeros(labels.shape, bool)
     for plane, marks in ((labels, found), (labels.T, found.T)):
         rising, falling = plane[1:] > plane[:-1], plane[1:] < plane[:-1]

@@ -32,7 +32,7 @@ class Outline:
     """Whether it is one object with the other outlines of its name."""
 
     def pixels(self, shape: tuple[int, ...]) -> tuple[tuple[slice, slice], Array]:
-        """The object's box in an image of this shape, and its mask in that box."""
+        """Find the object's box in an image of this shape, and its mask in that box."""
         starts = np.concatenate(self.rings).astype(float)
         ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in self.rings]).astype(float)
         left, top = np.clip(np.floor(starts.min(axis=0)), 0, shape[::-1]).astype(int)
@@ -73,18 +73,18 @@ class Segment:
     category: str = ""
 
     def runs(self, *, down: bool = False) -> tuple[Array, Array, Array]:
-        """The row, start and stop of each run of pixels; or the column, for runs `down`."""
+        """Find the row, start and stop of each run of pixels; or the column, for runs `down`."""
         mask, (across, along) = (self.mask.T, self.box[::-1]) if down else (self.mask, self.box)
         lines, steps = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
         return lines[::2] + across.start, steps[::2] + along.start, steps[1::2] + along.start
 
     def geometry(self) -> Any:
-        """A valid shapely Polygon or MultiPolygon along the pixels' edges."""
+        """Trace a valid shapely Polygon or MultiPolygon along the pixels' edges."""
         rows, starts, stops = self.runs()
         return shapely.union_all(shapely.box(starts, rows, stops, rows + 1)).simplify(0)
 
     def polygons(self) -> list[list[Array]]:
-        """Each piece's rings: its outside, then its holes, which turn the other way round."""
+        """Trace each piece's rings: its outside, then its holes, which turn the other way round."""
         pieces = shapely.get_parts(shapely.orient_polygons(self.geometry()))
         return [
             [shapely.get_coordinates(ring)[:-1].astype(int) for ring in shapely.get_rings(piece)]
@@ -93,7 +93,7 @@ class Segment:
 
 
 def segments_of(labels: Array, lowest: int = 1) -> Iterator[Segment]:
-    """The objects whose labels are `lowest` or more, in order."""
+    """List the objects whose labels are `lowest` or more, in order."""
     values, ranks = renumber(labels)
     for rank, box in enumerate(ndimage.find_objects(ranks + 1)):
         if values[rank] >= lowest:
@@ -101,20 +101,20 @@ def segments_of(labels: Array, lowest: int = 1) -> Iterator[Segment]:
 
 
 def ellipse(left: float, top: float, width: float, height: float) -> Array:
-    """The ring of the ellipse in a box, true to a hundredth of a pixel."""
+    """Make the ring of the ellipse in a box, true to a hundredth of a pixel."""
     angles = np.linspace(0, 2 * np.pi, 32 + int(24 * max(width, height, 0) ** 0.5), endpoint=False)
     unit = (np.c_[np.cos(angles), np.sin(angles)] + 1) / 2
     return np.asarray(unit * (width, height) + (left, top))
 
 
 def rectangle(left: float, top: float, width: float, height: float) -> Array:
-    """The ring of a box."""
+    """Make the ring of a box."""
     unit = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     return np.asarray(unit * (width, height) + (left, top))
 
 
 def rings_of(mask: Array, left: int, top: int) -> list[Array]:
-    """The rings around a mask whose corner lies at a place in the image."""
+    """Trace the rings around a mask whose corner lies at a place in the image."""
     box = np.s_[top : top + mask.shape[0], left : left + mask.shape[1]]
     return [ring for piece in Segment(1, box, mask).polygons() for ring in piece]
 
@@ -122,7 +122,7 @@ def rings_of(mask: Array, left: int, top: int) -> list[Array]:
 def draw(
     outlines: Sequence[Outline], numbers: Sequence[int], shape: tuple[int, ...]
 ) -> tuple[Array, int]:
-    """A label image, and the count of pixels at which one object covers another.
+    """Draw outlines as labels. Also returns the count of pixels at which one covers another.
 
     Where outlines overlap the smaller lies on top, so that none vanishes.
     """
@@ -137,7 +137,7 @@ def draw(
 
 
 def z_and_t(axes: str, stack_shape: tuple[int, ...], plane: tuple[int, ...]) -> tuple[int, int]:
-    """A plane's place for viewers that know only depth and time: all but time counts as depth."""
+    """Place a plane for viewers that know only depth and time: all but time counts as depth."""
     z = t = 0
     for axis, length, index in zip(axes, stack_shape, plane, strict=False):
         z, t = (z, index) if axis == "T" else (z * length + index, t)

@@ -14,7 +14,7 @@ import numpy as np
 
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError, reading
-from sst_napari.files import make_folder, write_whole
+from sst_napari.files import make_folder, remove, write_whole
 from sst_napari.io.calibration import Calibration
 from sst_napari.io.formats import is_zarr
 from sst_napari.io.labels import Note, encode_labels, read_note
@@ -71,7 +71,7 @@ class Output:
                 if path.exists() and path not in earlier:
                     raise _in_the_way(path)
             for path in [*earlier, *self._extras()]:
-                _remove(path)
+                remove(path)
             for folder in self._named(SAMPLES, ""):
                 with suppress(OSError):  # It stays if it holds anyone else's file.
                     folder.rmdir()
@@ -154,14 +154,7 @@ def _in_the_way(path: Path) -> InputError:
     return InputError(f"{path} exists and is not an earlier result; choose another --out.")
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
-
-
 def _written(folder: Path) -> Iterator[Path]:
-    """The files in a folder, those in its subfolders first. A Zarr store counts as a file."""
+    """List the files in a folder, those in its subfolders first. A Zarr store counts as a file."""
     for path in sorted(folder.iterdir(), key=lambda path: path.name.endswith(SUFFIXES)):
         yield from _written(path) if path.is_dir() and not is_zarr(path) else [path]

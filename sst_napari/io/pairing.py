@@ -52,19 +52,19 @@ class Pairing:
 
 
 def name_key(stem: str) -> str:
-    """A name as it is compared: file systems differ in case and in how they spell accents."""
+    """Normalise a name for comparing: file systems differ in case and in how they spell accents."""
     return unicodedata.normalize("NFC", stem).casefold()
 
 
 def mask_files(folder: Path) -> list[Path]:
-    """What a folder holds that could be a mask, Labelme's `<image>/label.png` included."""
+    """List what a folder holds that could be a mask, Labelme's `<image>/label.png` included."""
     paths = sorted(folder.iterdir()) if folder.is_dir() and not is_zarr(folder) else [folder]
     shown = [p for p in paths if not p.name.startswith(".") and p.name.lower() not in SYSTEM_FILES]
     return [path / "label.png" if (path / "label.png").is_file() else path for path in shown]
 
 
 def mask_name(path: Path) -> str:
-    """The part of a mask's path that names its image."""
+    """Find the part of a mask's path that names its image."""
     is_labelme = path.name == "label.png" and (
         path.parent.name.endswith("_json") or path.with_name("img.png").exists()
     )
@@ -108,7 +108,7 @@ def pair_masks(images: Mapping[str, Path], files: Sequence[Path], ending: str = 
 
 
 def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], dict[Path, str]]:
-    """The images among the image files of a folder, and for each of the rest what it is.
+    """Sort a folder's image files into the images and the rest, saying what each of those is.
 
     A file is a mask if it is named after another with a mask's ending, unless it is plainly a
     picture. Once some are, so is any with the same ending; otherwise `face_mask.jpg` is an image.
@@ -135,7 +135,7 @@ def without_masks(paths: Sequence[Path], ending: str = "") -> tuple[list[Path], 
 
 
 def _is_picture(path: Path) -> bool:
-    """Whether a file plainly holds intensities, whatever its name: labels come in patches."""
+    """Tell whether a file plainly holds intensities, whatever its name: labels come in patches."""
     try:
         image = open_images(path, NO_CHANNELS)[0]
         values = image.sample((0,) * len(image.stack_shape))[..., 0]
@@ -163,7 +163,7 @@ class _Names:
                 self._tiers[2][core].append(name)
 
     def find(self, name: str, besides: str = "") -> tuple[list[str], bool]:
-        """The images that a mask's name may stand for, and whether it is marked as a mask."""
+        """Find the images that a mask's name may stand for, and whether it is marked as a mask."""
         for spelling in (name, *_unmarked(name)):
             for tier in self._tiers:
                 if owners := [owner for owner in tier.get(spelling, ()) if owner != besides]:
@@ -176,7 +176,7 @@ def _stem(path: Path) -> str:
 
 
 def _stripped(name: str, words: str) -> Iterator[str]:
-    """The name without one of the words, at its end or at its start."""
+    """Take one of the words off the name, at its end or at its start."""
     for gap in re.finditer(rf"(?<=.)[_\-. ](?=[_\-. ]*({words})$)", name):
         yield name[: gap.start()]
     if found := re.match(rf"({words})([_\-. ]+|(?=\d))(?!of )", name):
@@ -184,7 +184,7 @@ def _stripped(name: str, words: str) -> Iterator[str]:
 
 
 def _unmarked(name: str) -> list[str]:
-    """What is left of a name as the words that mark a mask are taken off, the longest first."""
+    """List what is left of a name as the words that mark a mask are taken off, longest first."""
     once = list(_stripped(name, MASK_WORDS))
     twice = [rest for shorter in once for rest in _stripped(shorter, MASK_WORDS)]
     return sorted({*once, *twice}, key=lambda rest: (-len(rest), rest))
@@ -197,7 +197,7 @@ def _without_ending(path: Path, ending: str) -> str | None:
 
 
 def _not_a_mask(path: Path, name: str, owners: list[str], images: Mapping[str, Path]) -> str:
-    """Why the file is nobody's mask; empty if it may be."""
+    """Say why the file is nobody's mask; empty if it may be."""
     if suffix_of(path) not in (*SUFFIXES, *OUTLINE_SUFFIXES, ".npy", ".h5", ".hdf5"):
         return "a folder" if path.is_dir() else NO_MASK
     if not owners:
@@ -210,7 +210,7 @@ def _not_a_mask(path: Path, name: str, owners: list[str], images: Mapping[str, P
 
 
 def _rank(path: Path, is_marked: bool) -> int:
-    """The lowest of an image's files is its mask: marked as one, and pixels before outlines."""
+    """Rank a candidate mask, the best lowest: marked as a mask, and pixels before outlines."""
     suffix = path.suffix.lower()
     if path.name.lower().endswith("_seg.npy") or suffix in (".h5", ".hdf5"):
         return 5

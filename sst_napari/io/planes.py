@@ -24,7 +24,7 @@ BLOCK_PIXELS = 2**17
 
 
 def as_plane(image: ArrayLike, channel_axis: int | None = None, *, alpha: bool = True) -> Array:
-    """One plane, channels last, in native byte order and without alpha.
+    """Convert an array to one plane: channels last, in native byte order and without alpha.
 
     Without `channel_axis`, a short last axis holds channels. A short first axis could be
     channels or planes, and is refused. With `alpha=False`, no channel is taken for alpha.
@@ -169,7 +169,7 @@ def _span(limits: _Range) -> float:
 
 
 def _filled(values: Array) -> Array:
-    """A channel as floats about its median, which also stands in for NaN."""
+    """Convert a channel to floats about its median, which also stands in for NaN."""
     values = values.astype(np.result_type(values.dtype, np.float32))
     finite = np.isfinite(values)
     known = thinned(values, 20_000)[thinned(finite, 20_000)]
@@ -195,7 +195,7 @@ def _blank_channels(sample: Array, channels: list[int]) -> dict[int, str]:
 
 
 def _do_harm(blank: dict[int, str], used: list[int], range_of: Callable[..., _Range]) -> bool:
-    """Whether blank channels would fill the picture with noise, or squeeze the others' range."""
+    """Tell whether blank channels would fill the picture with noise, or squeeze the range."""
     if len(used) != 3 or not blank:
         is_like_alpha = len(used) in (2, 4) and used[-1] in blank and range_of(used[-1])[0] > 0
         return is_like_alpha or noise.NOISE in blank.values()
@@ -238,7 +238,7 @@ def _percentiles(values: Array, percentiles: tuple[float, float]) -> _Range:
 
 
 def _covering(values: Array, percentiles: tuple[float, float]) -> _Range:
-    """One small cell in a dark field lies above the percentile, but fills a 2×2 block."""
+    """Find the percentiles, raised to cover a lone bright cell if it fills 2×2 pixels."""
     low, middle, high = _percentiles(values, percentiles)
     if min(values.shape[:2]) > 1:
         brightest = noise.eroded(np.where(np.isfinite(values), values, low), 2).max(initial=high)
@@ -248,7 +248,7 @@ def _covering(values: Array, percentiles: tuple[float, float]) -> _Range:
 
 
 def _range(values: Array, percentiles: tuple[float, float], step: int) -> _Range:
-    """The covering range, taken without specks if they would hide what else there is."""
+    """Find the covering range, without specks if they would hide what else there is."""
     limits = _covering(values, percentiles)
     bulk = _percentiles(thinned(values, 20_000), (2.5, 97.5))
     if 3 * _span(bulk) >= _span(limits):

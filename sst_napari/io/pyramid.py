@@ -16,7 +16,7 @@ TILE, OVERVIEW_SIDE = 1024, 4096
 
 
 def lazy_levels(image: LazyImage) -> list[Any]:
-    """The pyramid, channels last. One is made up by skipping pixels if no level could be shown."""
+    """List an image's levels, channels last. If none could be shown, coarser ones are made up."""
     pixels = math.prod(image.stack_shape + image.shape) * len(image.channel_names)
     if not image.levels[1:] and pixels * image.dtype.itemsize <= LOADED_BYTES:
         return [_Planes(image).read_all()]

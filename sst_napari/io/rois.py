@@ -22,7 +22,7 @@ MOVE, LINE, CLOSE = 0, 1, 4
 
 
 def read_rois(path: Path) -> Drawing:
-    """The areas in a `.zip` of ROIs, or in one `.roi` file."""
+    """Read the areas in a `.zip` of ROIs, or in one `.roi` file."""
     drawing = Drawing()
     with reading(path, "ImageJ ROIs"):
         rois = _unpack(path)
@@ -41,7 +41,10 @@ def read_rois(path: Path) -> Drawing:
 
 
 def to_roi(segment: Segment, position: int = 0, z: int = 0, t: int = 0) -> ImagejRoi:
-    """A traced ROI, or a composite one for holes and pieces. Places count from 1, as in ImageJ."""
+    """Make a traced ROI, or a composite one for holes and pieces.
+
+    Places count from 1, as in ImageJ.
+    """
     down, across = segment.box
     roi = ImagejRoi(name=str(segment.label), position=position, z_position=z, t_position=t)
     roi.top, roi.bottom, roi.left, roi.right = down.start, down.stop, across.start, across.stop
@@ -59,7 +62,7 @@ def to_roi(segment: Segment, position: int = 0, z: int = 0, t: int = 0) -> Image
 
 
 def encode_rois(rois: Iterable[ImagejRoi]) -> bytes:
-    """The content of a zip for the ROI Manager."""
+    """Encode ROIs as a zip for the ROI Manager."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for roi in rois:
@@ -85,7 +88,7 @@ def _unpack(path: Path) -> list[ImagejRoi]:
 
 
 def _rings(roi: ImagejRoi) -> list[Array]:
-    """None for a shape without an area."""
+    """Trace a ROI's rings. A shape without an area has none."""
     if roi.composite:
         return list(roi.coordinates(multi=True))
     if roi.roitype in POLYGONS:
@@ -106,7 +109,7 @@ def _rings(roi: ImagejRoi) -> list[Array]:
 
 
 def _spline(points: Array) -> Array:
-    """The closed curve through a polygon's points, with ImageJ's centripetal spacing."""
+    """Trace the closed curve through a polygon's points, with ImageJ's centripetal spacing."""
     from scipy.interpolate import CubicSpline
 
     closed = np.r_[points, points[:1]]
@@ -117,7 +120,7 @@ def _spline(points: Array) -> Array:
 
 
 def _are_pixel_chains(rois: list[ImagejRoi]) -> bool:
-    """Whether the ROIs list their objects' outermost pixels one by one, as Cellpose's do."""
+    """Tell whether the ROIs list their objects' outermost pixels one by one, as Cellpose's do."""
     if not rois or any(r.roitype != ROI_TYPE.FREEHAND or r.subpixelresolution for r in rois):
         return False
     rings = [np.asarray(roi.coordinates()) for roi in rois]
@@ -126,7 +129,7 @@ def _are_pixel_chains(rois: list[ImagejRoi]) -> bool:
 
 
 def _around_chain(roi: ImagejRoi) -> list[Array]:
-    """Taken as a polygon, a chain would lose half of its own pixels."""
+    """Trace around a chain of pixels, which as a polygon would lose half of its own."""
     points = np.asarray(roi.coordinates())
     corner = points.min(axis=0)
     x, y = (points - corner).T

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sst_napari.errors import InputError
-from sst_napari.files import building, write_whole
+from sst_napari.files import building, remove, write_whole
 from sst_napari.io.summary import Summary
 
 UNFINISHED = ".export"
@@ -15,7 +15,7 @@ INCOMPLETE = "INCOMPLETE.txt"
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Every file but what a killed export or the Mac's Finder leaves."""
+    """List every file but what a killed export or the Mac's Finder leaves."""
     files = (path for path in folder.rglob("*") if not path.is_dir() and path.name != ".DS_Store")
     return [path for path in files if UNFINISHED not in path.relative_to(folder).parts[0]]
 
@@ -34,7 +34,7 @@ def check_free(out: Path) -> None:
 
 @contextmanager
 def staging(out: Path, summary: Summary) -> Iterator[Path]:
-    """A hidden folder to write to, whose files then move to `out`.
+    """Give a hidden folder to write to, whose files then move to `out`.
 
     A folder that exists may be a mount or the working one, so it is filled and not replaced.
     """
@@ -51,7 +51,7 @@ def staging(out: Path, summary: Summary) -> Iterator[Path]:
         if not is_new:
             check_free(out)
             for path in sorted(set(out.iterdir()) - {folder}, key=lambda p: p.name == INCOMPLETE):
-                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+                remove(path)
             for path in sorted(folder.iterdir(), key=lambda path: path.name != INCOMPLETE):
                 path.rename(out / path.name)
             if not summary.failed:

@@ -29,7 +29,7 @@ class Summary:
         self.remarks += [text for text in sentences if text not in self.remarks]
 
     def lines(self) -> list[str]:
-        """All but the failures, which a command prints apart."""
+        """List all but the failures, which a command prints apart."""
         return [*self.remarks, *describe_passed_over(self.passed_over), self.headline]
 
     def __str__(self) -> str:
@@ -38,11 +38,11 @@ class Summary:
 
 
 def counted(count: int, noun: str) -> str:
-    """The count with its noun, such as "1 mask" or "1,200 masks"."""
+    """Write the count with its noun, such as "1 mask" or "1,200 masks"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def some_of(names: list[str], shown: int = 30) -> str:
-    """The first few names, and how many more there are."""
+    """Write the first few names, and how many more there are."""
     rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest

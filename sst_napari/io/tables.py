@@ -14,10 +14,15 @@ Row = Mapping[str, object]
 
 
 def to_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
-    """All the rows' columns. Text that a spreadsheet would run as a formula gets a leading '."""
+    """Write rows as CSV. Text that a spreadsheet would run as a formula gets a leading '."""
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     _write(buffer := io.StringIO(), rows, names)
     return buffer.getvalue()
+
+
+def encode_csv(text: str) -> bytes:
+    """Encode CSV for a file, as `write_csv` does."""
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def write_csv(path: Path, rows: Callable[[], Iterable[Row]], columns: Sequence[str]) -> None:

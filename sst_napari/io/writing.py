@@ -119,7 +119,7 @@ def read_tiff_note(file: tifffile.TiffFile) -> dict[str, Any]:
 
 
 def _for_imagej(shape: tuple[int, ...], calibration: Calibration) -> dict[str, Any]:
-    """tifffile's own mode for ImageJ refuses 32-bit integers, which ImageJ reads."""
+    """Describe the file for ImageJ, since tifffile's own mode for that refuses 32-bit integers."""
     said: dict[str, Any] = {}
     if calibration.unit:
         said["unit"] = {"µm": "micron", "Å": "\\u00C5"}.get(calibration.unit, calibration.unit)
@@ -136,7 +136,7 @@ def _for_imagej(shape: tuple[int, ...], calibration: Calibration) -> dict[str, A
 
 
 def _for_ome(calibration: Calibration) -> dict[str, Any]:
-    """The same keys serve in tifffile's JSON, for axes that OME has no name for."""
+    """Describe the file for OME or, with axes that OME cannot name, for tifffile's JSON."""
     said: dict[str, Any] = {"axes": calibration.axes}
     for axis in calibration.axes:
         key = "TimeIncrement" if axis == "T" else f"PhysicalSize{axis}"

@@ -39,7 +39,7 @@ def pair_agreement(one: Array, other: Array, objects: bool) -> dict[str, float]:
 
 
 def bootstrap(values: Sequence[float]) -> tuple[float, float] | None:
-    """The 95% percentile interval of the mean, from one value per image; None for one image."""
+    """Estimate the 95% interval of the mean, from one value per image; None for one image."""
     if len(values) < 2:
         return None
     random = np.random.default_rng(0)
@@ -50,7 +50,7 @@ def bootstrap(values: Sequence[float]) -> tuple[float, float] | None:
 
 
 def _kinds(truths: Sequence[Array]) -> tuple[Callable[[Array], Array], Array, Array]:
-    """A painter of one value per kind of pixel; each kind's label in every truth; and its area.
+    """Sort pixels into kinds. Returns a painter of a value per kind, their labels and their areas.
 
     Labels are renumbered, but 0 and -1 are kept.
     """
@@ -66,13 +66,13 @@ def _kinds(truths: Sequence[Array]) -> tuple[Callable[[Array], Array], Array, Ar
 
 
 def _sizes(labels: Array, areas: Array) -> Array:
-    """For each kind, the area of all kinds with its label."""
+    """Sum, for each kind, the area of all kinds with its label."""
     ranks = renumber(labels)[1]
     return np.bincount(ranks, areas)[ranks]
 
 
 def disagreement_map(truths: Sequence[Array]) -> Array:
-    """Per pixel, one minus the Dice overlap of its segments, averaged over pairs of annotators."""
+    """Map one minus the Dice overlap of each pixel's segments, as a mean over pairs of truths."""
     painted, labels, areas = _kinds(truths)
     total, pairs = np.zeros(len(areas)), np.zeros(len(areas))
     for one, other in combinations(labels.T, 2):

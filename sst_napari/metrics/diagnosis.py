@@ -37,7 +37,10 @@ class Diagnosis:
 
 
 def diagnose(tree: Tree, truths: Sequence[Array]) -> Diagnosis:
-    """Past 1,500 superpixels, the error map and the superpixels' part use the sparse pairs."""
+    """Take a tree's Hellinger distance apart.
+
+    Past 1,500 superpixels, the error map and the superpixels' part use the sparse pairs.
+    """
     sums = TruthSums(tree.superpixels, truths)
     errors, counts = node_errors(tree, sums)
     total, leaves = max(counts.sum(), 1), tree.leaf_count
@@ -67,7 +70,7 @@ def diagnose(tree: Tree, truths: Sequence[Array]) -> Diagnosis:
 
 
 def _pairs(tree: Tree) -> tuple[Array, Array]:
-    """Pairs of superpixels, and how many like it each stands for."""
+    """Choose pairs of superpixels, and how many like it each stands for."""
     if tree.leaf_count <= ALL_PAIRS_UP_TO:
         pairs = np.column_stack(np.triu_indices(tree.leaf_count, 1))
         return pairs, np.ones(len(pairs))

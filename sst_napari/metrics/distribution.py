@@ -78,19 +78,19 @@ def hellinger(tree: Tree | Mixture, truths: Sequence[ArrayLike] | Array) -> floa
 
 
 def hellinger_from_sums(tree: Tree, sums: TruthSums) -> float:
-    """The same, for truths that are already counted over the tree's superpixels."""
+    """Compute `hellinger` for truths that are already counted over the tree's superpixels."""
     errors, pairs = node_errors(tree, sums)
     return float(max(errors.sum(), 0) / max(pairs.sum(), 1))
 
 
 def node_errors(tree: Tree, sums: TruthSums) -> tuple[Array, Array]:
-    """For every node, the summed distance of the pixel pairs that it decides, and their number."""
+    """Sum, for every node, the distance of the pixel pairs that it decides, and count them."""
     together, apart, pairs = np.c_[sums.inside_sums(), sums.counted_node_sums(tree.children)]
     return pairs - together * np.sqrt(tree.marginals) - apart * np.sqrt(1 - tree.marginals), pairs
 
 
 def segmentation_hellinger(labels: Array, truths: Sequence[Array]) -> float:
-    """The distance of a single segmentation, whose marginals are all 0 or 1."""
+    """Compute the distance of a single segmentation, whose marginals are all 0 or 1."""
     segments = renumber(labels)[1]
     hidden = [np.where(labels < 0, -1, truth) for truth in truths] if labels.min() < 0 else truths
     inside = TruthSums(segments, hidden).inside_sums().sum(axis=1)
@@ -99,7 +99,7 @@ def segmentation_hellinger(labels: Array, truths: Sequence[Array]) -> float:
 
 
 def rand_indices(samples: Array, sums: TruthSums) -> Array:
-    """(samples, truths): the Rand index of each row of leaf labels with each truth."""
+    """Compute the Rand index of each row of leaf labels with each truth, as (samples, truths)."""
     cells = sums.counts.tocoo()
     columns = []
     for labels in sums.labels.T:
@@ -111,19 +111,19 @@ def rand_indices(samples: Array, sums: TruthSums) -> Array:
 
 
 def match_samples(indices: Array) -> Array:
-    """Each truth's sample in the best matching. Samples are shared only if there are too few."""
+    """Match each truth with a sample. Samples are shared only if there are too few."""
     if len(indices) < indices.shape[1]:
         return np.asarray(indices.argmax(axis=0))
     return np.asarray(linear_sum_assignment(indices.T, maximize=True)[1])
 
 
 def matching_rand_index(indices: Array) -> float:
-    """The paper's MRI (4.3), from `rand_indices`."""
+    """Compute the paper's MRI (4.3), from `rand_indices`."""
     return float(indices[match_samples(indices), np.arange(indices.shape[1])].mean())
 
 
 def _rand_spread(truths: Sequence[Array]) -> float:
-    """The expected 1 - Rand between two truths that are drawn independently."""
+    """Compute the expected 1 - Rand between two truths that are drawn independently."""
     overlaps = (Overlap.of(one, other) for one, other in combinations(truths, 2))
     apart = [1 - overlap.rand() for overlap in overlaps if overlap.has_pixels]
     return float(np.mean(apart)) * (1 - 1 / len(truths)) if apart else 0.0
@@ -194,7 +194,10 @@ def score_tree(
 
 
 def score_annotators(truths: Sequence[Array], objects: bool | None = None) -> dict[str, float]:
-    """The same scores for each annotator against the others, averaged. One has only a count."""
+    """Score each annotator against the others as `score_tree` would, and average.
+
+    A lone annotator gets only a count of segments.
+    """
     objects = mostly_background(truths) if objects is None else objects
     rows = []
     for index, own in enumerate(truths):

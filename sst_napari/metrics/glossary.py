@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 
 class Score(NamedTuple):
+    """How a score is named, explained and rounded."""
+
     title: str
     meaning: str
     decimals: int = 3
 
     def show(self, value: float | None) -> str:
+        """Write a value, or a dash for none."""
         return "–" if value is None else f"{value:.{self.decimals}f}"
 
 

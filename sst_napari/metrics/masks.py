@@ -18,7 +18,7 @@ MASK_SCORES = ("iou_ged", "matched_iou", "dice", "calibration", "iou_spread")
 
 
 def are_masks(truths: Sequence[Array]) -> bool:
-    """Whether truths are several readers' masks: mostly background, with no objects that touch."""
+    """Tell whether truths are readers' masks: mostly background, with no objects that touch."""
     if len(truths) < 2 or not mostly_background(truths):
         return False
     views = (np.moveaxis(truth, axis, 0) for truth in truths for axis in range(truth.ndim))

@@ -1,5 +1,6 @@
 """The size, position, shape and intensity of labelled objects, in any number of dimensions."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
@@ -38,25 +39,28 @@ def measure_objects(
 
     Parameters
     ----------
-    labels
+    labels : array of int
         Whole numbers, of shape (H, W), (Z, H, W) or more. Each label above 0 is one object.
-    image
+    image : array, optional
         The raw intensities: the labels' shape, and then channels if there are several. Pixels
         that are not finite are left out of the intensities.
-    spacing, unit
-        The size of a pixel along each axis, and its unit. Without a unit, lengths are in pixels.
-    channels
+    spacing : sequence of float, optional
+        The size of a pixel along each axis.
+    unit : str, optional
+        The spacing's. Without one, lengths are in pixels.
+    channels : sequence of str, optional
         The channels' names. By default they are `channel_0`, `channel_1` and so on.
-    lowest
+    lowest : int, optional
         The lowest label that is an object: 0 where there is no background.
-    origin, whole_shape
+    origin, whole_shape : sequence of int, optional
         If the labels cover only a box of their image: where it starts, and the image's shape.
 
     Returns
     -------
-    Columns with one entry per object, in the order of `label`. `area` (or `volume`), `row` and
-    `column` are in pixels; a column in another unit ends in it, as `area_um2` does. The manual's
-    page on measuring defines each.
+    dict of arrays
+        Columns with one entry per object, in the order of `label`. `area` (or `volume`), `row`
+        and `column` are in pixels; a column in another unit ends in it, as `area_um2` does. The
+        manual's page on measuring defines each.
 
     Raises
     ------
@@ -100,7 +104,7 @@ def measure_objects(
 
 
 def classes_of(labels: Array, class_map: Array, classes: Sequence[str]) -> dict[int, str]:
-    """Each label's commonest class, if a class map marks any of its pixels."""
+    """Find each label's commonest class, if a class map marks any of its pixels."""
     marked = (class_map > 0) & (labels >= 0)
     pairs = labels[marked].astype(np.int64) * (len(classes) + 1) + class_map[marked]
     pairs, counts = np.unique(pairs, return_counts=True)
@@ -108,11 +112,13 @@ def classes_of(labels: Array, class_map: Array, classes: Sequence[str]) -> dict[
     return {int(owner): classes[number - 1] for owner, number in zip(owners, numbers, strict=True)}
 
 
-def rows_of(columns: Columns, leading: Mapping[str, object] = {}) -> Iterator[dict[str, object]]:
-    """The table by rows, each after the `leading` cells. A value that is undefined is None."""
+def rows_of(
+    columns: Columns, leading: Mapping[str, object] | None = None
+) -> Iterator[dict[str, object]]:
+    """Turn columns into rows, each after the `leading` cells. An undefined value is None."""
     for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
-        defined = (cell if cell == cell else None for cell in cells)
-        yield {**leading, **dict(zip(columns, defined, strict=True))}
+        defined = (None if isinstance(x, float) and math.isnan(x) else x for x in cells)
+        yield {**(leading or {}), **dict(zip(columns, defined, strict=True))}
 
 
 def _geometry(
@@ -173,7 +179,7 @@ def _perimeter(mask: Array, steps: Array) -> float:
 
 
 def _surface(mask: Array, steps: Array) -> float:
-    """By Crofton's formula, from how often lines cross it; a mesh of voxels is too large."""
+    """Measure a surface by Crofton's formula, since a mesh of voxels would overstate it."""
     padded = np.pad(mask, 1)
     return sum(
         weight * np.count_nonzero(padded != np.roll(padded, offset, (0, 1, 2)))
@@ -183,7 +189,7 @@ def _surface(mask: Array, steps: Array) -> float:
 
 @lru_cache(maxsize=8)
 def _crofton_weights(steps: tuple[float, ...]) -> list[tuple[tuple[int, ...], float]]:
-    """The 13 directions between neighbouring voxels, and the area that a crossing stands for."""
+    """List the 13 directions between neighbouring voxels, each with the area of a crossing."""
     offsets = [offset for offset in product((-1, 0, 1), repeat=3) if offset > (0, 0, 0)]
     vectors = np.multiply(offsets, steps)
     lengths = np.linalg.norm(vectors, axis=1)

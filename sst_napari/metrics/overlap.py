@@ -19,19 +19,19 @@ class Overlap:
 
     @classmethod
     def tally(cls, found: Array, true: Array, counts: Array) -> "Overlap":
-        """From cells that may repeat. Labels are small and not negative."""
+        """Add up cells that may repeat. Labels are small and not negative."""
         width = int(true.max(initial=0)) + 1
         cells, rows = renumber(found.astype(np.int64) * width + true)
         return cls(cells // width, cells % width, np.bincount(rows, counts).astype(float))
 
     @classmethod
     def of(cls, found: Array, true: Array) -> "Overlap":
-        """From two label images, over the pixels that neither leaves unlabelled. 0 stays 0."""
+        """Count the overlaps of two label images, where neither is unlabelled. 0 stays 0."""
         found, true = found.ravel(), true.ravel()
         starts, lengths = common_runs(found, true)
         known = (found[starts] >= 0) & (true[starts] >= 0)
-        sides = (renumber_from_background(side[starts[known]])[1] for side in (found, true))
-        return cls.tally(next(sides), next(sides), lengths[known])
+        found, true = (renumber_from_background(side[starts[known]])[1] for side in (found, true))
+        return cls.tally(found, true, lengths[known])
 
     @property
     def has_pixels(self) -> bool:
@@ -44,14 +44,17 @@ class Overlap:
         return bool(self.found.any() or self.true.any())
 
     def flipped(self) -> "Overlap":
+        """Exchange the found segmentation and the true one."""
         return Overlap(self.true, self.found, self.counts)
 
     @cached_property
     def found_areas(self) -> Array:
+        """The area of each found segment."""
         return np.bincount(self.found, self.counts, 1)
 
     @cached_property
     def true_areas(self) -> Array:
+        """The area of each true segment."""
         return np.bincount(self.true, self.counts, 1)
 
     @cached_property
@@ -66,35 +69,35 @@ class Overlap:
         return [float(part @ (part - 1)) / 2 for part in parts]
 
     def rand(self) -> float:
-        """The share of pixel pairs on which the two agree."""
+        """Compute the Rand index: the share of pixel pairs on which the two agree."""
         both, found, true, total = self._pairs()
         return 1 - (found + true - 2 * both) / total if total else 1.0
 
     def adjusted_rand(self) -> float:
-        """The Rand index corrected for chance (Hubert and Arabie, 1985)."""
+        """Compute the Rand index corrected for chance (Hubert and Arabie, 1985)."""
         both, found, true, total = self._pairs()
         chance = found * true / max(total, 1)
         return 1.0 if found == true == both else (both - chance) / ((found + true) / 2 - chance)
 
     def covering(self) -> float:
-        """Each true segment's best IoU with a found one, weighted by its area."""
+        """Average each true segment's best IoU with a found one, weighted by its area."""
         best = np.zeros(len(self.true_areas))
         np.maximum.at(best, self.true, self.ious)
         return float(best @ self.true_areas / self.counts.sum()) if len(self.counts) else 1.0
 
     def voi(self) -> float:
-        """The variation of information, in bits."""
+        """Compute the variation of information, in bits."""
         spread = self.found_areas[self.found] * self.true_areas[self.true] / self.counts**2
         return float(self.counts @ np.log2(spread) / max(self.counts.sum(), 1))
 
     def dice(self) -> float:
-        """The overlap of everything that is not background."""
+        """Compute the Dice overlap of everything that is not background."""
         both = self.counts[(self.found > 0) & (self.true > 0)].sum()
         total = self.found_areas[1:].sum() + self.true_areas[1:].sum()
         return float(2 * both / total) if total else 1.0
 
     def object_f1(self) -> float:
-        """The F1 of objects that match at an IoU above 0.5, where a match is unique."""
+        """Compute the F1 of objects that match at an IoU above 0.5, where a match is unique."""
         matches = np.sum((self.ious > 0.5) & (self.found > 0) & (self.true > 0))
         total = np.count_nonzero(self.found_areas[1:]) + np.count_nonzero(self.true_areas[1:])
         return float(2 * matches / total) if total else 1.0

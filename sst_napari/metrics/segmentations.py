@@ -17,7 +17,7 @@ BOUNDARY_TOLERANCE = 2
 
 
 def mostly_background(truths: Sequence[Array]) -> bool:
-    """Whether pair scores would flatter: a blank mask gets most pairs right."""
+    """Tell whether most pixels are background, so that a blank mask gets most pairs right."""
     return bool(sum(np.sum(t == 0) for t in truths) > sum(np.sum(t >= 0) for t in truths) / 2)
 
 
@@ -38,7 +38,7 @@ def boundary_f(found: Array, true: Array, spacing: Spacing = None) -> float:
 
 
 def object_f1(found: Array, true: Array) -> float:
-    """See `Overlap.object_f1`."""
+    """Compute the F1 of objects that match at an IoU above 0.5. A binary mask is its pieces."""
     return Overlap.of(as_objects(found), as_objects(true)).object_f1()
 
 
@@ -78,13 +78,13 @@ def score_segmentation(
 
 
 def mean_scores(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Each score's mean over the rows that have it."""
+    """Average each score over the rows that have it."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
 
 
 def differences(found: Array, true: Array) -> Array:
-    """The pixels outside the overlap of a true segment and the found one that is its best match."""
+    """Mark the pixels outside the overlap of each true segment and its best match."""
     ranks = [renumber(labels)[1] + 1 for labels in (found, true)]
     overlap = Overlap.of(*ranks)
     partner, taken = np.zeros(len(overlap.true_areas), int), set()

@@ -46,10 +46,8 @@ def estimate_staple(readers: Array, areas: Array) -> Staple:
     rates = np.zeros((2, len(readers)))
     for _ in range(MAX_ROUNDS):
         inside, outside, before = chances * areas, (1 - chances) * areas, rates
-        hits, chances_to_hit = (
-            [marked @ inside, spared @ outside],
-            [known @ inside, known @ outside],
-        )
+        hits = [marked @ inside, spared @ outside]
+        chances_to_hit = [known @ inside, known @ outside]
         rates = np.clip(np.divide(hits, np.maximum(chances_to_hit, TINY)), TINY, 1 - TINY)
         for_marked, for_spared = np.log(rates / (1 - rates[::-1]))
         chances = expit(logit(prior) + for_marked @ marked - for_spared @ spared) * seen

@@ -42,7 +42,7 @@ def cached_tree(
     progress: Progress = silent,
     spacing: Spacing = None,
 ) -> Tree:
-    """`model.predict` for a plane or a volume with its channels last. A hit loads no torch."""
+    """Predict the tree of a plane or a volume, channels last, or take it from the cache."""
     tree: Tree = cached(
         _key(model, plane, superpixels, spacing),
         lambda: model.predict(
@@ -62,7 +62,7 @@ def cached_mixture(
     on_first_tree: Callable[[Tree], None] = lambda tree: None,
     spacing: Spacing = None,
 ) -> Mixture:
-    """The same for `model.predict_mixture`. A hit does not call `on_first_tree`."""
+    """Predict a mixture, or take it from the cache, which does not call `on_first_tree`."""
     mixture: Mixture = cached(
         ["mixture", *_key(model, plane, superpixels, spacing)],
         lambda: model.predict_mixture(
@@ -92,7 +92,7 @@ def cached(
     save: Callable[[Result, Path], None],
     load: Callable[[Path], Result],
 ) -> Result:
-    """The stored result for this key and release, or a new one, which is stored."""
+    """Load the stored result for this key and release, or compute one and store it."""
     path = cache_folder() / "results" / fingerprint(version("sst-napari"), *key)
     with suppress(InputError, OSError):
         result = load(path)

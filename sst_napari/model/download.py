@@ -18,7 +18,7 @@ DINO = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 
 
 def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
-    """The local folder with a repository's settings and weights."""
+    """Find the local folder of a repository's settings and weights, downloading them if need be."""
     _fetch(*source, "config.json", progress)
     weights = _fetch(*source, "model.safetensors", progress)
     try:
@@ -33,7 +33,7 @@ def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
 
 
 def _fetch(repository: str, revision: str, name: str, progress: Progress) -> Path:
-    """A file from Hugging Face's local cache, downloaded first if it is not there."""
+    """Find a file in Hugging Face's local cache, downloading it first if it is not there."""
     cached = try_to_load_from_cache(repository, name, revision=revision)
     if isinstance(cached, str):
         return Path(cached)

@@ -55,7 +55,7 @@ class Imaging(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unset_scaling(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A version 1 model keeps its JSON, and so its fingerprint."""
+        """Leave `scaling` out if unset, so that a version 1 model keeps its fingerprint."""
         return {k: v for k, v in write(self).items() if k != "scaling" or v is not None}
 
     def resolved(self, names: Sequence[str]) -> "Imaging":

@@ -14,7 +14,7 @@ from sst_napari.tree.validation import check_superpixel_count
 
 
 def as_pixels(image: ArrayLike, channel_axis: int | None, axes: str | None, alpha: bool) -> Array:
-    """A plane (H, W, C) or a volume (Z, H, W, C), in native byte order."""
+    """Convert an array to a plane (H, W, C) or a volume (Z, H, W, C), in native byte order."""
     shape = np.shape(image)
     if axes is None and (len(shape) != 4 or channel_axis is None):
         return as_plane(image, channel_axis, alpha=alpha)
@@ -43,7 +43,7 @@ def as_pixels(image: ArrayLike, channel_axis: int | None, axes: str | None, alph
 def check_superpixels(
     given: int | ArrayLike | None, shape: tuple[int, ...], spacing: Spacing
 ) -> int | Regions | None:
-    """A count, or the user's own labels as connected regions."""
+    """Check a count of superpixels, or turn the user's own labels into connected regions."""
     if given is None:
         return None
     labels = whole_numbers(given, "superpixels")

@@ -30,11 +30,22 @@ CONFIG_FILE = "model.json"
 
 
 def weights_fingerprint(weights: bytes) -> str:
+    """Compute the digest that names a file of weights."""
     return fingerprint(np.frombuffer(weights, np.uint8))
 
 
 class Model:
-    """Turns an image into a tree. Get one from `load_model` or `train`."""
+    """Predicts an image's tree, or a mixture of trees. Get one from `load_model` or `train`.
+
+    A model never changes, and may be pickled for another process.
+
+    Attributes
+    ----------
+    name : str
+        A shipped model's name, or that of its folder.
+    config : ModelConfig
+        Its settings and its history, as `model.json` has them.
+    """
 
     def __init__(self, name: str, config: ModelConfig, weights: bytes) -> None:
         self.name, self.weights = name, weights
@@ -46,7 +57,7 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the weights and with every setting."""
+        """A digest that changes with the weights and with every setting."""
         return fingerprint(self.config.model_dump_json())
 
     def with_options(
@@ -60,9 +71,12 @@ class Model:
 
         Parameters
         ----------
-        channels : those to use, in order, by number or name
-        percentiles : the intensities that become black and white
-        object_size : the typical object's diameter in pixels
+        channels : sequence of int or str, optional
+            Those to use, in order, by number or name.
+        percentiles : (float, float), optional
+            The intensities that become black and white.
+        object_size : float, optional
+            The typical object's diameter in pixels.
 
         Returns
         -------
@@ -77,7 +91,7 @@ class Model:
         return self.with_config(imaging=imaging, version=VERSION if is_new else self.config.version)
 
     def with_config(self, **settings: object) -> "Model":
-        """The same weights and networks, with other settings, which are not checked."""
+        """Return the same weights and networks, with other settings, which are not checked."""
         model = Model(self.name, self.config.model_copy(update=settings), self.weights)
         model._networks = self._networks
         return model
@@ -91,7 +105,7 @@ class Model:
                 folder_of(source, progress)
 
     def networks(self, progress: Progress = silent) -> "Networks | UNet":
-        """The torch modules, built on first use."""
+        """Return the torch modules, built on first use."""
         if self._networks is None:
             self.download(progress)
             progress("Loading the model", 0)
@@ -121,12 +135,18 @@ class Model:
 
         Parameters
         ----------
-        image : (H, W) or (H, W, C), or a volume with `axes`; of any real type and range
-        superpixels : a count, or labels of your own, which are split into connected pieces
-        channel_axis : needed only if the channels do not come last
-        axes : the image's, such as "ZYX" or "CZYX". Four axes with `channel_axis` need none.
-        spacing : the distance between pixels along Z, Y and X, in any one unit
-        progress : called with each step; it may raise `Cancelled`
+        image : (H, W) or (H, W, C) array, or a volume with `axes`
+            Of any real type and range.
+        superpixels : int or array of int, optional
+            A count, or labels of your own, which are split into connected pieces.
+        channel_axis : int, optional
+            It is needed only if the channels do not come last.
+        axes : str, optional
+            The image's, such as "ZYX" or "CZYX". Four axes with `channel_axis` need none.
+        spacing : sequence of float, optional
+            The distance between pixels along Z, Y and X, in any one unit.
+        progress : callable, optional
+            It is called with each step and the share done, and may raise `Cancelled`.
 
         Returns
         -------
@@ -168,8 +188,10 @@ class Model:
 
         Parameters
         ----------
-        image, superpixels, channel_axis, axes, spacing, progress : as for `predict`
-        on_first_tree : called with the tree that `predict` gives, as soon as that would return
+        image, superpixels, channel_axis, axes, spacing, progress
+            As for `predict`.
+        on_first_tree : callable, optional
+            It is called with the tree that `predict` gives, as soon as that would return.
 
         Returns
         -------
@@ -194,14 +216,14 @@ class Model:
     def sight(
         self, picture: Array, spacing: Spacing = None, progress: Progress = silent
     ) -> "Sight":
-        """What a model for fields sees in an 8-bit RGB picture."""
+        """Prepare a field model's look at an 8-bit RGB picture."""
         network = cast("UNet", self.networks(progress))
         from sst_napari.model.field.predicting import Sight
 
         return Sight(network, self.config, picture, spacing, progress)
 
     def pair_networks(self, progress: Progress = silent) -> "Networks":
-        """The torch modules of a model that is no U-Net."""
+        """Return the torch modules of a model that is no U-Net."""
         return cast("Networks", self.networks(progress))
 
     def _prepare(
@@ -223,25 +245,25 @@ class Model:
         return self.config.imaging.picture_of(pixels), wanted
 
     def predict_example(self, example: "Example") -> Tree:
-        """The tree of an annotated image."""
+        """Predict the tree of an annotated image."""
         spacing = example.spacing if example.is_volume else None
         return self.for_example(example).predict(example.image(), channel_axis=-1, spacing=spacing)
 
     def predict_example_mixture(self, example: "Example") -> Mixture:
-        """The mixture of an annotated image."""
+        """Predict the mixture of an annotated image."""
         model, spacing = self.for_example(example), example.spacing if example.is_volume else None
         return model.predict_mixture(example.image(), channel_axis=-1, spacing=spacing)
 
     def for_example(self, example: "Example") -> "Model":
-        """The same model, with the channels that it names as numbers of this image's."""
+        """Return the same model, with the channels that it names as numbers of this image's."""
         return self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))
 
     def has_trained_on(self, plane: Array) -> bool:
-        """Whether this model or an ancestor trained on a plane, as `read_image` gives it."""
+        """Tell whether this model or an ancestor trained on a plane, as `read_image` gives it."""
         return fingerprint(plane) in self.config.trained_on
 
     def save(self, folder: str | Path) -> None:
-        """Write the weights, then the JSON that names them: a crash leaves a whole model."""
+        """Write the model to a folder, for `load_model`. A crash leaves a whole model there."""
         folder = Path(folder)
         name = f"weights-{self.config.weights}.safetensors"
         write_whole(folder / name, self.weights)

@@ -13,7 +13,7 @@ WIDTH = 128
 
 
 def node_cues(features: Tensor, regions: Regions, children: Array) -> dict[str, Tensor]:
-    """Each node's mean features, centroid, spread and size; all follow from its children's."""
+    """Compute each node's mean features, centroid, spread and size from its children's."""
     places = regions.centres / regions.labels.shape * 2 - 1
     weighted = np.c_[np.ones(regions.count), places, places**2, features.float().numpy()]
     sums = subtree_sums(children, weighted * regions.areas[:, None])
@@ -42,7 +42,7 @@ class NodeNetwork(nn.Module):
         self.gains = [4.0] * GEOMETRY + [0.5] * features
 
     def forward(self, cues: dict[str, Tensor]) -> list[Tensor]:
-        """One stage of logits, of shape (M - 1,): the mean over both orders of the children."""
+        """Predict one stage of (M - 1,) logits: the mean over both orders of the children."""
         features = cues["features"].float()
         left, right = self.first(features * features.new_tensor(self.gains))[cues["children"].T]
         orders = torch.stack([torch.cat([left, right], 1), torch.cat([right, left], 1)])

@@ -10,17 +10,23 @@ from torch.nn import functional
 
 
 def resize(batch: Tensor, size: Sequence[int], sharp: bool = False) -> Tensor:
-    """Bilinear or, if `sharp`, bicubic. On one thread, torch has another kernel for 3 channels."""
+    """Resize bilinearly or, if `sharp`, bicubically.
+
+    Channels go one by one, since on one thread torch has another kernel for three.
+    """
     mode = ("bicubic" if sharp else "bilinear") if len(size) == 2 else "trilinear"
     planes = functional.interpolate(batch.float().flatten(0, 1)[:, None], size, mode=mode)
     return planes.reshape(*batch.shape[:2], *size)
 
 
 def sigmoid(logits: Tensor) -> Tensor:
-    """torch's own rounds the end of each thread's share differently."""
+    """Compute the sigmoid. torch's own rounds the end of each thread's share differently."""
     return functional.logsigmoid(logits).exp()
 
 
 def pointwise(inputs: int, outputs: int) -> nn.Conv2d:
-    """A 1×1 convolution. Its idle dilation keeps torch on one kernel, even on a single thread."""
+    """Make a 1×1 convolution.
+
+    Its idle dilation keeps torch on one kernel, even on a single thread.
+    """
     return nn.Conv2d(inputs, outputs, 1, dilation=2)

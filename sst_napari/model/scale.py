@@ -13,7 +13,7 @@ MAX_WORKING_PIXELS = 160_000_000
 
 
 def working_shape(shape: tuple[int, ...], object_size: float | None) -> tuple[int, int]:
-    """A scene is brought to a fixed area, and a field of objects to a fixed object diameter."""
+    """Find the shape that gives a scene a fixed area, or a field a fixed object diameter."""
     height, width = shape[:2]
     if object_size is None:
         # The second term bounds the length of a thin strip.

@@ -163,7 +163,7 @@ class _Job:
     remarks: list[str] = field(default_factory=list)
 
     def planes_of_volumes(self, image: LazyImage, axis: int) -> Iterator[Array]:
-        """The planes in the stack's order. Each volume is kept until its last plane is out."""
+        """Segment the volumes, and give their planes in the stack's order."""
         volumes = {}
         for plane in image.planes():
             index, depth = plane[:axis] + plane[axis + 1 :], plane[axis]

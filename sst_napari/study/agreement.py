@@ -43,6 +43,7 @@ class Annotation:
 
     @property
     def help(self) -> str:
+        """Whether suggestions helped, in words."""
         return {"": UNKNOWN, "superpixels": UNASSISTED}.get(self.record.start, ASSISTED)
 
 
@@ -80,6 +81,7 @@ class Profile:
 
     @property
     def style(self) -> str:
+        """Whether they segment more finely than the others, in words."""
         if self.granularity is None:
             return "–"
         word = "fine" if self.granularity > 1 else "coarse"
@@ -141,7 +143,7 @@ class Review:
         return Agreement(len(by_image), sum(map(len, by_image.values())), scores)
 
     def by_help(self) -> dict[str, Agreement]:
-        """All pairs, then apart by whether suggestions helped, which inflates agreement."""
+        """Average all pairs, and then apart by whether suggestions helped."""
         groups = {"all pairs": self.pairs} | _grouped(self.pairs, lambda pair: pair.help)
         return {
             title: self.agreement(pairs)
@@ -150,17 +152,17 @@ class Review:
         }
 
     def by_pair(self) -> dict[str, Agreement]:
-        """The agreement of each two annotators."""
+        """Average the scores of each two annotators."""
         groups = _grouped(self.pairs, lambda pair: " and ".join(pair.annotators))
         return {names: self.agreement(pairs) for names, pairs in sorted(groups.items())}
 
     def by_consensus(self) -> dict[str, Agreement]:
-        """Each annotator's agreement with the stored consensus."""
+        """Average each annotator's scores against the stored consensus."""
         groups = _grouped(self.with_consensus, lambda pair: pair.annotators[0])
         return {name: self.agreement(pairs) for name, pairs in sorted(groups.items())}
 
     def ranked_images(self) -> list[tuple[str, int, dict[str, float]]]:
-        """Each image with its number of annotators and its scores, the least agreed first."""
+        """List each image with its number of annotators and its scores, the least agreed first."""
         rows = [
             (
                 image,
@@ -172,7 +174,7 @@ class Review:
         return sorted(rows, key=lambda row: row[2][self.columns[0]])
 
     def profiles(self) -> list[Profile]:
-        """Each annotator's style, effort and agreement with the rest, by name."""
+        """Sum up each annotator's style, effort and agreement with the rest, by name."""
         by_image = _grouped(self.annotations, lambda own: own.image)
         profiles = []
         for name, annotations in sorted(
@@ -201,7 +203,7 @@ class Review:
         return profiles
 
     def to_csv(self) -> str:
-        """A row for each annotation: who made it and how, and its agreement with the rest."""
+        """Write a row for each annotation: who made it and how, and its agreement with the rest."""
         pairs = _grouped(self.pairs, lambda pair: pair.image)
         rows = []
         for own in self.annotations:

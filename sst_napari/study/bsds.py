@@ -25,14 +25,14 @@ SPLITS = ("train", "val", "test")
 
 
 def find_bsds(folder: Path) -> Path | None:
-    """The folder with `images` and `groundTruth`, given it or one of the two above it."""
+    """Find the folder with `images` and `groundTruth`, given it or one of the two above it."""
     folder = folder.absolute()
     candidates = (folder, folder / "data", folder / "BSDS500" / "data")
     return next((data for data in candidates if (data / "groundTruth").is_dir()), None)
 
 
 def bsds_examples(folder: Path, split: str) -> list[Example]:
-    """One split, in order of file name."""
+    """List one split, in order of file name."""
     data = find_bsds(folder)
     images = list_images(data / "images" / split) if data else []
     if data is None or not images:
@@ -63,13 +63,13 @@ def import_bsds(source: Path, split: str, folder: Path, progress: Progress = sil
 
 
 def mat_variables(path: Path) -> list[str]:
-    """The names in a MATLAB file."""
+    """List the names in a MATLAB file."""
     with reading(path, "a MATLAB file"):
         return [name for name, _, _ in io.whosmat(path)]
 
 
 def read_truths(path: Path) -> dict[str, Array]:
-    """The segmentations in a `groundTruth` file. They are numbered: the set names nobody."""
+    """Read the segmentations in a `groundTruth` file. They are numbered: the set names nobody."""
     with reading(path, "BSDS500 ground truth"):
         content = io.loadmat(path)
         truths = {
@@ -82,7 +82,7 @@ def read_truths(path: Path) -> dict[str, Array]:
 
 
 def encode_truths(truths: Sequence[Array]) -> bytes:
-    """A `groundTruth` file. Segments count from 1, the background too, and 0 is unlabelled."""
+    """Encode a `groundTruth` file. Segments count from 1, the background too; 0 is unlabelled."""
     cells = np.empty((1, len(truths)), object)
     for index, labels in enumerate(truths):
         ranks = renumber_from_background(np.maximum(labels, -1) + 1)[1]
@@ -97,7 +97,7 @@ def encode_truths(truths: Sequence[Array]) -> bytes:
 
 
 def _boundaries(ranks: Array) -> Array:
-    """BSDS500's own: pixels unlike the next to the right, below or both, thinned to one pixel."""
+    """Mark borders as BSDS500 does: pixels unlike the next right, below or both, thinned."""
     from skimage.morphology import thin
 
     padded = np.pad(ranks, (0, 1), "edge")
@@ -108,6 +108,6 @@ def _boundaries(ranks: Array) -> Array:
 
 
 def read_ucm(path: Path) -> Array:
-    """An ultrametric contour map, of shape (2H + 1, 2W + 1)."""
+    """Read an ultrametric contour map, of shape (2H + 1, 2W + 1)."""
     with reading(path, "a ucm2 file"):
         return np.ascontiguousarray(io.loadmat(path)["ucm2"], np.float32)

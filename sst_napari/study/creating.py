@@ -53,7 +53,7 @@ def fill_study(
 
 @contextmanager
 def building_study(folder: Path) -> Iterator[Path]:
-    """A hidden folder to fill. `folder` opens as a study only once all of it has moved there."""
+    """Give a hidden folder to fill. `folder` opens as a study only once all has moved there."""
     if (folder / IMAGES).is_dir() and any((folder / IMAGES).iterdir()):
         raise InputError(f"{folder} is a study already; open it, or choose a new folder.")
     if not folder.exists():

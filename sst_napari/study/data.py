@@ -17,7 +17,7 @@ def read_examples(
     annotators: list[str] | None = None,
     channel_axis: ChannelAxis = None,
 ) -> list[Example]:
-    """A study's annotated images, or one split of BSDS500."""
+    """List a study's annotated images, or one split of BSDS500."""
     folder = Path(folder)
     if find_bsds(folder):
         if annotators:

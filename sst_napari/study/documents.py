@@ -27,7 +27,7 @@ class Document(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """The file's content, or the defaults if there is no file."""
+        """Read the file, or give the defaults if there is none."""
         try:
             content = path.read_bytes()
         except FileNotFoundError:

@@ -45,14 +45,28 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
 
     Parameters
     ----------
-    out : a new or empty folder, or that of an incomplete export
-    form : png, tiff, nifti, mat, coco, coco-polygons, geojson or rois; or each pixel's chance
-        of lying in an object, as the annotators' share of votes (probabilities) or by staple
+    study : Study
+    out : str or Path
+        A new or empty folder, or that of an incomplete export.
+    form : str
+        png, tiff, nifti, mat, coco, coco-polygons, geojson or rois. Or each pixel's chance of
+        lying in an object: as the annotators' share of votes (probabilities), or by staple.
+    progress : callable, optional
+        It is called with each step and the share done, and may raise `Cancelled`.
+
+    Returns
+    -------
+    Summary
+        Print it. Its `failed` has a sentence for each file that could not be used.
 
     Raises
     ------
     InputError
         If `out` holds other files, or the study has nothing to export.
+
+    Examples
+    --------
+    >>> print(export(Study("study"), "for-qupath", "geojson"))  # doctest: +SKIP
     """
     out, summary = Path(out).expanduser(), Summary()
     if form not in get_args(Format):
@@ -83,7 +97,7 @@ class _Exporter:
         self._part_stacks: list[str] = []
 
     def write(self, finished: list[Finished], progress: Progress) -> None:
-        """A file is made of one person's labels of an image; in `POOLED`, of everyone's."""
+        """Write a file of each person's labels of an image or, in `POOLED`, of everyone's."""
         groups: dict[Path, list[Finished]] = defaultdict(list)
         for labels in finished:
             item = labels.item
@@ -119,13 +133,13 @@ class _Exporter:
                 yield finished, labels
 
     def _planes(self, group: list[Finished]) -> Iterator[tuple[Finished, Item, Array]]:
-        """Each plane of what can be read. Those of a volume that nobody labelled are left out."""
+        """Read each plane, but for those of a volume that nobody labelled."""
         for finished, labels in self._read(group):
             for item, plane in _planes_of(finished.item, labels):
                 yield finished, item, plane
 
     def _objects(self, group: list[Finished]) -> Iterator[tuple[Finished, Item, list[Segment]]]:
-        """As `_planes`, with each plane's objects."""
+        """Read the objects of each of `_planes`, with their classes."""
         for finished, labels in self._read(group):
             classes = finished.classes(labels, self.summary)
             for item, plane in _planes_of(finished.item, labels):
@@ -241,7 +255,7 @@ def _z_and_t(item: Item) -> tuple[int, int]:
 
 
 def _place_in_imagej(item: Item) -> tuple[int, int, int]:
-    """A plane's position in a plain stack, and its z and t in a hyperstack; 0 where it has none."""
+    """Find a plane's position in a plain stack, and its z and t in a hyperstack; 0 for none."""
     if not item.plane:
         return 0, 0, 0
     image = item.open()

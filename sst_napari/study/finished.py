@@ -28,6 +28,7 @@ class Finished:
 
     @property
     def item(self) -> Item:
+        """The plane or the volume that is labelled."""
         return self.file.item
 
     @property
@@ -41,10 +42,11 @@ class Finished:
         return 0 if self.kind != CLASS_MAPS and self.study.settings.zero == "segment" else 1
 
     def read(self) -> Array:
+        """Read the labels. A class map counts in today's classes."""
         return self.study.read_class_map(self.file) if self.kind == CLASS_MAPS else self.file.read()
 
     def classes(self, labels: Array, summary: Summary) -> dict[int, str]:
-        """The class of each label that has one. A faulty class map is reported, and gives none."""
+        """Find the class of each label. A faulty class map is reported, and gives none."""
         names = self.study.settings.classes
         if self.kind == CLASS_MAPS:
             return dict(enumerate(names, 1))
@@ -57,7 +59,7 @@ class Finished:
 
 
 def list_finished(study: Study, summary: Summary) -> list[Finished]:
-    """Everything that is finished, item by item. What is not goes into the summary."""
+    """List everything that is finished, item by item. What is not goes into the summary."""
     annotations, class_maps = study.label_files(), study.label_files(CLASS_MAPS)
     agreed, found = study.consensus_ids(), []
     for item, files in annotations.items():

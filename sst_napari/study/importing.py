@@ -42,16 +42,34 @@ def import_masks(
 
     Parameters
     ----------
-    folder : label images, ImageJ's ROIs, or QuPath's or Labelme's JSON, named after the images
-    as_starts : store a machine's masks as what every annotator starts from, and not as anyone's
+    study : Study
+    folder : str or Path
+        Label images, ImageJ's ROIs, or QuPath's or Labelme's JSON, named after the images.
+    annotator : str
+        The person who made them.
+    progress : callable, optional
+        It is called with each step and the share done, and may raise `Cancelled`.
+    as_starts : bool, optional
+        Store a machine's masks as what every annotator starts from, and not as anyone's
         annotations. They replace earlier ones, and change no draft.
-    options : what the masks' values mean; by default as `study.toml` says
-    ending : that of the masks' names, if it is an unusual one or there are several
+    options : MaskOptions, optional
+        What the masks' values mean; by default as `study.toml` says.
+    ending : str, optional
+        That of the masks' names, if it is an unusual one or there are several.
+
+    Returns
+    -------
+    Summary
+        Print it. Its `failed` has a sentence for each file that could not be used.
 
     Raises
     ------
     InputError
         If no file is named after an image.
+
+    Examples
+    --------
+    >>> print(import_masks(Study("study"), "masks", "reader-1"))  # doctest: +SKIP
     """
     summary = Summary()
     masks = find_masks(Path(folder).expanduser(), study.items, summary, ending)
@@ -62,7 +80,7 @@ def import_masks(
 
 
 def read_mask(path: Path, item: Item, options: MaskOptions | None = None) -> Array:
-    """An item's labels from a mask, to start editing from: what is unlabelled there is 0."""
+    """Read a mask to start editing from, in which what is unlabelled becomes 0."""
     return np.maximum(read_supplied(path, item, options).labels, 0)
 
 
@@ -85,27 +103,26 @@ def store_masks(
     for item, path in tracked(list(masks.items()), "Importing masks", progress):
         try:
             mask = read_supplied(path, item, options)
-            is_new = (
-                _store(study, item, annotator, mask, path)
-                if annotator
-                else _start(study, item, mask)
-            )
+            if annotator is None:
+                study.start_slot(item).watch().write(mask.labels, _record(item))
+            is_new = annotator is None or _store(study, item, annotator, mask, path)
         except InputError as error:
             summary.fail(error)
             continue
         summary.remark(*mask.remarks)
-        summary.count, present = summary.count + is_new, present + (not is_new)
-        objects += is_new * int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
+        if is_new:
+            summary.count += 1
+            objects += int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
+        else:
+            present += 1
     already = f"; {present:,} there already" if present else ""
     stored = f"{counted(summary.count, 'mask')} with {counted(objects, 'object')}"
     role = f"the annotations of '{annotator}'" if annotator else "starting points"
     return f"Imported {stored} as {role}{already}."
 
 
-def _start(study: "Study", item: Item, mask: Mask) -> bool:
-    record = Record(image=fingerprint(item.read()))
-    study.start_slot(item).watch().write(mask.labels, record)
-    return True
+def _record(item: Item, annotator: str = "") -> Record:
+    return Record(annotator=annotator, image=fingerprint(item.read()))
 
 
 def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -> bool:
@@ -120,7 +137,7 @@ def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -
             ):
                 return False
         raise InputError(f"{stored} exists and is not {path}; import under another annotator.")
-    record = Record(annotator=annotator, image=fingerprint(item.read()))
+    record = _record(item, annotator)
     class_slot = study.slot(CLASS_MAPS, annotator, item).watch()
     if mask.classes and not class_slot.path:
         new = tuple(name.strip() for name in mask.classes.values())

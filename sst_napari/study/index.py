@@ -24,7 +24,7 @@ class Listing:
         self._known: tuple[int | None, list[str]] = None, []
 
     def names(self) -> list[str]:
-        """The names as they are now: the very same list for as long as they stay the same."""
+        """List the names now: the very same list for as long as they stay the same."""
         changed, names = self._known
         try:
             date = self.folder.stat().st_mtime_ns
@@ -100,13 +100,13 @@ class LabelIndex:
         return known[1]
 
     def find(self, item: Item) -> Path | None:
-        """The file with the first of an item's `label_names`, as of the last `refresh`."""
+        """Find the file with the first of an item's `label_names`, as of the last `refresh`."""
         files = self._known[1] if self._known else self.refresh()
         names = next(filter(None, (files.get(name_key(stem)) for stem in item.label_names)), [])
         return newest([self.folder / name for name in names])
 
     def item_ids(self, images: Images) -> frozenset[str]:
-        """The items that have labels here now."""
+        """List the items that have labels here now."""
         files, known = self.refresh(), self._ids
         if known is None or known[0] is not files or known[1] is not images:
             ids = frozenset(name for key in files for name in images.by_key.get(key, ()))
@@ -114,7 +114,7 @@ class LabelIndex:
         return known[2]
 
     def orphans(self, images: Images) -> list[Path]:
-        """The files that are named after no image."""
+        """List the files that are named after no image."""
         files = self.refresh()
         strays = (name for key in files.keys() - images.by_key.keys() for name in files[key])
         return [self.folder / name for name in sorted(strays)]

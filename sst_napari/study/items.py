@@ -89,7 +89,7 @@ class Item:
         )
 
     def shape(self) -> tuple[int, ...]:
-        """The shape of its labels, from the file's header."""
+        """Read the shape of its labels, from the file's header."""
         return (self.depth, *self.open().shape) if self.is_volume else self.open().shape
 
 

@@ -62,7 +62,7 @@ def read_part(path: Path, item: Item, options: MaskOptions | None, *, is_own: bo
 
 
 def plane_files(path: Path, item: Item) -> dict[Item, Path]:
-    """If a file holds one plane of a volume: each of its planes that has such a file."""
+    """Find the file of each plane of a volume, if `path` is one of those."""
     if not item.is_volume or not PLANE.search(stem_of(path)):
         return {}
     pattern = name_key(PLANE.sub(".plane", stem_of(path)))
@@ -99,7 +99,7 @@ def match_classes(
 
 
 def grouped_classes(classes: tuple[str, ...], groups: dict[str, tuple[str, ...]]) -> Array:
-    """Each class label's segment. A class in no group joins the one with "*", or stands alone."""
+    """Map class labels to segments. A class in no group joins the one with "*", if any."""
     numbers = {
         name: k for k, group in enumerate(groups.values(), len(classes) + 1) for name in group
     }

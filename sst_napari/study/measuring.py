@@ -48,8 +48,25 @@ def measure_study(
 
     Parameters
     ----------
-    pixel_size : in micrometres, for images that declare none
-    sampler : gives an item's mixture, from which sizes and counts get intervals
+    study : Study
+    out : str or Path
+        The CSV file to write.
+    progress : callable, optional
+        It is called with each step and the share done, and may raise `Cancelled`.
+    pixel_size : float, optional
+        In micrometres, for images that declare none.
+    sampler : callable, optional
+        It gives an item's mixture, from which sizes and counts get intervals.
+
+    Returns
+    -------
+    Summary
+        Print it. Its `failed` has a sentence for each file that could not be used.
+
+    Raises
+    ------
+    InputError
+        If nothing is finished, or `out` does not end in .csv.
     """
     with _table(out, pixel_size) as (table, summary):
         finished = list_finished(study, summary)
@@ -81,20 +98,42 @@ def measure_files(
 
     Parameters
     ----------
-    images, labels : a file or a folder each, which may be the same; folders are paired by name
-    options : what the labels' values mean; by default a binary mask's objects are its pieces
-    ending : that of the labels' names, if it is an unusual one or there are several
-    channel_axis : as for `read_image`
-    level : that of pyramids, at which their labels were made
-    pixel_size : in micrometres, for images that declare none
-    volumes : whether a stack's objects are measured in 3D or plane by plane. By default in 3D if
-        it is a z-stack in which objects keep their labels from plane to plane.
-    sampler : gives an item's mixture, from which sizes and counts get intervals. Without it they
-        come from the samples that `segment` wrote beside the labels, if there are 20 or more.
+    images, labels : str or Path
+        A file or a folder each, which may be the same. Folders are paired by name.
+    out : str or Path
+        The CSV file to write.
+    progress : callable, optional
+        It is called with each step and the share done, and may raise `Cancelled`.
+    options : MaskOptions, optional
+        What the labels' values mean. By default a binary mask's objects are its pieces.
+    ending : str, optional
+        That of the labels' names, if it is an unusual one or there are several.
+    channel_axis : int or "none", optional
+        As for `open_images`.
+    level : int, optional
+        The level of pyramids that their labels were made at.
+    pixel_size : float, optional
+        In micrometres, for images that declare none.
+    volumes : bool, optional
+        Whether a stack's objects are measured in 3D or plane by plane. By default in 3D if it is a
+        z-stack in which objects keep their labels from plane to plane.
+    sampler : callable, optional
+        It gives an item's mixture, from which sizes and counts get intervals. Without it they come
+        from the samples that `segment` wrote beside the labels, if there are 20 or more.
 
     Returns
     -------
-    What was measured and passed over. A file that cannot be read is named, and the rest finish.
+    Summary
+        Print it. Its `failed` has a sentence for each file that could not be used.
+
+    Raises
+    ------
+    InputError
+        If no labels are named after an image, or `out` does not end in .csv.
+
+    Examples
+    --------
+    >>> print(measure_files("images", "results", "objects.csv"))  # doctest: +SKIP
     """
     images, labels = Path(images).expanduser(), Path(labels).expanduser()
     options = options or MaskOptions(pieces=True)
@@ -124,7 +163,7 @@ def measure_files(
 
 @contextmanager
 def _table(out: str | Path, pixel_size: float | None) -> Iterator[tuple[ObjectTable, Summary]]:
-    """A table to fill, which is then written and summed up."""
+    """Give a table to fill, which is then written and summed up."""
     out, table, summary = Path(out).expanduser(), ObjectTable(pixel_size=pixel_size), Summary()
     if out.is_dir() or out.suffix.lower() != ".csv":
         raise InputError(f"{out} is no name for a CSV file; choose one such as objects.csv.")
@@ -242,7 +281,7 @@ def _was_written_as_labels(path: Path) -> bool:
 def _parts(
     item: Item, path: Path, options: MaskOptions, volumes: bool | None, summary: Summary
 ) -> Iterable[tuple[Item, Mask]]:
-    """An item's labels whole or, for a stack whose objects are not in 3D, plane by plane."""
+    """Read an item's labels whole or, for a stack whose objects are not in 3D, plane by plane."""
     if item.is_volume and volumes is None and path.suffix.lower() not in OUTLINE_SUFFIXES:
         volumes = read_note(path).get("volumes")
     if volumes or not item.is_volume:

@@ -14,7 +14,7 @@ UNSAFE = re.compile(r'[<>:"/\\|?*%~\x00-\x1f]|^\.|\.$')
 
 
 def clean_name(name: str) -> str:
-    """The name as it is stored and shown."""
+    """Normalise a name for storing and showing, and refuse one that is empty or too long."""
     name = unicodedata.normalize("NFC", name).strip()
     if not 1 <= len(name) <= MAX_NAME:
         raise InputError(f"An annotator's name needs 1 to {MAX_NAME} characters; enter another.")
@@ -22,7 +22,7 @@ def clean_name(name: str) -> str:
 
 
 def folder_for(name: str, existing: Collection[str]) -> str:
-    """The name itself where that is safe; otherwise escaped, or tagged to keep it apart."""
+    """Name an annotator's folder: as they are called, or else escaped or tagged to stay apart."""
     name = clean_name(name)
     for folder in sorted(existing):
         if name_of(folder) == name:
@@ -36,7 +36,7 @@ def folder_for(name: str, existing: Collection[str]) -> str:
 
 
 def name_of(folder: str) -> str:
-    """The reverse of `folder_for`. A folder that someone named by hand keeps its name."""
+    """Read an annotator's name from their folder's. One that was named by hand stays as it is."""
     folder = unicodedata.normalize("NFC", folder)
     untagged = unquote(folder.rpartition("~")[0])
     return untagged if folder.endswith(_tag(untagged)) else unquote(folder)

@@ -46,9 +46,8 @@ def review(folder: str | Path, split: str = "val", progress: Progress = silent) 
         except InputError as error:
             result.problems.append(str(error))
     if study:
-        result.problems += [
-            f"{path} has no image; restore or rename it." for path in study.orphans()
-        ]
+        for path in study.orphans():
+            result.problems.append(f"{path} has no image; restore or rename it.")
         _add_class_maps(result, study, progress)
         result.problems = [text.replace(f"{study.folder}{os.sep}", "") for text in result.problems]
     return result

@@ -62,7 +62,7 @@ def read_record(path: Path) -> Record:
 
 
 def saved_at(path: Path) -> datetime:
-    """When a file was saved: by its record, which copying keeps, or else by the file system."""
+    """Date a file by its record, which copying keeps, or else by the file system."""
     return _recorded_date(path) or datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
@@ -74,12 +74,12 @@ def _recorded_date(path: Path | None) -> datetime | None:
 
 
 def newest(paths: list[Path]) -> Path | None:
-    """The latest of one item's files: a crash or a copy can leave a PNG beside a TIFF."""
+    """Choose the latest of one item's files: a crash or a copy can leave a PNG beside a TIFF."""
     return max(paths, key=saved_at) if len(paths) > 1 else next(iter(paths), None)
 
 
 def digest_of(path: Path) -> str:
-    """A digest that tells one version of a file from another."""
+    """Compute a digest that tells one version of a file from another."""
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 

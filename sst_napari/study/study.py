@@ -37,8 +37,10 @@ class Study:
 
     Parameters
     ----------
-    folder : a folder that holds `images/`
-    channel_axis : the axis of the channels, in place of the one in `study.toml`
+    folder : str or Path
+        It holds `images/`, and whatever else the manual's page on formats lists.
+    channel_axis : int or "none", optional
+        The axis of the channels, in place of the one in `study.toml`.
 
     Raises
     ------
@@ -83,12 +85,26 @@ class Study:
 
         Parameters
         ----------
-        images : a folder of images. Masks may lie beside them, as Cellpose has it; or it holds
+        folder : str or Path
+            The study to make.
+        images : str or Path
+            A folder of images. Masks may lie beside them, as Cellpose has it; or it holds
             `images/` and `masks/`, as StarDist has it.
-        annotator : whose annotations the masks become; None leaves them out
-        as_starts, mask_options, ending : as `as_starts`, `options` and `ending` for `import_masks`
-        report : receives what was read, what was passed over, and which masks could not be used
-        settings : those of `study.toml`
+        progress : callable, optional
+            It is called with each step and the share done, and may raise `Cancelled`.
+        annotator : str or None, optional
+            Whose annotations the masks become. None leaves them out.
+        as_starts, mask_options, ending : optional
+            As `as_starts`, `options` and `ending` for `import_masks`.
+        report : callable, optional
+            It receives the summary of what was read and passed over. By default, each mask that
+            could not be used gives a warning.
+        **settings
+            Those of `study.toml`.
+
+        Returns
+        -------
+        Study
 
         Raises
         ------
@@ -171,17 +187,17 @@ class Study:
         return found
 
     def folders(self, kind: str) -> list[Path]:
-        """Each annotator's folder of one kind, such as their annotations or their drafts."""
+        """List each annotator's folder of one kind, such as their annotations or their drafts."""
         parent = self.folder / kind
         paths = sorted(parent.iterdir()) if parent.is_dir() else []
         return [path for path in paths if not path.name.startswith(".") and path.is_dir()]
 
     def annotators(self, kind: str = ANNOTATIONS) -> list[str]:
-        """The names of those who have a folder of this kind."""
+        """List the names of those who have a folder of this kind."""
         return [name_of(folder.name) for folder in self.folders(kind)]
 
     def own_folder(self, kind: str, annotator: str) -> Path:
-        """An annotator's folder of one kind, relative to the study.
+        """Find an annotator's folder of one kind, relative to the study.
 
         Raises
         ------
@@ -201,21 +217,21 @@ class Study:
         return self._labels.get(folder) or self._labels.setdefault(folder, LabelIndex(folder))
 
     def slot(self, kind: str, annotator: str, item: Item) -> Slot:
-        """Where one annotator's annotation, class map or draft of an item is read and written."""
+        """Find where an annotator's annotation, class map or draft of an item is kept."""
         return self._slot(self.own_folder(kind, annotator), item)
 
     def consensus_slot(self, item: Item) -> Slot:
-        """Where an item's consensus is, which is also its reference for practice and checks."""
+        """Find where an item's consensus is kept, which is its reference for practice too."""
         return self._slot(Path(CONSENSUS), item)
 
     def consensus_file(self, item: Item) -> LabelFile | None:
-        """An item's stored consensus, if it has one."""
+        """Find an item's stored consensus, if it has one."""
         self._index(self.folder / CONSENSUS).refresh()
         path = self.consensus_slot(item).path
         return LabelFile(item, path, self.mask_options()) if path else None
 
     def start_slot(self, item: Item) -> Slot:
-        """Where the mask is that everyone starts an item from, if one was supplied."""
+        """Find where the mask is kept that everyone starts an item from, if one is supplied."""
         return self._slot(Path(STARTS), item)
 
     def _slot(self, folder: Path, item: Item) -> Slot:
@@ -224,7 +240,7 @@ class Study:
         return Slot(self.folder, folder / item.id, found, options, item.calibration)
 
     def mask_options(self, kind: str = ANNOTATIONS) -> MaskOptions:
-        """How other programs' files of this kind are read, by the settings."""
+        """Say how other programs' files of this kind are read, by the settings."""
         now = self.settings
         if kind == CLASS_MAPS:
             return MaskOptions(0, now.mask_unlabelled)
@@ -235,7 +251,7 @@ class Study:
         return MaskOptions(background, now.mask_unlabelled, now.mask_threshold, pieces)
 
     def labelled(self, kind: str = ANNOTATIONS) -> dict[str, frozenset[str]]:
-        """For each annotator, the ids of the items that they have labels of this kind for."""
+        """List, for each annotator, the ids of the items that they have such labels for."""
         images = self.images
         found: dict[str, frozenset[str]] = {}
         for folder in self.folders(kind):
@@ -244,15 +260,15 @@ class Study:
         return found
 
     def consensus_ids(self) -> frozenset[str]:
-        """The ids of the items that have a consensus."""
+        """List the ids of the items that have a consensus."""
         return self._index(self.folder / CONSENSUS).item_ids(self.images)
 
     def files_of(self, item: Item, kind: str = ANNOTATIONS) -> dict[str, LabelFile]:
-        """Each annotator's file for one item. One TIFF of a stack serves all its planes."""
+        """Find each annotator's file for one item. One TIFF of a stack serves all its planes."""
         return self._files([item], kind)[item]
 
     def label_files(self, kind: str = ANNOTATIONS) -> dict[Item, dict[str, LabelFile]]:
-        """`files_of` for every item."""
+        """Find each annotator's file for every item."""
         return self._files(self.items, kind)
 
     def _files(self, items: list[Item], kind: str) -> dict[Item, dict[str, LabelFile]]:
@@ -279,7 +295,7 @@ class Study:
         return np.where(labels == 0, -1, labels) if zero == "unlabelled" else labels
 
     def classes_in(self, file: LabelFile) -> tuple[str, ...]:
-        """What the labels from 1 on mean in a class map's file."""
+        """Say what the labels from 1 on mean in a class map's file."""
         return file.record().classes or self.settings.numbered_classes
 
     def read_class_map(self, file: LabelFile) -> Array:
@@ -291,7 +307,13 @@ class Study:
 
         Parameters
         ----------
-        annotators : whose labels to use; by default everyone's
+        annotators : list of str, optional
+            Whose labels to use; by default everyone's.
+
+        Returns
+        -------
+        list of Example
+            Each reads its `image()` and its `truths()` when it is asked, as `evaluate` does.
         """
         annotated = self.label_files()
         classed = self.label_files(CLASS_MAPS) if self.settings.groupings else {}

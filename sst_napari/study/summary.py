@@ -22,7 +22,7 @@ class Table:
 
 
 def overview(review: Review) -> str:
-    """The counts, in words."""
+    """Say how much was annotated and compared."""
     annotators = len({own.annotator for own in review.annotations} | set(review.class_pixels))
     who = "" if review.anonymous else f" by {annotators} annotators"
     reasons = {
@@ -42,7 +42,7 @@ def overview(review: Review) -> str:
 
 
 def summary_tables(review: Review) -> list[Table]:
-    """The tables that have rows. The one of images has each image's name first."""
+    """Make the tables that have rows. The one of images has each image's name first."""
     titles = [SCORES[name].title for name in review.columns]
 
     def cells(agreement: Agreement) -> list[str]:

@@ -50,7 +50,7 @@ def find_masks(
     ending: str = "",
     besides: Sequence[Path] = (),
 ) -> dict[Item, Path]:
-    """Each item's mask in a folder. The summary tells of all other files but those `besides`.
+    """Find each item's mask in a folder. The summary tells of all other files but those `besides`.
 
     Raises
     ------
@@ -76,7 +76,7 @@ def find_masks(
 def match_masks(
     files: Sequence[Path], items: Sequence[Item], summary: Summary, ending: str = ""
 ) -> dict[Item, Path]:
-    """`find_masks` among some files, of which none need be a mask."""
+    """Find each item's mask among some files, of which none need be one."""
     names = {name: item.path for item in items for name in (item.image_id, *item.label_names)}
     pairing = pair_masks(names, files, ending)
     summary.passed_over |= {p: why for p, why in pairing.passed_over.items() if why != ITSELF}
@@ -95,7 +95,7 @@ def match_masks(
 
 
 def read_supplied(path: Path, item: Item, options: MaskOptions | None = None) -> Mask:
-    """An item's part of a label image, of ImageJ's ROIs, or of QuPath's or Labelme's JSON."""
+    """Read an item's part of a label image, of ImageJ's ROIs, or of QuPath's or Labelme's JSON."""
     is_drawn, files = path.suffix.lower() in OUTLINE_SUFFIXES, plane_files(path, item)
     if files or (is_drawn and item.is_volume):
         files = files or dict.fromkeys(item.planes(), path)
@@ -172,7 +172,7 @@ def _drawn(path: Path, item: Item) -> Mask:
 
 
 def _numbers_in_names(outlines: list[Outline]) -> list[int]:
-    """The labels that the outlines were exported from; none if their names are not all such."""
+    """Read the labels that outlines were exported from; none unless all their names are such."""
     found = [LABEL_IN_NAME.fullmatch(outline.name) for outline in outlines]
     numbers = [int(match[1]) for match in found if match]
     are_apart = len(set(numbers)) == len(numbers) or all(outline.joins for outline in outlines)
@@ -180,7 +180,7 @@ def _numbers_in_names(outlines: list[Outline]) -> list[int]:
 
 
 def _on_plane(path: Path, changed: int, item: Item) -> list[int]:
-    """The numbers of the outlines on the item's plane. All must lie on some plane of its image."""
+    """List the outlines on the item's plane. All must lie on some plane of its image."""
     image = item.open()
     channels = 1 if image.is_rgb else len(image.channel_names)
     found = _by_plane(path.absolute(), changed, image.axes, image.stack_shape, channels)
@@ -204,7 +204,7 @@ def _on_plane(path: Path, changed: int, item: Item) -> list[int]:
 def _by_plane(
     path: Path, changed: int, axes: str, stack_shape: tuple[int, ...], channels: int
 ) -> dict[int | None, list[int]]:
-    """The numbers of a file's outlines, by the count of their plane in a stack, if they say it."""
+    """Group a file's outlines by the count of their plane in a stack, if they say it."""
     counts = {z_and_t(axes, stack_shape, at): k for k, at in enumerate(np.ndindex(stack_shape))}
     found: dict[int | None, list[int]] = {}
     for number, outline in enumerate(_read_drawing(path, changed).outlines):

@@ -35,18 +35,18 @@ class Evidence:
     """
 
     def logits(self, sums: Array, child_areas: Array) -> Array:
-        """Each internal node's predicted logit: that of a² / (a² + b²), and the bonus."""
+        """Compute each internal node's predicted logit: that of a² / (a² + b²), and the bonus."""
         bonus = small_region_bonus(child_areas.min(axis=1), self.small_area, self.small_strength)
         logits: Array = 2 * np.log((sums[0] + TINY**2) / (sums[1] + TINY)) + bonus
         return logits
 
     def node_weights(self, child_areas: Array) -> Array:
-        """How much each internal node counts in reconciling: the pixel pairs that it merges."""
+        """Weigh each internal node for reconciling, by the pixel pairs that it merges."""
         weights: Array = np.minimum(child_areas, self.object_area or np.inf).prod(axis=1)
         return weights
 
     def link(self, regions: Regions, affinities: Affinities) -> Array:
-        """The children of the tree that merges adjacent regions by the highest logit."""
+        """Merge adjacent regions by the highest logit, and return the tree's children."""
         key = [regions.count, 1]
         adjacent = np.isin(affinities.pairs @ key, regions.edges @ key)
         towards, against = affinities.scorer().sums

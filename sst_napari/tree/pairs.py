@@ -19,10 +19,10 @@ class Scorer(Protocol):
     """Sums a = Σ√q and b = Σ√(1 - q) over pixel pairs, where q is their chance to be together."""
 
     def node_sums(self, children: Array) -> Array:
-        """Of shape (2, M - 1): over the pairs that each internal node merges."""
+        """Sum over the pairs that each internal node merges, as (2, M - 1)."""
 
     def group_sums(self, groups: Array) -> Array:
-        """Of shape (2, G, G): over the pairs between groups of superpixels, numbered from 0."""
+        """Sum over the pairs between groups of superpixels, numbered from 0, as (2, G, G)."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,14 @@ class PairSums:
     sums: Array
 
     def node_sums(self, children: Array) -> Array:
+        """Sum over the pairs that each internal node merges."""
         rows = common_ancestors(children, self.pairs[:, 0], self.pairs[:, 1]) - len(children) - 1
         return np.stack([np.bincount(rows, part, len(children)) for part in self.sums]).astype(
             float
         )
 
     def group_sums(self, groups: Array) -> Array:
+        """Sum over the pairs between groups of superpixels."""
         count = groups.max() + 1
         cells = groups[self.pairs[:, 0]] * count + groups[self.pairs[:, 1]]
         table = np.stack([np.bincount(cells, part, count**2) for part in self.sums])
@@ -58,6 +60,7 @@ class Affinities:
     """The number of pixel pairs that each stands for."""
 
     def scorer(self) -> PairSums:
+        """Make the scorer whose q are these chances."""
         values = self.values.astype(float)
         return PairSums(self.pairs, self.weights * np.sqrt([values, 1 - values]))
 
@@ -78,7 +81,7 @@ class Pairing:
 
 
 def choose_pairs(regions: Regions, hierarchy: Array, *, far: bool = True) -> Pairing:
-    """All pairs of a few superpixels; among many, near pairs and pairs with landmarks.
+    """Choose all pairs of a few superpixels; among many, near pairs and pairs with landmarks.
 
     Landmarks are the largest superpixels of the groups in a cut of `hierarchy`. Without `far`
     there are none: small objects have nothing to do with distant ones.

@@ -142,7 +142,7 @@ def main_leaves(children: Array, node_areas: Array) -> Array:
     """Find, for each node, the leaf reached by always stepping into the larger child."""
     left, right = children.T
     larger = np.where(node_areas[left] >= node_areas[right], left, right)
-    main = np.r_[np.arange(len(children) + 1), larger]
+    main: Array = np.r_[np.arange(len(children) + 1), larger]
     while main.max() > len(children):  # Each round goes twice as far down as the last.
         main = main[main]
     return main
@@ -160,7 +160,7 @@ def exchange(children: Array, one: int, other: int) -> tuple[Array, Array]:
 
 @compiled
 def _renumber_nodes(children: Array, parents: Array, numbers: Array, result: Array) -> None:
-    """A node's turn is its old place, or right after its later child if that comes later."""
+    """Number each node in its old place, or right after its later child if that comes later."""
     leaves, placed = len(children) + 1, 0
     for turn in range(leaves, 2 * leaves - 1):
         node = turn

@@ -16,7 +16,7 @@ from sst_napari.tree.structure import subtree_sums
 
 
 def sums_by_subsets(counts: sparse.csr_array, labels: Array, children: Array) -> Array:
-    """As `TruthSums.counted_node_sums`, for kinds of pixel that every truth labels."""
+    """Compute `TruthSums.counted_node_sums` for kinds of pixel that every truth labels."""
     truths = labels.shape[1]
     shares = np.arange(truths + 1) / truths
     roots = np.sqrt([shares, 1 - shares])
@@ -33,7 +33,7 @@ def sums_by_subsets(counts: sparse.csr_array, labels: Array, children: Array) ->
 
 @compiled
 def _joined(starts: Array, segments: Array, counts: Array, children: Array) -> Array:
-    """At each node, the pixel pairs within one segment. The smaller tally goes into the larger."""
+    """Count each node's pixel pairs within one segment. The smaller tally joins the larger."""
     tallies = [{-1: 0.0} for _ in range(len(children) + 1)]
     for leaf, tally in enumerate(tallies):
         for cell in range(starts[leaf], starts[leaf + 1]):

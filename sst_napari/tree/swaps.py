@@ -77,14 +77,14 @@ class Refiner(Generic[AnyTree]):
         self.objective = self.measure(self.tree)
 
     def measure(self, tree: AnyTree, sums: Array | None = None) -> float:
-        """The objective for a tree over the same superpixels."""
+        """Compute the objective for a tree over the same superpixels."""
         sums = self._target.node_sums(tree.children) if sums is None else sums
         marginals = tree.marginals[tree.leaf_count :]
         overlap = np.sum(sums * np.sqrt([marginals, 1 - marginals]))
         return float(1 - (self._inside + overlap) / self._total) if self._total else 0.0
 
     def candidates(self) -> Iterator[Swap[AnyTree]]:
-        """Swaps that lower the objective, in order of their estimated gain."""
+        """Yield swaps that lower the objective, in order of their estimated gain."""
         least = MIN_GAIN_WITH_TRUTHS if self._guided else MIN_GAIN_ALONE
         trials = TRIALS_WITH_TRUTHS if self._guided else TRIALS_ALONE
         proposals, _ = propose_swaps(self.tree, self._model, self._target)
@@ -94,11 +94,11 @@ class Refiner(Generic[AnyTree]):
                 yield swap
 
     def best(self, among: int = 2) -> Swap[AnyTree] | None:
-        """The best of the first few candidates, or None when no swap helps."""
+        """Choose the best of the first few candidates, or None when no swap helps."""
         return max(islice(self.candidates(), among), key=lambda swap: swap.merit, default=None)
 
     def preview(self, one: int, other: int) -> Swap[AnyTree]:
-        """Any allowable swap, helpful or not. Raises `InputError` with the reason otherwise."""
+        """Try any allowable swap, helpful or not. Raises `InputError` for any other."""
         if reason := why_not_allowed(self.tree, one, other):
             raise InputError(reason)
         return self._try(one, other)
@@ -117,7 +117,7 @@ class Refiner(Generic[AnyTree]):
             yield swap
 
     def run(self, max_swaps: int | None = None) -> AnyTree:
-        """The refined tree, at the bias that the first one had."""
+        """Refine the tree, and return it at the bias that the first one had."""
         for _ in self.steps(max_swaps):
             pass
         return self.tree.with_bias(self._bias)
@@ -135,7 +135,7 @@ class Refiner(Generic[AnyTree]):
 
 
 def why_not_allowed(tree: TreeDistribution, one: int, other: int) -> str | None:
-    """The reason that two nodes cannot be swapped, or None if they can."""
+    """Say why two nodes cannot be swapped, or return None if they can."""
     if not (0 <= one < len(tree.parents) and 0 <= other < len(tree.parents)) or one == other:
         return f"Pick two different nodes, from 0 to {len(tree.parents) - 1}."
     low, high = sorted((one, other))

@@ -79,6 +79,7 @@ class TruthSums:
         return _at_nodes(self.counts, self.labels, children)
 
     def node_sums(self, children: Array) -> Array:
+        """Sum a and b over the pairs that each internal node merges."""
         return self.counted_node_sums(children)[:2]
 
     def group_counts(self, groups: Array) -> sparse.csr_array:
@@ -87,6 +88,7 @@ class TruthSums:
         return pooling @ self.counts
 
     def group_sums(self, groups: Array) -> Array:
+        """Sum a and b over the pairs between groups of superpixels."""
         pooled = self.group_counts(groups)
         pairs = np.column_stack(np.triu_indices(pooled.shape[0], 1))
         sums = _between(pooled, self.labels, pairs)
@@ -157,7 +159,7 @@ def _sum_between(lists: Lists, labels: Array, roots: Array, pairs: Array, sums: 
 def _sum_at_nodes(
     lists: Lists, labels: Array, roots: Array, children: Array, found_at: Array, sums: Array
 ) -> None:
-    """Each node's list takes the place of its left child's, with the right one's added to it."""
+    """Cross each node's children, and then add the right one's list to the left one's."""
     spans, kinds, counts = lists
     for row in range(len(children)):
         node, left, right = len(children) + 1 + row, children[row, 0], children[row, 1]

@@ -11,12 +11,12 @@ PAPER_LEAVES = 100
 
 
 def ucm_regions(ucm: Array, level: float) -> Array:
-    """The image's regions where contours up to `level` are erased, numbered from 0."""
+    """Number from 0 the regions that are left when contours up to `level` are erased."""
     return renumber(connected_pieces(ucm <= level)[1::2, 1::2])[1]
 
 
 def ucm_hierarchy(ucm: Array, leaves: int = PAPER_LEAVES) -> tuple[Regions, Array, Array]:
-    """The regions at the lowest level that leaves at most `leaves`; their merges and levels."""
+    """Find the finest regions that are at most `leaves`, with their merges and their levels."""
     levels = np.unique(ucm)
     low, high = 0, len(levels) - 1
     while low < high:

@@ -22,7 +22,7 @@ def check_draws(count: int, seed: int | None) -> None:
 
 
 def check_children(children: ArrayLike) -> Array:
-    """(M - 1, 2) integers, from those or from a SciPy linkage."""
+    """Check children, or a SciPy linkage, and return them as (M - 1, 2) integers."""
     array = np.asarray(children)
     if array.size == 0:
         return np.empty((0, 2), np.int64)
@@ -41,7 +41,7 @@ def check_children(children: ArrayLike) -> Array:
 
 
 def check_superpixels(superpixels: ArrayLike | Regions, leaves: int, spacing: Spacing) -> Regions:
-    """Regions numbered 0 to M - 1, from those or from 1 to M."""
+    """Check superpixels that count from 0 or from 1, and return them as regions from 0."""
     if isinstance(superpixels, Regions):
         return superpixels if spacing is None else Regions(superpixels.labels, spacing)
     labels = whole_numbers(superpixels, "superpixels")
@@ -63,7 +63,7 @@ def check_superpixels(superpixels: ArrayLike | Regions, leaves: int, spacing: Sp
 
 
 def check_marginals(marginals: ArrayLike, leaves: int) -> Array:
-    """A probability for every node, from those or from one per internal node."""
+    """Check the marginals of all nodes or of the internal ones, and return those of all."""
     array = np.array(marginals, float)
     if array.shape == (leaves - 1,):
         array = np.r_[np.ones(leaves), array]

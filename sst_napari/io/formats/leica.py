@@ -36,7 +36,7 @@ def read_headers(path: Path) -> list[Stored]:
 
 
 def _rows_and_columns(image: Any) -> list[str]:
-    """A section through the depth has Z in place of Y."""
+    """Name the axes of the columns and rows. A section through the depth has Z for Y."""
     return [axis for axis in "XYZ" if axis in image.sizes][:2]
 
 
@@ -67,7 +67,7 @@ def _describe(file: Any, image: Any) -> Iterator[Stored]:
 
 
 def _names(image: Any, axis: str, tables: list[str]) -> list[str]:
-    """LAS X knows a channel by its dye, if one was chosen, and else by its colour."""
+    """Name the channels as LAS X does: by their dyes, if all have one, or else by colour."""
     if axis in WAVELENGTHS and axis in image.coords:
         return [f"{metres * 1e9:.4g} nm" for metres in image.coords[axis]]
     dyes = [

@@ -128,7 +128,10 @@ def _describe(path: Path, levels: Sequence[Any], declarations: Declarations, loc
 
 
 def _alpha(page: Any, colour_space: str) -> bool | None:
-    """tifffile marks any fourth channel as alpha, and OpenCV leaves a real one unmarked."""
+    """Tell whether the last sample is alpha; None if the file cannot be trusted on that.
+
+    tifffile marks any fourth channel as alpha, and OpenCV leaves a real one unmarked.
+    """
     last = page.extrasamples[-1] if page.extrasamples else None
     is_doubtful = not last or (last == 2 and page.software.startswith("tifffile"))
     if colour_space == "RGB" and page.samplesperpixel == 4 and is_doubtful:

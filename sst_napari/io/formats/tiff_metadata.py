@@ -100,7 +100,7 @@ class Declarations:
         return _ome_steps(self.file.shaped_metadata[0]) if series.kind == "shaped" else {}
 
     def _imagej(self, series: Any) -> dict[str, Step]:
-        """tifffile's users write the same keys into its own JSON."""
+        """Read ImageJ's steps, whose keys tifffile's users also write into its own JSON."""
         said = self.file.imagej_metadata or self.file.shaped_metadata[0]
         unit, (across, down) = said.get("unit", ""), series.keyframe.resolution
         found = {}
@@ -129,7 +129,7 @@ def _ome_steps(said: dict[str, Any]) -> dict[str, Step]:
 
 
 def _resolution(series: Any) -> dict[str, Step]:
-    """A metric resolution is meant, unless it is a usual one for print that was converted."""
+    """Read the resolution tags. A metric one counts, unless it is a usual one for print."""
     page = series.keyframe
     dots = [count * _PER_INCH[page.resolutionunit] for count in page.resolution]
     if page.resolutionunit == 2 or page.resolution == (1, 1) or round(dots[0]) in _USUAL_DOTS:
@@ -138,7 +138,7 @@ def _resolution(series: Any) -> dict[str, Step]:
 
 
 def _slide(series: Any) -> dict[str, Step]:
-    """Aperio's scanners give the micrometres a pixel in the description."""
+    """Read the micrometres a pixel from the description, where Aperio's scanners put them."""
     size = float(_field(r"\|MPP = ([\d.,]+)", series.keyframe.description).replace(",", "."))
     return {"Y": (size, "µm"), "X": (size, "µm")}
 
@@ -167,7 +167,7 @@ def _microscope(series: Any) -> dict[str, Step]:
 
 
 def _imagej_channels(said: dict[str, Any], count: int) -> Channels:
-    """Fiji names channels by the labels of the first slices, or in what Bio-Formats noted."""
+    """Read Fiji's channel names, from the first slices' labels or from Bio-Formats' notes."""
     tables = np.reshape(said.get("LUTs", []), (-1, 3, 256))
     colours = [hex_colour(table[:, -1]) if table[:, -1].any() else "" for table in tables]
     if count == 1:
