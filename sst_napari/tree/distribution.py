@@ -165,17 +165,23 @@ class TreeDistribution:
             return np.zeros(len(self.areas), bool)
         return np.asarray(self._node_means(self.evidence.background) > 0.5)
 
-    def absent_nodes(self, draws: Array) -> Array:
-        """Decide which nodes are background in one sample, from a uniform draw for each leaf."""
-        if self.evidence.presence is None:
-            return self.is_background
-        presence = self.evidence.presence
+    def sample_objects(self, random: np.random.Generator) -> tuple[Array, Array]:
+        """Draw, for a mixture's sample, each leaf's node and whether each node is background.
+
+        Objects join the background in one chain, so the paper's sampler drops all the doubtful ones
+        together. Here each is there or not by itself, with the same chance.
+        """
+        merges = random.random(self.leaf_count - 1) < self.merge_probabilities[self.leaf_count :]
+        if (presence := self.evidence.presence) is None:
+            return structure.segment_roots(self.children, merges[None])[0], self.is_background
         barren = structure.subtree_sums(self.children, (presence == 0) * 1.0) > 0
-        # An object is also absent if it merges with the background, which must not count twice.
-        stands = 1 - (self.marginals * barren)[self.parents] * (self.parents >= 0)
-        return np.asarray(
-            barren | (self._node_means(presence) <= draws[self._main_leaves] * stands)
+        is_solid = ~barren[self.leaf_count :]
+        nodes, groups = structure.segment_roots(
+            self.children, np.array([merges & is_solid, is_solid])
         )
+        joins = np.where(self.parents[groups] < 0, 0, self.marginals[self.parents[groups]])
+        chances = np.minimum(self._node_means(presence), 1 - joins[self._main_leaves])
+        return nodes, barren | (chances <= random.random(self.leaf_count)[self._main_leaves])
 
     def _node_means(self, leaf_values: Array) -> Array:
         sums = structure.subtree_sums(self.children, leaf_values * self.regions.areas)

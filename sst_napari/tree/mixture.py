@@ -215,8 +215,7 @@ class Mixture:
                 level = _leaning(random.uniform(*_leaning(LEVELS, LEAN)), -LEAN)
                 nodes = tree.cut_nodes(float(level))
             else:
-                nodes = tree.sample_nodes(1, seed=int(random.integers(2**62)))[0]
-                absent = tree.absent_nodes(random.random(tree.leaf_count))
+                nodes, absent = tree.sample_objects(random)
             draws.append((index, tree.stable_labels(nodes, absent)))
         return draws
 
