@@ -1,9 +1,11 @@
 """Errors that are meant for the user, and the limits on input."""
 
+import difflib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 MAX_PIXELS = 150_000_000
 MAX_VOXELS = 500_000_000
@@ -76,16 +78,41 @@ def check_voxels(name: object, shape: Sequence[int]) -> None:
 
 
 @contextmanager
-def validating(subject: object) -> Iterator[None]:
-    """Turn pydantic's report into one sentence about its first finding."""
+def validating(subject: object, settings: Iterable[str] = ()) -> Iterator[None]:
+    """Turn pydantic's report into one sentence about its first finding.
+
+    A setting that does not exist is answered with the nearest of `settings`.
+    """
     from pydantic import ValidationError
 
     try:
         yield
     except ValidationError as error:
-        finding = error.errors()[0]
-        setting = ".".join(map(str, finding["loc"])) or "a setting"
-        cause = finding["msg"].removeprefix("Value error, ")
-        if finding["type"] == "extra_forbidden":
-            cause = "there is no such setting"
-        raise InputError(f"{subject}: '{setting}' is not valid ({cause}); correct it.") from None
+        first = error.errors()[0]
+        # A number that may also be a word fails as both, each under the name of its type.
+        alike = [found for found in error.errors() if found["loc"][:-1] == first["loc"][:-1]]
+        is_union = len(alike) > 1 and first["loc"][-1:] in (("int",), ("constrained-int",))
+        place = first["loc"][:-1] if is_union else first["loc"]
+        causes = (_cause(found, settings) for found in (alike if is_union else [first]))
+        cause = ", or ".join(causes).replace(", or it should be", ", or")
+        if place:
+            cause = f"'{'.'.join(map(str, place))}' is not valid ({cause})"
+        raise InputError(f"{subject}: {cause}; correct it.") from None
+
+
+_EXPECTED = {
+    "tuple_type": 'a list, such as ["a", "b"]',
+    "string_type": "text in quotes",
+    "int_parsing": "a whole number",
+    "float_parsing": "a number, such as 0.5",
+    "bool_parsing": "true or false",
+}
+
+
+def _cause(finding: Mapping[str, Any], settings: Iterable[str]) -> str:
+    if finding["type"] == "extra_forbidden":
+        nearest = difflib.get_close_matches(str(finding["loc"][-1]).lower(), list(settings), 1)
+        return "there is no such setting" + "".join(f", but there is '{x}'" for x in nearest)
+    if expected := _EXPECTED.get(finding["type"]):
+        return f"it should be {expected}"
+    return str(finding["msg"]).removeprefix("Value error, ").replace("Input should", "it should")

@@ -174,7 +174,7 @@ def test_classify_from_training_to_files(run, tmp_path):
         ("segment {0}/images --out {0}/annotations/new --model offline", "people's work"),
         ("segment {0}/images --out {0}/out --model offline --channels GFP", "Channel 'GFP'"),
         ("segment {0}/images --out {0}/out --model offline --channels 5", "among red (0)"),
-        ("segment {0}/images --out {0}/study.toml --model offline", "cannot be used"),
+        ("segment {0}/images --out {0}/study.toml/x --model offline", "cannot be used"),
         ("segment {0}/images --out {0}/out --model offline --level 1", "has no level 1"),
         ("segment {0}/images --out {0}/out --model offline --region 5,5", "not a region"),
         ("evaluate {0}/images", "not a study"),
@@ -217,3 +217,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, tmp_path, mo
     run(*words, tmp_path / "local")
     for path in (tmp_path / "local").iterdir():
         assert path.read_bytes() == (tmp_path / "cluster" / path.name).read_bytes()
+
+
+def test_results_go_to_a_folder_of_their_own(run, tmp_path):
+    study = scene_study(tmp_path / "study", 1, ["ana"], shape=(20, 30))
+    words = "segment", save(tmp_path / "scene0.jpg", np.zeros((20, 30), np.uint8)), "--model"
+    assert "images of a study" in run(*words, "offline", "--out", study.folder / "images")[2]
+    assert "names a file" in run(*words, "offline", "--out", tmp_path / "labels.png")[2]
+    assert "people's work" in run("export", study.folder, "--out", study.folder / "drafts")[2]
+
+
+def test_an_imported_folder_gets_the_model_that_suits_it(run, tmp_path):
+    words = "import", "folder", save(tmp_path / "in" / "a.png", field(0)[0]).parent
+    assert "no model 'nucli'" in run(*words, tmp_path / "study", "--model", "nucli")[2]
+    assert "Using the model 'nuclei'" in run(*words, tmp_path / "study")[1]
+    assert sst.Study(tmp_path / "study").settings.model == "nuclei"
+
+
+def test_a_reports_table_is_marked_as_utf8_for_excel(run, tmp_path):
+    study = scene_study(tmp_path / "study", 1, ["Zoë", "ana"], shape=(20, 30))
+    run("report", study.folder, "--out", tmp_path / "a.html", "--csv", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_bytes().startswith(b"\xef\xbb\xbfimage,")

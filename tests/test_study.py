@@ -104,6 +104,11 @@ def test_settings_as_people_save_them(tmp_path):
     ("content", "cause"),
     [
         (b"anotators = 2", "'anotators'.*no such setting"),
+        (b"[class_colors]", "there is 'class_colours'"),
+        (b"channel_axis = 'last'", "a whole number, or 'none'"),
+        (b"classes = 'a, b'", "a list"),
+        (b"[class_colours]\nmodel = 'nuclei'", "model belongs above"),
+        (b"[class_colours]\ncell = 'red'", "no colour"),
         ("name = “curly”".encode(), "line 1"),
         ("name = 'é'".encode("cp1252"), "UTF-8"),
         ("blind = true".encode("utf-16"), "UTF-8"),

@@ -6,6 +6,7 @@ import typer
 
 from sst_napari.cli import console
 from sst_napari.cli.console import progress_bar, say
+from sst_napari.errors import InputError
 
 
 def evaluate(
@@ -31,6 +32,8 @@ def evaluate(
     from sst_napari.model.loading import load_model
     from sst_napari.study.data import chosen_channels, read_examples
 
+    if as_json and as_csv:
+        raise InputError("Give either --json or --csv.")
     chosen = load_model(model).with_options(
         channels=channels or chosen_channels(data), percentiles=percentiles, object_size=object_size
     )

@@ -91,7 +91,9 @@ def whole_folder(
     study: NewStudy,
     annotator: Annotated[str, typer.Option(help="The person who made the masks.")] = "imported",
     as_starts: AsStarts = False,
-    model: Annotated[str | None, typer.Option(help="The model that suggests.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The model that suggests; by default the one that suits.")
+    ] = None,
     background: mask.Background = None,
     unlabelled: mask.Unlabelled = None,
     threshold: mask.Threshold = None,
@@ -104,8 +106,12 @@ def whole_folder(
     level: console.Level = 0,
 ) -> None:
     """Make a study of images and their masks, as Cellpose and StarDist lay them out."""
+    from sst_napari.model.choosing import DEFAULT, choose_model
+    from sst_napari.model.loading import load_model
     from sst_napari.study.study import Study
 
+    if model is not None:
+        load_model(model)  # A misspelt name is refused before anything is copied.
     settings: dict[str, Any] = {
         "model": str(Path(model).resolve()) if model and Path(model).is_dir() else model,
         "binary": "foreground" if foreground else None,
@@ -115,7 +121,7 @@ def whole_folder(
     }
     summaries: list[Any] = []
     with progress_bar() as progress:
-        Study.create(
+        made = Study.create(
             study,
             folder,
             progress,
@@ -126,6 +132,11 @@ def whole_folder(
             report=summaries.append,
             **{name: value for name, value in settings.items() if value is not None},
         )
+        if "model" not in made.settings.model_fields_set:
+            choice = choose_model({item.id: item.open for item in made.items}, progress)
+            summaries[0].remark(choice.summary())
+            if choice.model != DEFAULT:
+                made.configure(model=choice.model)
     finish(summaries[0])
 
 

@@ -11,7 +11,7 @@ from sst_napari.batch import run_all
 from sst_napari.errors import InputError
 from sst_napari.io.images import ChannelAxis, LazyImage, Region, open_images
 from sst_napari.io.labels import Note
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS
+from sst_napari.io.layout import check_outside_study
 from sst_napari.io.listing import describe_passed_over, distinct_names, find_images, is_one_plane
 from sst_napari.io.outputs import MARK, SUFFIXES, Output, content_key, result_mark
 from sst_napari.io.pairing import without_masks
@@ -103,10 +103,12 @@ def run_batch(
 
 
 def _check_folder(folder: Path) -> None:
-    for inner in (folder, folder.parent):
-        is_in_study = (inner.parent / "images").is_dir()
-        if is_in_study and inner.name in (ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS):
-            raise InputError(f"{folder} holds people's work in a study; choose another --out.")
+    check_outside_study(folder)
+    if folder.is_file() or (folder.name.lower().endswith(SUFFIXES) and not folder.exists()):
+        raise InputError(
+            f"{folder} names a file; give --out a folder, in which each result is named after "
+            "its image."
+        )
 
 
 def find_sources(

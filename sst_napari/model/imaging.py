@@ -45,7 +45,11 @@ class Imaging(BaseModel):
     @field_validator("percentiles", mode="before")
     @classmethod
     def _typed_percentiles(cls, value: object) -> object:
-        return value.replace(",", " ").split() or None if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        if len(numbers := value.replace(",", " ").split()) not in (0, 2):
+            raise ValueError("it should be two numbers, such as 0.1,99.9")
+        return numbers or None
 
     @model_validator(mode="after")
     def _ordered(self) -> "Imaging":

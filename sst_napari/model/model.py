@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError, validating
 from sst_napari.files import write_whole
-from sst_napari.model.config import VERSION, ModelConfig
+from sst_napari.model.config import ModelConfig
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.inputs import as_pixels, check_superpixels
 from sst_napari.model.preloading import preload_torch
@@ -88,7 +88,8 @@ class Model:
                 {"channels": channels, "percentiles": percentiles, "object_size": object_size}
             ).over(self.config.imaging)
         is_new = imaging.scaling or any(isinstance(one, str) for one in imaging.channels or ())
-        return self.with_config(imaging=imaging, version=VERSION if is_new else self.config.version)
+        version = max(self.config.version, 2) if is_new else self.config.version
+        return self.with_config(imaging=imaging, version=version)
 
     def with_config(self, **settings: object) -> "Model":
         """Return the same weights and networks, with other settings, which are not checked."""

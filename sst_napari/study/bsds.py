@@ -21,8 +21,6 @@ from sst_napari.study.items import Item
 from sst_napari.study.slots import Record
 from sst_napari.study.study import Study
 
-SPLITS = ("train", "val", "test")
-
 
 def find_bsds(folder: Path) -> Path | None:
     """Find the folder with `images` and `groundTruth`, given it or one of the two above it."""
@@ -36,7 +34,7 @@ def bsds_examples(folder: Path, split: str) -> list[Example]:
     data = find_bsds(folder)
     images = list_images(data / "images" / split) if data else []
     if data is None or not images:
-        raise InputError(f"{folder} has no BSDS500 split '{split}'; choose among {SPLITS}.")
+        raise InputError(f"{folder} has no BSDS500 split '{split}'; choose train, val or test.")
     truths = [data / "groundTruth" / split / f"{path.stem}.mat" for path in images]
     return [
         Example(Item(path.stem, path), partial(read_truths, truth), (truth,))

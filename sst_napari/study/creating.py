@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from sst_napari.errors import InputError, validating
 from sst_napari.files import building, make_folder
 from sst_napari.io.datasets import Dataset, find_dataset
-from sst_napari.io.layout import IMAGES
+from sst_napari.io.layout import IMAGES, SETTINGS_FILE
 from sst_napari.io.pairing import NO_IMAGE, NO_MASK
 from sst_napari.io.summary import Summary, counted
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.copying import copy_image
 from sst_napari.study.items import Item
-from sst_napari.study.settings import SETTINGS_FILE, Settings, update_settings
+from sst_napari.study.settings import Settings, update_settings
 from sst_napari.study.supplied import match_masks
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def fill_study(
 ) -> Summary:
     """Do the work of `Study.create`. `store` imports the masks, and says how many."""
     dataset, summary = find_dataset(source, ending), Summary()
-    with validating("The settings"):
+    with validating("The settings", Settings.model_fields):
         Settings.model_validate(settings)
     with building_study(folder) as unfinished:
         for image in tracked(dataset.images, "Copying images", progress):

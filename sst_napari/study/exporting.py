@@ -18,7 +18,7 @@ from sst_napari.io.calibration import Calibration
 from sst_napari.io.coco import CocoFile
 from sst_napari.io.geojson import to_feature
 from sst_napari.io.labels import Note, encode_labels
-from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES, Format
+from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES, Format, check_outside_study
 from sst_napari.io.outlines import Segment, segments_of, z_and_t
 from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
@@ -71,6 +71,8 @@ def export(study: Study, out: str | Path, form: Format, progress: Progress = sil
     out, summary = Path(out).expanduser(), Summary()
     if form not in get_args(Format):
         raise InputError(f"'{form}' is no format; choose among {', '.join(get_args(Format))}.")
+    if out.resolve().is_relative_to(study.folder.resolve()):
+        check_outside_study(out)
     check_free(out)
     finished = list_finished(study, summary)
     if form in POOLED:

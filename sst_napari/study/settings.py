@@ -1,5 +1,6 @@
 """Reading and changing the settings in `study.toml`."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Set
 from functools import lru_cache
@@ -17,9 +18,10 @@ from pydantic import (
     model_validator,
 )
 
-from sst_napari.errors import MAX_ANNOTATORS, check_version, reading, validating
+from sst_napari.errors import MAX_ANNOTATORS, InputError, check_version, reading, validating
 from sst_napari.files import locked, write_whole
 from sst_napari.io.channels import typed_channels
+from sst_napari.io.layout import SETTINGS_FILE
 
 VERSION = 3
 FIRST_SETTINGS = {
@@ -27,7 +29,6 @@ FIRST_SETTINGS = {
     *("start", "unassisted_share", "channel_axis", "classes", "class_colours", "groupings"),
 }
 """Those of version 1."""
-SETTINGS_FILE = "study.toml"
 ClassName = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
 
 
@@ -58,7 +59,7 @@ class Settings(BaseModel):
     channels: tuple[NonNegativeInt | str, ...] | None = None
     """Those that models see, by number or name; by default the model's own choice."""
     classes: tuple[ClassName, ...] = ()
-    class_colours: dict[str, Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")]] = {}
+    class_colours: dict[str, str] = {}
     groupings: dict[str, dict[str, tuple[ClassName, ...]]] = {}
     class_numbers: tuple[ClassName, ...] = ()
     """The list of classes as it was before it changed, for class maps that do not name theirs."""
@@ -72,6 +73,17 @@ class Settings(BaseModel):
     @classmethod
     def _typed_channels(cls, value: object) -> object:
         return typed_channels(str(value)) if isinstance(value, str | int) else value or None
+
+    @field_validator("class_colours")
+    @classmethod
+    def _hex_colours(cls, colours: dict[str, str]) -> dict[str, str]:
+        for name, colour in colours.items():
+            if re.fullmatch("#[0-9a-fA-F]{6}", colour):
+                continue
+            if name in cls.model_fields:
+                raise ValueError(f"{name} belongs above the first line in square brackets")
+            raise ValueError(f'{name} = "{colour}" is no colour such as "#ff8000"')
+        return colours
 
     @model_validator(mode="after")
     def _classes_agree(self) -> "Settings":
@@ -97,9 +109,15 @@ def read_settings(folder: Path) -> Settings:
 
 @lru_cache(maxsize=16)
 def _parse(path: Path, text: str) -> Settings:
-    values = tomllib.loads(text)
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML ({error}); write one setting a line, as in "
+            r"""name = "Cells", blind = true, unassisted_share = 0.1 or model = 'C:\models\mine'."""
+        ) from None
     check_version(path, values.get("version", VERSION), VERSION)
-    with validating(path):
+    with validating(path, Settings.model_fields):
         return Settings.model_validate(values)
 
 
@@ -115,7 +133,7 @@ def change_settings(folder: Path, change: Callable[[Settings], Mapping[str, Any]
         values = current.model_dump(exclude_unset=True) | changes
         values = {name: value for name, value in values.items() if value is not None}
         values["version"] = _least_version(values.keys())
-        with validating(path):
+        with validating(path, Settings.model_fields):
             settings = Settings.model_validate(values)
         document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
         for name, value in settings.model_dump(mode="json", include={"version", *changes}).items():

@@ -14,7 +14,7 @@ from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.io.images import ChannelAxis
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, CONSENSUS, DRAFTS, IMAGES, STARTS
 from sst_napari.io.masks import MaskOptions
-from sst_napari.io.summary import Summary
+from sst_napari.io.summary import Summary, some_of
 from sst_napari.progress import Progress, silent
 from sst_napari.study.creating import fill_study, warn_of_failures
 from sst_napari.study.documents import Plan
@@ -56,7 +56,8 @@ class Study:
     def __init__(self, folder: str | Path, channel_axis: ChannelAxis = None) -> None:
         self.folder = Path(folder).expanduser().absolute()
         if not (self.folder / IMAGES).is_dir():
-            raise InputError(f"{folder} is not a study; it needs a folder named 'images'.")
+            cause = "is not a study" if self.folder.exists() else "does not exist"
+            raise InputError(f"{folder} {cause}; pass the study's folder, which holds 'images'.")
         self._settings = read_settings(self.folder)
         self._channel_axis = channel_axis
         self._images = ImageIndex(self.folder / IMAGES)
@@ -319,8 +320,9 @@ class Study:
         classed = self.label_files(CLASS_MAPS) if self.settings.groupings else {}
         known = self.annotators() + self.annotators(CLASS_MAPS)
         if unknown := set(annotators or ()) - set(known):
+            choice = some_of(sorted(set(known)))
             raise InputError(
-                f"{self.folder} has no annotator '{min(unknown)}'; choose from {known}."
+                f"{self.folder} has no annotator '{min(unknown)}'; choose among {choice}."
             )
         wanted, examples = set(annotators or known), []
         keeps_scores = self.settings.binary is None
