@@ -13,8 +13,9 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import Colours
 from sst_napari.drawing import LIT_COLOURS, Drawing
-from sst_napari.pictures import PALETTE, heat
+from sst_napari.pictures import DISTINCT, PALETTE, heat
 from sst_napari_plugin.metadata import OWNED, is_overlay
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.timing import debounced
@@ -23,6 +24,8 @@ OUTLINES = "outlines"
 CLICK_SLACK = 3
 """Screen pixels that the pointer may move in a click."""
 FILL_OPACITY = 0.2
+LISTED_LABELS = 60_000
+"""napari's colour maps hold 16 bits."""
 POINTING_MILLISECONDS = 2500
 MAP_STYLE: dict[str, Any] = {
     "colormap": Colormap(
@@ -39,6 +42,12 @@ def label_colours(colours: Any = PALETTE) -> CyclicLabelColormap:
     """Make the colour map in which label k has colour k - 1, cyclically, and 0 none."""
     opaque = np.c_[colours, np.ones(len(colours))]
     return CyclicLabelColormap(colors=np.r_[np.zeros((1, 4)), opaque].astype(np.float32))
+
+
+def segment_colours(colours: Colours) -> CyclicLabelColormap:
+    """Make the colour map of labels with these colours. It repeats after the last listed."""
+    count = (min(int(colours.labels.max(initial=0)), LISTED_LABELS) // DISTINCT + 1) * DISTINCT
+    return label_colours(PALETTE[colours.of(np.arange(1, count + 1)) - 1])
 
 
 def transform(placement: Array) -> dict[str, Any]:

@@ -8,12 +8,13 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.key_bindings import coerce_keybinding
 
-from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Drawing, borders_of
+from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Borders, Drawing, borders_of
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Point
 from sst_napari.workflow.consensus import ConsensusDraft
+from sst_napari.workflow.edit_colours import colours_of
 from sst_napari.workflow.tools import TOOLS
-from sst_napari_plugin.canvas import CLICK_SLACK, FILL_OPACITY, Canvas, label_colours
+from sst_napari_plugin.canvas import CLICK_SLACK, FILL_OPACITY, Canvas, segment_colours
 from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
 from sst_napari_plugin.timing import debounced
 
@@ -83,8 +84,8 @@ class EditLayers:
 
     def use_tool(self, name: str) -> None:
         """Take up a tool, and select the layer, which is brought back if it was deleted."""
-        self.editing.need_editor()
-        earlier, style = self.layer, {"colormap": label_colours(), "opacity": FILL_OPACITY}
+        colormap = segment_colours(colours_of(self.editing.need_editor()))
+        earlier, style = self.layer, {"colormap": colormap, "opacity": FILL_OPACITY}
         layer = show_edited(self.canvas, KEY, lambda: self.editing.editor, **style)
         if layer is not earlier:
             layer.bind_key("Space", self._hold_to_pan)
@@ -93,6 +94,7 @@ class EditLayers:
             layer.events.selected_label.connect(lambda: self._follow_label(layer))
             layer.events.paint.connect(lambda: setattr(self, "_has_polygon", False))
             layer.events.visible.connect(self.canvas.redraw)
+        self._recolour()
         if not layer.visible:
             layer.visible = True
         if name not in MODES:
@@ -131,14 +133,24 @@ class EditLayers:
             self.canvas.hide(KEY)
 
     def _refresh(self) -> None:
-        if self.layer is not None:
+        if self.layer is not None and not self._recolour():
             self.layer.refresh(extent=False)
+
+    def _recolour(self) -> bool:
+        """Give the layer the editor's colours, which redraws it, unless it has them."""
+        if (editor := self.editing.editor) is None:
+            return False
+        colormap = segment_colours(colours_of(editor))
+        if is_new := not np.array_equal(colormap.colors, self.layer.colormap.colors):
+            self.layer.colormap = colormap
+        return is_new
 
     def _paint(self, drawing: Drawing) -> bool:
         editing = self.editing
         if not (self.is_active and self.layer and self.layer.visible):
             return self.workspace.panel in EDITING_PANELS
-        drawing.outline(borders_of(drawing.seen(editing.need_editor().labels)))
+        places, labels = borders_of(drawing.seen((editor := editing.need_editor()).labels))
+        drawing.outline(Borders(places, colours_of(editor).of(labels)))
         if (piece := editing.piece) is not None:
             seen = drawing.seen(piece.mask, piece.patch.origin, piece.patch.steps)
             drawing.highlight(seen, LIT_COLOURS[0], 0.35)

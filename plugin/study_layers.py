@@ -2,7 +2,6 @@
 
 from sst_napari.arrays import Array
 from sst_napari.drawing import Drawing, borders_of
-from sst_napari.pictures import narrowed
 from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.metadata import is_overlay
 from sst_napari_plugin.state.workspace import Workspace
@@ -48,7 +47,7 @@ class StudyLayers:
         reviewing, feedback = workspace.reviewing, workspace.annotating.feedback
         name, labels, differing = "", None, None
         if workspace.panel == "Annotate" and feedback is not None:
-            name, labels = "reference", feedback.reference
+            name, labels = "reference", feedback.colours[1]
         elif workspace.panel == "Review" and reviewing.versions and not workspace.annotating.work:
             _, truths, consensus, differing = reviewing.versions
             name = "consensus" if reviewing.chosen is None else f"by {reviewing.chosen}"
@@ -62,7 +61,7 @@ class StudyLayers:
             canvas.show(DISAGREEMENT, "image", differing, **MAP_STYLE)
         if labels is not None:
             style = {"colormap": label_colours(), "opacity": FILL_OPACITY / 2}
-            canvas.show(VERSION, "labels", narrowed(labels.clip(0)), **style).name = name
+            canvas.show(VERSION, "labels", labels, **style).name = name
         else:
             canvas.clear(VERSION)
         canvas.redraw()

@@ -114,11 +114,10 @@ class Drawing:
                 self._flat[np.clip(rows + shift, 0, height - 1) * across + columns] = packed
                 self._flat[rows * across + np.clip(columns + shift, 0, across - 1)] = packed
 
-    def outline(self, borders: Borders, palette: Array = PALETTE) -> None:
-        """Line the inside of each segment with its colour. Label 0 has none."""
-        colours = _packed(palette * 255, 1)
+    def outline(self, borders: Borders) -> None:
+        """Line the inside of each segment with its colour, which `borders` has as its label."""
         inside = borders.labels > 0
-        packed = colours[(borders.labels[inside] - 1) % len(colours)]
+        packed = _packed(PALETTE * 255, 1)[borders.labels[inside] - 1]
         if self.room(borders) == 1:
             inwards = 2 * borders.places - borders.places[::-1]
             self._flat[np.clip(inwards[inside], 0, len(self._flat) - 1)] = packed
@@ -214,7 +213,7 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
 
 
 def draw_sample(drawing: Drawing, superpixels: Array, sample: Array) -> None:
-    """Outline the segments of a sample that is given as a label for each superpixel."""
+    """Outline the segments of a sample that is given as a colour for each superpixel."""
     borders = drawing.regions(superpixels)[1]
     labels = sample[borders.labels]
     apart = labels[0] != labels[1]

@@ -7,14 +7,18 @@ from PIL import Image
 
 from sst_napari.arrays import Array
 
+_DISTINCT = "3d8bff ff8c1a 2fd66b f04ddb 1fd6d6 ff4040 9560ff f2e030 ffa3b8 a6d2ff b8793c 8fa81f"
+DISTINCT = len(_DISTINCT.split())
+"""So many colours are easy to tell apart. The others serve where neighbours have all of those."""
 PALETTE = np.array(
-    [
+    [np.frombuffer(bytes.fromhex(code), np.uint8) / 255 for code in _DISTINCT.split()]
+    + [
         hsv_to_rgb((0.33 + k * 0.618034) % 1, (0.75, 0.5, 0.9)[k % 3], (1, 0.8)[k // 3 % 2])
-        for k in range(251)
+        for k in range(DISTINCT, 251)
     ],
     np.float32,
 )
-"""Label k has colour (k - 1) modulo its length, as in napari's cyclic colour maps."""
+"""Colour k is row k - 1, as in napari's cyclic colour maps; `colouring` gives them out."""
 HEAT = np.array([[0, 0, 4], [81, 18, 124], [183, 55, 121], [252, 137, 97], [252, 253, 191]])
 
 
@@ -42,14 +46,16 @@ def resize_labels(labels: Array, shape: tuple[int, ...]) -> Array:
     return resized
 
 
-def tinted(picture: Array, labels: Array, strength: float = 0.5) -> Array:
-    """The picture with each segment coloured and outlined. Background stays as it is."""
-    labels = resize_labels(labels, picture.shape)
-    colours = PALETTE[(labels - 1) % len(PALETTE)] * 255
-    mixed = picture + (colours - picture) * (strength * (labels > 0))[..., None]
-    for side, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        mixed[side][labels[side] != labels[other]] += 90
-    return np.asarray(np.minimum(mixed, 255), np.uint8)
+def tinted(picture: Array, colours: Array, strength: float = 0.25) -> Array:
+    """Outline each segment of an image of colours, and fill it faintly. Background stays clear."""
+    colours = resize_labels(colours, picture.shape)
+    opacity = np.full(colours.shape, strength, np.float32)
+    for one, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        differs = colours[one] != colours[other]
+        opacity[one][differs] = opacity[other][differs] = 1
+    shades = PALETTE[(colours.astype(np.int64) - 1) % len(PALETTE)] * 255
+    mixed = picture + (shades - picture) * (opacity * (colours > 0))[..., None]
+    return np.asarray(mixed, np.uint8)
 
 
 def heat(values: Array) -> Array:

@@ -17,6 +17,7 @@ from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.consensus import ConsensusDraft
 from sst_napari.workflow.creating import create_study
 from sst_napari.workflow.draft import Draft
+from sst_napari.workflow.edit_colours import colours_of
 from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.gestures import Gestures, compile_gestures
 from sst_napari.workflow.references import Feedback
@@ -308,7 +309,8 @@ class Annotating:
 
         def prepare(job: Job) -> Editor:
             compile_gestures()
-            return Editor(tree, masks.clip(0), source.plane if source else None)
+            colours_of(editor := Editor(tree, masks.clip(0), source.plane if source else None))
+            return editor
 
         self.lane.start(prepare, self.editing.open, "Preparing the editor")
 
@@ -357,4 +359,5 @@ def _source_for(draft: Draft | None) -> Source | None:
         return None
     compile_gestures()
     warm_tree(draft.editor.tree)
+    colours_of(draft.editor)
     return Source.of(draft.item, draft.plane)

@@ -10,6 +10,7 @@ import jinja2
 from PIL import Image
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import coloured_alike
 from sst_napari.errors import InputError
 from sst_napari.files import write_whole
 from sst_napari.io.planes import to_colour
@@ -77,13 +78,15 @@ def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str
     pictures = [(title, picture)]
     if differences is not None:
         pictures.append(("Where they differ", heat(resize_picture(differences[at], picture.shape))))
+    colours = coloured_alike([*labels, *shown.values()])
     pictures += [
-        (name, tinted(picture, own[at])) for name, own in [*shown.items(), *truths.items()]
+        (name, tinted(picture, own[at]))
+        for name, own in zip([*truths, *shown], colours, strict=True)
     ]
     return [(name, _jpeg(pixels)) for name, pixels in pictures]
 
 
 def _jpeg(pixels: Array) -> str:
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=82)
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=85, subsampling=0)
     return base64.b64encode(buffer.getvalue()).decode()

@@ -110,6 +110,7 @@ class Desk:
             "item": item and item.id,
             "shape": layers["segments"].editor.labels.shape if layers else None,
             "layers": {name: layer.state() for name, layer in layers.items()},
+            "colours": layers["segments"].colours(whole=True) if layers else [],
         }
         return wire.pack(header, **parts, **{name: layer.whole() for name, layer in layers.items()})
 
@@ -130,7 +131,7 @@ class Desk:
             else:
                 header["repeated"] = True
         finally:
-            header |= {"layer": edit.layer, "state": layer.state()}
+            header |= {"layer": edit.layer, "state": layer.state(), "colours": layer.colours()}
             self.tell_all(wire.pack(header, runs=layer.changes()))
 
     def _next_doubt(self) -> bytes:

@@ -163,7 +163,7 @@ def _feedback(feedback: Feedback) -> bytes:
         for name, value in feedback.scores.items()
     ]
     header = {"type": "feedback", "item": feedback.item.id, "scores": scores}
-    own, reference = map(wire.encode_labels, (feedback.labels, feedback.reference))
+    own, reference = map(wire.encode_labels, feedback.colours)
     return wire.pack(header, own=own, reference=reference)
 
 

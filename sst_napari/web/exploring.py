@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import coloured_alike, colours_like_tree
 from sst_napari.errors import MAX_ANNOTATORS, InputError
-from sst_napari.metrics.glossary import SCORES
 from sst_napari.model.cache import cached_mixture
 from sst_napari.model.choosing import choose_model
 from sst_napari.model.imaging import for_image
@@ -24,6 +24,7 @@ from sst_napari.web import wire
 from sst_napari.web.trees import kept
 from sst_napari.web.workers import Worker
 from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, Findings, compare, warm_tree
+from sst_napari.workflow.figures import score_rows
 from sst_napari.workflow.maps import draw_map
 from sst_napari.workflow.sampling import Sample
 from sst_napari.workflow.swapping import in_batches
@@ -53,6 +54,18 @@ class Exploration:
             raise InputError(f"An image can have {MAX_ANNOTATORS} ground truths; add fewer.")
         self.truths, self._annotators = self.truths | truths, None
 
+    def coloured_truths(self) -> bytes:
+        """Encode the truths in the colours of the tree or, until there is one, of each other."""
+        names, truths = list(self.truths), list(self.truths.values())
+        if self.trees:
+            colours = [
+                colours_like_tree(self.trees[0], own).painted(own) for own in truths
+            ]
+        else:
+            colours = coloured_alike(truths)
+        parts = {f"truth {k}": wire.encode_labels(x) for k, x in zip(names, colours, strict=True)}
+        return wire.pack({"names": names}, **parts)
+
     def tree(self, position: int) -> Tree:
         """Give the tree after so many swaps."""
         if position >= len(self.trees):
@@ -73,13 +86,13 @@ class Exploration:
     def sample(self, position: int | None, bias: float, seed: int | None) -> bytes:
         """Encode a sample or, with no seed, the best segmentation. No position means the mixture.
 
-        It goes as a table from superpixel to label.
+        It goes as a table from superpixel to colour.
         """
         tree = self.tree(position or 0).with_bias(bias)
         mixture = self.mixture.with_bias(bias) if self.mixture and position is None else None
         sample = Sample(tree, mixture, seed)
         return wire.pack(
-            {"segments": int(np.count_nonzero(np.unique(sample.colours)))},
+            {"segments": int(np.count_nonzero(np.unique(sample.segments)))},
             marginals=wire.deflate(tree.marginals, "<f4"),
             leaves=wire.deflate(sample.leaf_colours),
             **({"pieces": wire.deflate(sample.colours)} if mixture else {}),
@@ -93,13 +106,7 @@ class Exploration:
         findings = compare(tree, truths, None, self._annotators, mixture=mixture)
         if truths is self.truths:
             self._annotators = findings.scores[ANNOTATORS]
-        columns = findings.scores.values()
-        rows = [
-            {"title": SCORES[name].title, "tip": SCORES[name].meaning}
-            | {"values": [SCORES[name].show(column.get(name)) for column in columns]}
-            for name in dict.fromkeys(name for column in columns for name in column)
-        ]
-        header = {"columns": list(findings.scores), "rows": rows}
+        header = score_rows(findings.scores)._asdict()
         return wire.pack(header, error=wire.deflate(_by_leaf("error", tree, findings)))
 
     def swap(

@@ -7,6 +7,7 @@ from operator import contains
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import NO_COLOURS
 from sst_napari.editing import painting
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Piece
@@ -15,6 +16,7 @@ from sst_napari.web import wire
 from sst_napari.web.messages import About, Drag, Edit, Point
 from sst_napari.workflow.classes import ClassDraft
 from sst_napari.workflow.draft import Draft
+from sst_napari.workflow.edit_colours import colours_of
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.tools import TOOLS
 
@@ -34,6 +36,7 @@ class Layer:
         self.gestures.open(self.editor)
         self._told = self.editor.labels.copy()
         """The labels as the pages have them."""
+        self._told_colours = NO_COLOURS
         self._previewed: Piece | None = None
         self._applied: dict[str, int] = {}
 
@@ -65,6 +68,15 @@ class Layer:
         """Encode what has changed since this was last called; nothing, if nothing has."""
         runs = wire.changed_runs(wire.as_rows(self._told), wire.as_rows(self.editor.labels))
         return wire.encode_runs(runs) if len(runs) else b""
+
+    def colours(self, *, whole: bool = False) -> list[tuple[int, int]]:
+        """List the colours that have changed or, if `whole`, that their labels do not imply."""
+        if isinstance(self.draft, ClassDraft):
+            return []
+        now, earlier = colours_of(self.editor), NO_COLOURS if whole else self._told_colours
+        self._told_colours, differs = now, now.colours != earlier.of(now.labels)
+        labels, colours = wire.folded(now.labels[differs]), now.colours[differs]
+        return list(zip(labels.tolist(), colours.tolist(), strict=True))
 
     def preview(self, drag: Drag) -> bytes:
         """Answer a drag. The piece itself is sent only if it is another than the last."""

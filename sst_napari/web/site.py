@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket
 
 from sst_napari.model.loading import SHIPPED
-from sst_napari.pictures import PALETTE, heat
+from sst_napari.pictures import DISTINCT, PALETTE, heat
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 from sst_napari.web import limits
@@ -83,6 +83,7 @@ class Site:
             ],
             "palettes": {
                 "labels": (255 * PALETTE).round().astype(int).tolist(),
+                "distinct": DISTINCT,
                 "heat": heat(np.linspace(0.25, 1, 256)).tolist(),
             },
             "limits": {

@@ -79,7 +79,7 @@ def decode_runs(part: bytes, shape: tuple[int, ...]) -> Array:
 
 def encode_labels(labels: Array) -> bytes:
     """Compress whole labels, as their runs that are not 0."""
-    rows = as_rows(np.ascontiguousarray(labels))
+    rows = as_rows(np.ascontiguousarray(labels, np.result_type(labels, np.int32)))
     return encode_runs(changed_runs(np.zeros_like(rows), rows))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import colours_alike
 from sst_napari.errors import InputError
 from sst_napari.io.layout import CONSENSUS, DRAFTS
 from sst_napari.metrics.agreement import Method, consensus
@@ -14,6 +15,7 @@ from sst_napari.study.items import Item
 from sst_napari.study.slots import Record, Slot
 from sst_napari.study.study import Study
 from sst_napari.workflow.draft import Draft
+from sst_napari.workflow.edit_colours import colours_of
 from sst_napari.workflow.suggestions import TreeProvider
 
 
@@ -38,6 +40,7 @@ class ConsensusDraft(Draft):
         study.consensus_ids()  # Finds files that were laid out by hand since the last look.
         slots = study.consensus_slot(item), Slot(study.folder, Path(CONSENSUS, DRAFTS, item.id))
         super().__init__(item, plane, suggestion.tree, slots, fresh, record)
+        colours_of(self.editor, colours_alike([*self.truths.values(), self.editor.labels])[-1])
 
     def take_consensus(self, method: Method) -> bool:
         """Take the annotators' "majority" or "staple" whole, as one step that can be undone."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import Colours, colours_like_tree, piece_colours
 from sst_napari.metrics.diagnosis import Diagnosis, diagnose
 from sst_napari.metrics.distribution import (
     SAMPLES,
@@ -36,6 +37,7 @@ class Match:
     truth: Array
     leaves: Array
     rand: float
+    truth_colours: Colours
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def warm_tree(tree: Tree) -> Tree:
     """Compile and cache what the first drag of the bias slider would otherwise wait for."""
     for bias in (-BIAS_RANGE, BIAS_RANGE):
         tree.with_bias(bias)
-    tree.stable_labels(tree.sample_nodes(1, seed=0)[0])
+    piece_colours(tree, tree.regions, tree.stable_labels(tree.sample_nodes(1, seed=0)[0]))
     for kind in (np.uint8, np.uint16, np.uint32, np.int32):
         paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
     dendrogram_layout(tree)
@@ -91,8 +93,10 @@ def compare(
     drawn = np.array([tree.stable_labels(row) for row in tree.sample_nodes(SAMPLES, seed=0)])
     indices = rand_indices(drawn, TruthSums(tree.superpixels, truths))
     matches = [
-        Match(name, truths[column], drawn[row], float(indices[row, column]))
-        for column, (name, row) in enumerate(zip(named, match_samples(indices), strict=True))
+        Match(name, truth, drawn[row], float(rands[row]), colours_like_tree(tree, truth))
+        for name, truth, row, rands in zip(
+            named, truths, match_samples(indices), indices.T, strict=True
+        )
     ]
     return Findings(tree, scores, diagnose(tree, truths), matches)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import piece_colours
 from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import PALETTE, fitted, heat, resize_labels, resize_picture, tinted
@@ -17,6 +18,7 @@ LISTED_NODES = 100
 CLEAR_GAP = 0.15
 """A node whose marginal is nearer than this to the best has only error that no change removes."""
 HEAT_STEPS = 12
+SMALL_FILL = 0.4
 DIFFERENT = np.array([255, 40, 40], np.uint8)
 
 
@@ -70,34 +72,17 @@ def worst_node_rows(findings: Findings) -> Rows:
 def sample_picture(sample: Sample, picture: Array, side: int) -> Array:
     """Draw a sample over its image, small."""
     pieces = resize_labels(middle(sample.pieces), shape := fitted(sample.pieces.shape[-2:], side))
-    return tinted(resize_picture(picture, shape), sample.colours[pieces], 0.55)
+    return tinted(resize_picture(picture, shape), sample.colours[pieces], SMALL_FILL)
 
 
 def match_picture(tree: Tree, match: Match, picture: Array, side: int) -> Array:
     """Draw a ground truth, its matched sample in like colours, and their differences, in a row."""
     shape = fitted(tree.superpixels.shape[-2:], side)
     picture, truth = resize_picture(picture, shape), resize_labels(middle(match.truth), shape)
-    sample = match.leaves[resize_labels(middle(tree.superpixels), shape)]
-    marked = np.where(differences(sample, truth)[..., None], DIFFERENT, picture // 2)
-    sides = (tinted(picture, labels, 0.55) for labels in (coloured_like(truth, sample), sample))
-    return np.concatenate([*sides, marked], axis=1)
-
-
-def coloured_like(labels: Array, other: Array) -> Array:
-    """Renumber segments, so that each has the label of the other's segment that it overlaps most.
-
-    The largest overlaps choose first, and no two segments share a label.
-    """
-    values, own = np.unique(labels, return_inverse=True)
-    pairs, counts = np.unique(np.c_[own.ravel(), other.ravel()], axis=0, return_counts=True)
-    chosen: dict[int, int] = {}
-    taken = {0}
-    for segment, label in pairs[np.argsort(-counts)].tolist():
-        if segment not in chosen and label not in taken:
-            chosen[segment] = label
-            taken.add(label)
-    table = np.array([chosen.get(k, int(other.max()) + 1 + k) for k in range(len(values))])
-    return np.asarray(np.where(values > 0, table, 0)[own].reshape(labels.shape))
+    leaves = resize_labels(middle(tree.superpixels), shape)
+    marked = np.where(differences(match.leaves[leaves], truth)[..., None], DIFFERENT, picture // 2)
+    sides = match.truth_colours.of(truth), piece_colours(tree, tree.regions, match.leaves)[leaves]
+    return np.concatenate([*(tinted(picture, side, SMALL_FILL) for side in sides), marked], axis=1)
 
 
 def branches(tree: Tree, places: Array, nodes: Array) -> Array:
@@ -130,7 +115,7 @@ def segment_shades(sample: Sample) -> tuple[Array, Array]:
     labels = sample.leaf_colours[np.argsort(spans[: sample.tree.leaf_count, 0])]
     runs, first = np.cumsum(np.r_[0, labels[1:] != labels[:-1]]), labels[spans[:, 0]]
     is_whole = (runs[spans[:, 0]] == runs[spans[:, 1] - 1]) & (first > 0)
-    shades = np.where(is_whole, (first - 1) % len(PALETTE) + 1, 0)
+    shades = np.where(is_whole, first, 0)
     return shades, np.r_[[[0, 0, 0]], PALETTE * 230].astype(int)
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import coloured_alike
 from sst_napari.metrics.agreement import disagreement_map
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.progress import Progress, silent
@@ -24,7 +25,7 @@ class Overview(NamedTuple):
 
 
 class Versions(NamedTuple):
-    """One image's annotations."""
+    """One image's annotations, as images of colours."""
 
     item: Item
     truths: dict[str, Array]
@@ -44,9 +45,11 @@ def read_overview(lead: Lead, progress: Progress = silent) -> Overview:
 
 def read_versions(lead: Lead, item: Item) -> Versions:
     """Read an image's annotations and consensus, and map where people differ."""
-    truths = lead.annotations(item)
+    truths, agreed = lead.annotations(item), lead.consensus(item)
     differing = as_bytes(disagreement_map([*truths.values()])) if len(truths) > 1 else None
-    return Versions(item, truths, lead.consensus(item), differing)
+    colours = coloured_alike([*truths.values(), *([] if agreed is None else [agreed])])
+    named = dict(zip(truths, colours, strict=False))
+    return Versions(item, named, None if agreed is None else colours[-1], differing)
 
 
 def describe_image(about: ImageStatus) -> str:

@@ -1,8 +1,10 @@
 """Scoring an annotation against its image's reference, which is the stored consensus."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import coloured_alike
 from sst_napari.errors import InputError
 from sst_napari.metrics.agreement import pair_agreement
 from sst_napari.metrics.glossary import SCORES
@@ -20,6 +22,11 @@ class Feedback:
     reference: Array
     scores: dict[str, float]
     """By their names in the glossary, the leading one first."""
+
+    @cached_property
+    def colours(self) -> list[Array]:
+        """The annotation and the reference, as images of like colours."""
+        return coloured_alike([self.labels, self.reference])
 
     def summary(self) -> str:
         """The leading score, in words."""

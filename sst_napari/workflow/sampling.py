@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import piece_colours
 from sst_napari.model.cache import cached_mixture
 from sst_napari.model.choosing import choose_model
 from sst_napari.model.imaging import for_image
@@ -35,22 +36,24 @@ class Sample:
 
     @property
     def pieces(self) -> Array:
-        """The superpixels that `colours` is a table over."""
+        """The superpixels that `segments` and `colours` are tables over."""
         return self.trees.superpixels
 
     @cached_property
-    def colours(self) -> Array:
-        """A label for each of `pieces`, which a region keeps from one sample to the next."""
+    def segments(self) -> Array:
+        """A label for each of `pieces`, which a region keeps as the bias changes."""
         if self.mixture is not None:
             return self.mixture.colours(self.seed)
-        colours = self.tree.stable_labels(self._nodes)
-        if self.seed is None:
-            return colours
-        return np.asarray(colours * (self.tree.sample_leaves(1, seed=self.seed)[0] > 0))
+        return self.tree.stable_labels(self._nodes)
+
+    @cached_property
+    def colours(self) -> Array:
+        """A colour for each of `pieces`, which a region keeps from one sample to the next."""
+        return piece_colours(self.tree, self.trees.regions, self.segments)
 
     @property
     def leaf_colours(self) -> Array:
-        """The label in the middle of each of the tree's leaves."""
+        """The colour in the middle of each of the tree's leaves."""
         return np.asarray(self.colours[self.pieces.ravel()[self.tree.regions.inner_pixels]])
 
     @cached_property
@@ -96,5 +99,5 @@ def mixture_to_explore(
         model, image, superpixels, progress, show_first, spacing=steps if len(steps) > 2 else None
     )
     warm_tree(mixture.trees[0])
-    _ = mixture.superpixels, mixture.colours(None), mixture.with_bias(BIAS_RANGE).colours(0)
+    _ = mixture.colours(None), Sample(mixture.trees[0], mixture.with_bias(BIAS_RANGE), 0).colours
     return mixture

@@ -14,7 +14,6 @@ from sst_napari.io.labels import check_same_size, read_labels
 from sst_napari.model.loading import SHIPPED
 from sst_napari.study.bsds import read_truths
 from sst_napari.synthetic import scene
-from sst_napari.web import wire
 from sst_napari.web.exploring import Exploration
 from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import check_size, encode_picture
@@ -109,8 +108,7 @@ async def picture(own: TheExploration) -> Response:
 
 @router.get("/explore/truths")
 def truths(own: TheExploration) -> Response:
-    parts = {f"truth {name}": wire.encode_labels(labels) for name, labels in own.truths.items()}
-    return Packed(wire.pack({"names": list(own.truths)}, **parts))
+    return Packed(own.coloured_truths())
 
 
 @router.post("/explore/predict")

@@ -7,19 +7,18 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, Response, WebSocket
 from fastapi.responses import FileResponse
 from pydantic import Field
 from starlette.background import BackgroundTask
 
-from sst_napari.metrics.agreement import disagreement_map
 from sst_napari.web import limits, wire
 from sst_napari.web.desks import ConsensusDesk
 from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import check_size
 from sst_napari.web.reviewing import Download
 from sst_napari.web.site import Packed, TheItem, TheSite
+from sst_napari.workflow.overview import read_versions
 
 router = APIRouter(prefix="/api")
 NOTES_SHOWN = 5
@@ -42,13 +41,13 @@ def agreement(site: TheSite) -> dict[str, Any]:
 def review(site: TheSite, item: TheItem) -> Response:
     """An image's annotations, its consensus, and the map of where the annotators differ."""
     check_size(item.id, item.shape())
-    truths, files = site.lead.annotations(item), site.study.files_of(item)
-    parts = {f"version {name}": wire.encode_labels(labels) for name, labels in truths.items()}
-    if (consensus := site.lead.consensus(item)) is not None:
-        parts["consensus"] = wire.encode_labels(consensus)
-    if len(truths) > 1:
-        levels = 255 * disagreement_map(list(truths.values()))
-        parts["disagreement"] = wire.encode_labels(levels.round().astype(np.int32))
+    (_, truths, consensus, disagreement), files = (
+        read_versions(site.lead, item),
+        site.study.files_of(item),
+    )
+    shown = {f"version {name}": colours for name, colours in truths.items()}
+    others = {"consensus": consensus, "disagreement": disagreement}
+    parts = {name: wire.encode_labels(x) for name, x in (shown | others).items() if x is not None}
     kept = {"seconds", "gestures", "strokes", "start"}
     records = [{"name": name} | files[name].record().model_dump(include=kept) for name in truths]
     return Packed(wire.pack({"versions": records}, **parts))

@@ -6,12 +6,12 @@ import { CLEAR, rgba } from "./overlay.js";
 /** @import { Paint } from "./overlay.js" */
 
 export const WHITE = [255, 255, 255];
-/** @type {{labels: number[][], heat: number[][]}} */
-export const palettes = { labels: [WHITE], heat: [WHITE] };
+/** @type {{labels: number[][], distinct: number, heat: number[][]}} */
+export const palettes = { labels: [WHITE], distinct: 1, heat: [WHITE] };
 
-/** @param {number} label From 1. */
-export function colourOf(label) {
-  return palettes.labels[(label - 1) % palettes.labels.length];
+/** @param {number} colour From 1, as the server numbers them. */
+export function colourOf(colour) {
+  return palettes.labels[(colour - 1) % palettes.labels.length];
 }
 
 /** @param {number[]} colour */
@@ -38,11 +38,11 @@ export function outlined(colour, opacity) {
 
 /**
  * Paint segments, and leave the background clear.
- * @param {number} label
+ * @param {number} colour
  * @param {number} opacity
  */
-export function segmentPaint(label, opacity) {
-  return label > 0 ? outlined(colourOf(label), opacity) : CLEAR;
+export function segmentPaint(colour, opacity) {
+  return colour > 0 ? outlined(colourOf(colour), opacity) : CLEAR;
 }
 
 /**

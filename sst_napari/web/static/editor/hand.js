@@ -1,6 +1,6 @@
 // The tool in hand: it turns presses and drags into edits, and draws itself meanwhile.
 
-import { colourOf, css } from "../canvas/colours.js";
+import { css } from "../canvas/colours.js";
 import { drawRing, drawTrail } from "./marks.js";
 import { Preview } from "./preview.js";
 import { LABEL, PAN, PICK, TAKE } from "./tools.js";
@@ -238,7 +238,7 @@ export class Hand {
     const trail = (own, points) => {
       const label = this.segmentAt(points[0]);
       const positions = points.map((point) => viewer.positionOf(point));
-      drawTrail(context, own, positions, label ? css(colourOf(label)) : "#888");
+      drawTrail(context, own, positions, label ? css(this.session.colourOf(label)) : "#888");
     };
     if (this.points.length) {
       trail(tool, this.isDown || !pointer ? this.points : [...this.points, pointer]);

@@ -1,6 +1,6 @@
 // The options of the tool in hand, and of how segments are shown, with their keys.
 
-import { colourOf, css } from "../canvas/colours.js";
+import { css } from "../canvas/colours.js";
 import { checkbox, field, h, segmented, slider } from "../common/dom.js";
 import { FAINT_FILL } from "./stage.js";
 import { PICK } from "./tools.js";
@@ -34,7 +34,7 @@ export function paintOptions(hand, largest) {
   Object.assign(fresh.dataset, { title: "New", key: "M", tip: "Paint a new segment next." });
   Object.assign(pick.dataset, { title: "Pick", key: PICK.key, tip: PICK.help });
   if (typeof ink === "number") {
-    pick.prepend(h("i", { class: "swatch", style: { background: css(colourOf(ink)) } }));
+    pick.prepend(h("i", { class: "swatch", style: { background: css(hand.session.colourOf(ink)) } }));
   }
   const hasInk = layer === "segments" && (usesInk(hand) || tool === PICK);
   return [isBrush && sizer, isBrush && size, hasInk && inks];

@@ -1,5 +1,6 @@
 // What the server's desk has open, as this page knows it, and the edits on their way there.
 
+import { colourOf, palettes } from "../canvas/colours.js";
 import { Picture } from "../canvas/picture.js";
 import { messageOf, notify } from "../common/popups.js";
 import { integers } from "../common/wire.js";
@@ -37,6 +38,8 @@ export class Session {
   #listeners = {};
   /** @type {Map<string, Promise<Picture>>} */
   #pictures = new Map();
+  /** @type {Map<number, number>} Of the segments that have not the colour of their number. */
+  #colours = new Map();
 
   /**
    * @param {object} options
@@ -89,6 +92,11 @@ export class Session {
   get unanswered() {
     const item = this.opened?.item;
     return this.outbox.entries.filter((own) => own.stage !== "answered" && own.edit.item === item);
+  }
+
+  /** @param {number} label A segment's. */
+  colourOf(label) {
+    return colourOf(this.#colours.get(label) ?? ((label - 1) % palettes.distinct) + 1);
   }
 
   /** @param {string[]} items Fetch their pictures now, and let go of all others. */
@@ -224,6 +232,7 @@ export class Session {
         sheets[name] = new Sheet(await picture.labels(parts[name]), picture.shape, layers[name]);
     }
     Object.assign(this, { picture, sheets, opened: message, isMoving: false, isOnline: true });
+    this.#colours = new Map(message.colours);
     message.isAnother = isAnother;
     if (isAnother) this.stroke = null;
     for (const name of Object.keys(layers)) this.repaint(name);
@@ -241,6 +250,7 @@ export class Session {
     if (entry && !repeated) this.#keepResult(entry, parts.runs);
     if (item !== this.opened?.item || !this.sheets[layer]) return;
     this.sheets[layer].state = state;
+    for (const [label, colour] of message.colours) this.#colours.set(label, colour);
     this.repaint(layer, runs);
   }
 

@@ -1,6 +1,6 @@
 // A session's picture and labels on a viewer, with a hand that edits them.
 
-import { colourOf, fromHex, outlined, WHITE } from "../canvas/colours.js";
+import { fromHex, outlined, WHITE } from "../canvas/colours.js";
 import { CLEAR, Overlay, rgba } from "../canvas/overlay.js";
 import { Pointers } from "../canvas/pointers.js";
 import { Viewer } from "../canvas/viewer.js";
@@ -72,7 +72,7 @@ export class Stage {
     const more = label === this.#lit ? 0.16 : 0;
     if (label <= 0) return CLEAR;
     if (this.hand.layer === "classes") return [rgba(WHITE, more), rgba(WHITE, 0.4)];
-    return outlined(colourOf(label), Math.min(1, this.fill + more));
+    return outlined(this.session.colourOf(label), Math.min(1, this.fill + more));
   }
 
   /** @param {number} label */

@@ -17,8 +17,8 @@ import { ask, floats, integers, query } from "../common/wire.js";
  */
 /**
  * @typedef {object} Sample
- * @property {Int32Array} leaves Each leaf's label.
- * @property {Int32Array | null} pieces Each piece's label, in a sample of the mixture.
+ * @property {Int32Array} leaves Each leaf's colour.
+ * @property {Int32Array | null} pieces Each piece's colour, in a sample of the mixture.
  * @property {Float32Array} marginals
  * @property {number} segments
  */
@@ -46,7 +46,7 @@ export class Exploration extends EventTarget {
   sample = null;
   /** @type {Map<string, Int32Array>} */
   truths = new Map();
-  /** @type {{columns: string[], rows: any[], error: Int32Array} | null} */
+  /** @type {{header: string[], rows: string[][], tips: string[], error: Int32Array} | null} */
   scores = null;
   /** @type {number[]} The nodes that were clicked, of which two can be swapped. */
   picks = [];
@@ -117,7 +117,7 @@ export class Exploration extends EventTarget {
     Object.assign(this, { structure: null, sample: null, scores: null, swaps: [], position: 0 });
     this.prediction = { ...found, superpixels, pieces };
     this.#structureAt = -1;
-    await this.#update();
+    await Promise.all([this.#update(), this.#readTruths()]);
   }
 
   /** @param {Partial<Pick<Exploration, "bias" | "seed" | "showsBest" | "usesMixture" | "position">>} values */

@@ -154,13 +154,14 @@ function scores(own, follow) {
     const head = h(
       "tr",
       {},
-      ["", ...own.scores.columns].map((title) => h("th", {}, title)),
+      own.scores.header.map((title) => h("th", {}, title)),
     );
-    const rows = own.scores.rows.map(({ title, tip, values }) =>
+    const { tips } = own.scores;
+    const rows = own.scores.rows.map((cells, row) =>
       h(
         "tr",
-        { "data-tip": tip },
-        [title, ...values].map((text) => h("td", {}, text)),
+        { "data-tip": tips[row] },
+        cells.map((text) => h("td", {}, text)),
       ),
     );
     fill(body, h("table", { class: "scores number" }, head, rows));
