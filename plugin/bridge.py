@@ -1,14 +1,13 @@
 """Joins one viewer to one workspace. It outlives the panels, so closing one loses nothing."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
-from napari.utils.theme import get_theme
 from psygnal import Signal
 from qtpy.QtCore import QCoreApplication, QTimer
-from qtpy.QtWidgets import QOpenGLWidget, QWidget  # type: ignore[attr-defined]
+from qtpy.QtWidgets import QDockWidget, QOpenGLWidget, QWidget  # type: ignore[attr-defined]
 from superqt.utils import ensure_main_thread
 
 from sst_napari_plugin.actions import ACTIONS
@@ -79,6 +78,11 @@ class Bridge:
             self.viewer.layers.events.removing.connect(lambda: (x := weak()) and x.makeCurrent())
         window.destroyed.connect(self.workspace.close)
 
+    def docks(self) -> list[QDockWidget]:
+        """List the docks of the viewer's window."""
+        surface = self._surface()
+        return surface.window().findChildren(QDockWidget) if surface is not None else []
+
     def focus_canvas(self) -> None:
         """Send keys to the canvas again, after something was typed."""
         if (surface := self._surface()) is not None:
@@ -94,10 +98,6 @@ class Bridge:
         if self.workspace.panel in ACTIONS[name].panels:
             self.workspace.attempt(partial(ACTIONS[name].run, self))
 
-    def colour(self, role: str) -> str:
-        """Return a colour of napari's current theme, such as text or background."""
-        return _colour(self.viewer.theme, role)
-
     def _retry_save(self) -> None:
         if self.workspace.annotating.save_error:
             self.workspace.annotating.save_soon()
@@ -107,11 +107,6 @@ class Bridge:
             self._player.start(PLAY_MILLISECONDS)
         else:
             self._player.stop()
-
-
-@cache
-def _colour(theme: str, role: str) -> str:
-    return str(getattr(get_theme(theme), role).as_hex())
 
 
 _BRIDGES: WeakValueDictionary[int, Bridge] = WeakValueDictionary()

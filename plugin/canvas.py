@@ -23,17 +23,17 @@ from sst_napari_plugin.timing import debounced
 OUTLINES = "outlines"
 CLICK_SLACK = 3
 """Screen pixels that the pointer may move in a click."""
-FILL_OPACITY = 0.2
+FILL_OPACITY = 0.15
 LISTED_LABELS = 60_000
 """napari's colour maps hold 16 bits."""
 POINTING_MILLISECONDS = 2500
 MAP_STYLE: dict[str, Any] = {
     "colormap": Colormap(
-        np.c_[heat(np.linspace(0.25, 1, 9)) / 255, np.linspace(0, 1, 9) ** 0.5], name="sst heat"
+        np.c_[heat(np.linspace(0.25, 1, 9)) / 255, np.linspace(0, 1, 9) ** 0.75], name="sst heat"
     ),
     "contrast_limits": (0, 255),
     "blending": "translucent_no_depth",
-    "opacity": 0.85,
+    "opacity": 0.75,
 }
 """For a map from 0 to 255, which grows more opaque as it rises."""
 

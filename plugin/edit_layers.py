@@ -93,6 +93,7 @@ class EditLayers:
             layer.events.mode.connect(lambda: self._follow_mode(layer))
             layer.events.selected_label.connect(lambda: self._follow_label(layer))
             layer.events.paint.connect(lambda: setattr(self, "_has_polygon", False))
+            layer.events.brush_size.connect(lambda: self.editing.changed.emit())
             layer.events.visible.connect(self.canvas.redraw)
         self._recolour()
         if not layer.visible:

@@ -56,7 +56,8 @@ def open_in(
 
     is_study = path is not None and _is_study(path)
     panel = "Annotate" if is_study else "Explore"
-    window = viewer.window.add_plugin_dock_widget("sst-napari", panel)[1].window()
+    bench = viewer.window.add_plugin_dock_widget("sst-napari", panel)[1]
+    window = bench.window()
     if window.isVisible() and window.width() < ROOMY_WIDTH:
         # The window manager and the docks resize the canvas several times, and at their own pace.
         resized = viewer.canvas.events.size
@@ -75,6 +76,7 @@ def open_in(
         viewer.open_sample("sst-napari", "photo")
         segment()
     elif is_study:
+        QTimer.singleShot(0, lambda: bench.show_layers(False))
         bridge.workspace.annotating.open_study(path, model)
     else:
         bridge.opener.open_files([path], channel_axis, segment)

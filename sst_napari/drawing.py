@@ -21,7 +21,9 @@ LIT_COLOURS = ((255, 217, 0), (0, 230, 255))
 PATH_COLOUR = (255, 45, 149)
 PATH_NODES = 200
 """A longer path to the root, as in a field, is drawn through fewer nodes the higher it gets."""
-WHITE = (255, 255, 255)
+WHITE, BLACK = (255, 255, 255), (0, 0, 0)
+SPARSE = 0.025
+"""Outlines are bold while their borders cover less than this share of a drawing."""
 CROWDED = 0.12
 """Lines fade once they cover more than this share of a drawing."""
 
@@ -118,7 +120,7 @@ class Drawing:
         """Line the inside of each segment with its colour, which `borders` has as its label."""
         inside = borders.labels > 0
         packed = _packed(PALETTE * 255, 1)[borders.labels[inside] - 1]
-        if self.room(borders) == 1:
+        if borders.places.shape[1] < SPARSE * len(self._flat):
             inwards = 2 * borders.places - borders.places[::-1]
             self._flat[np.clip(inwards[inside], 0, len(self._flat) - 1)] = packed
         self._flat[borders.places[inside]] = packed
@@ -202,6 +204,8 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
         drawing.stroke(places, WHITE, 0.22 * room**2)
     if "tree" in shown:
         heights = heights[nodes]
+        if room == 1:  # A dark rim makes the bold lines show on a bright picture.
+            drawing.stroke(places[drawn & (heights >= 0.3)], BLACK, 0.3, 4)
         for width, low, high in ((1, 0, 0.3), (2, 0.3, 0.6), (3, 0.6, 2)):
             now = drawn & (heights >= low) & (heights < high)
             opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room

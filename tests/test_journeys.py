@@ -1,11 +1,13 @@
 """Three new users, from the first click to their result, in a real window."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 import tifffile
-from magicgui.widgets import Dialog
 from making import field, same_partition, save, scene_study
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QDialog, QSpinBox
 
 import sst_napari as sst
 from sst_napari.drawing import LIT_COLOURS
@@ -70,6 +72,17 @@ def test_a_researcher_debugs_a_tree(user, answer, tmp_path):
     user.at_node(root, "hover", "press", "release")
     user.drag((20, 30))
     assert "contains" in refine.picked.text() and not refine.swap.isEnabled()
+    figures = {"view": 2, "samples": 8, "dendrogram": 0, "swaps": 4}
+    for (name, pictures), action in zip(
+        figures.items(), user.bench.figure.menu().actions(), strict=True
+    ):
+        answer(tmp_path / f"{name}.svg", tmp_path / f"{name}.png")
+        for _ in range(2):
+            action.trigger()
+            user.settle()
+        drawn = ElementTree.parse(tmp_path / f"{name}.svg")
+        assert len(drawn.findall(".//{*}image")) == pictures
+        assert len(np.unique(sst.read_image(tmp_path / f"{name}.png"))) > 10
     answer(tmp_path / "refined.npz")
     user.press(refine.save)
     assert sst.load_tree(tmp_path / "refined.npz").saw_truths
@@ -102,16 +115,17 @@ def test_a_biologist_annotates_trains_and_runs_a_batch(user, answer, tmp_path, m
         save(tmp_path / "cellpose" / f"{name}_cp_masks.tif", labels.astype(np.uint16) * 3)
 
     def fill_in(dialog):
-        assert dialog.model.value == "offline"
-        dialog.annotators_per_image.value = 1
+        models = dialog.findChild(QComboBox)
+        assert (models.value, models.itemText(0)) == ("offline", "automatic: nuclei")
+        dialog.findChild(QSpinBox).setValue(1)
         return True
 
-    monkeypatch.setattr(Dialog, "exec", fill_in)
+    monkeypatch.setattr(QDialog, "exec", fill_in)
     annotate, state = user.tab("Annotate"), user.workspace.annotating
     answer(tmp_path / "plate", tmp_path / "cellpose")
     user.click("New study")
     user.type(annotate.name, "Kim")
-    user.click("▸ Queue")
+    user.click("▸ QUEUE")
     user.press(annotate.masks)
     labels, editor = cells[state.work.item.id][1], state.work.editor
     assert np.array_equal(editor.labels, labels * 3)
@@ -125,14 +139,14 @@ def test_a_biologist_annotates_trains_and_runs_a_batch(user, answer, tmp_path, m
     assert "5 done, 1 to go" in annotate.status.text()
 
     train = user.tab("Train")
-    train.options.effort.value = 0.1
+    train.effort.setValue(10)
     user.press(train.start)
     assert "Object F1 on 1 held-out" in train.status.text() and "is in use" in train.status.text()
     assert len(user.workspace.training.curves) == 2
     assert sst.Study(state.study.folder).settings.model == "models/tuned"
 
     user.tab("Explore")
-    user.click("▸ More")
+    user.click("▸ MORE")
     answer(tmp_path / "plate", tmp_path / "out")
     user.click("Segment a folder")
     assert (

@@ -22,6 +22,7 @@ from sst_napari.drawing import PATH_COLOUR
 from sst_napari.errors import DownloadError
 from sst_napari.files import data_folder
 from sst_napari.model.model import Model
+from sst_napari.pictures import DISTINCT
 from sst_napari.tree.regions import connected_pieces
 from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin import sources
@@ -140,11 +141,38 @@ def test_a_volume_is_drawn_and_edited_in_any_view(user):
     assert user.layer("annotation").visible and not user.layer("outlines").visible
 
 
+def test_the_fills_have_the_colours_of_the_outlines_after_an_edit(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 1).folder, "ana")
+    editor = user.workspace.editing.editor
+    editor.replace(1 + DISTINCT * np.tile(np.arange(144) // 48, (96, 1)))
+    user.settle()
+    fills = user.layer("annotation").colormap.map(editor.labels[0, ::48])[:, :3]
+    assert np.any(np.diff(fills, axis=0), axis=1).all()
+    assert all(user.drawn((fill * 255).astype(np.uint8)).any() for fill in fills)
+
+
+def test_a_tab_that_was_hidden_from_an_annotator_can_be_shown_at_once(user, tmp_path):
+    user.annotate(scene_study(tmp_path, 1, ["bo"]).folder, "ana")
+    user.workspace.annotating.stop()
+    user.workspace.show_panel("Review")
+    user.settle()
+    assert user.bench.panel("Review").isVisible()
+
+
+def test_naparis_docks_make_room_and_come_back(user):
+    user.press(user.bench.layers)
+    assert user.canvas.width() > 900
+    user.viewer.window.remove_dock_widget(user.dock)
+    assert {"layer list", "layer controls"} <= {
+        dock.objectName() for dock in user.bridge.docks() if dock.isVisible()
+    }
+
+
 def test_the_dendrogram_saves_as_a_figure(user, picture, answer, tmp_path):
     user.viewer.add_image(picture)
     user.segment()
     answer(tmp_path / "tree.png", tmp_path / "tree.svg")
-    for action in user.bench.tree_view.view.actions():
+    for action in user.bench.tree_view.view.actions() * 2:
         action.trigger()
     assert len(np.unique(sst.read_image(tmp_path / "tree.png"))) > 10
     assert (tmp_path / "tree.svg").read_text().count("<path") > 5
@@ -196,7 +224,7 @@ def test_split_channels_and_own_superpixels(user, picture, truths):
     user.segment()
     assert np.array_equal(user.session.source.plane, picture)
     user.viewer.add_labels(truths[0], name="mine")
-    user.click("▸ More")
+    user.click("▸ MORE")
     user.choose(user.bench.panel("Explore").own, "mine")
     user.segment()
     assert same_partition(user.session.tree.superpixels, connected_pieces(truths[0]))

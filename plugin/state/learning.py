@@ -58,7 +58,8 @@ class Learning:
         if work is None:
             editor.replace(found.labels)
         else:
-            work.restart(found.labels, "corrections", model=found.model.name)
+            name, weights = found.model.name, found.model.fingerprint
+            work.restart(found.labels, "corrections", model=name, model_fingerprint=weights)
         self._rounds.append((editor.history.steps()[-1], found))
         self.jobs.told.emit(
             "This is the new suggestion, with your corrections. Undo takes it back."

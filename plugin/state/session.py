@@ -79,6 +79,12 @@ class Session(Explorer):
         """The model that is chosen or, if none is, the one that suited the last image."""
         return self.settings.model_name or self._suited[1]
 
+    @property
+    def suited_name(self) -> str:
+        """The model that was found to suit the open image, if one has been looked for."""
+        source, (image, name) = self.source, self._suited
+        return name if source and image == (source.name, len(source.axes)) else ""
+
     def configure(self, **settings: Any) -> None:
         """Set fields of `TreeSettings`. A wrong one raises `InputError`, and sets none."""
         if isinstance(name := settings.get("model_name"), PathLike):

@@ -3,14 +3,17 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from psygnal import Signal
 
+from sst_napari.arrays import Array
 from sst_napari.model.loading import load_model
 from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.maps import LEGENDS, Legend
+from sst_napari.workflow.saved_figures import Name, draw_figure, view_figure, write_figure
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
@@ -65,6 +68,8 @@ class Workspace:
 
     def show_panel(self, name: str) -> None:
         self.panel = name
+        if self.error is None:
+            self.message = ""
         self.session.configure(playing=False)
         self._choose_sampler()
         self.comparison.activate(name == "Compare")
@@ -157,6 +162,23 @@ class Workspace:
             return f"{told} {segment_files(used, [folder], out, wanted, job)}".strip()
 
         self.jobs.run(work, str, "Segmenting")
+
+    def can_draw(self, figure: str) -> bool:
+        """Tell whether there is anything to show in a figure."""
+        has_tree = self.session.tree is not None and self.panel in TREE_PANELS
+        lacks_swaps = figure == "swaps" and not self.refinement.history.position
+        return figure == "view" or (has_tree and not lacks_swaps)
+
+    def save_figure(self, name: Name, path: Path, view: Array | None = None) -> None:
+        """Write one of the tree's figures, or else a picture of the view with its legend."""
+        if view is not None:
+            draw = partial(view_figure, view, self.legend)
+        else:
+            session, sample = self.session, self.session.need_sample()
+            plane = session.source.plane if session.source else session.thumbnail()
+            origin = self.refinement.history.trees[0]
+            draw = partial(draw_figure, name, plane, sample, self.comparison.truths, origin)
+        self.jobs.run(lambda job: write_figure(draw(), path), lambda _: f"Wrote {path}.", "Drawing")
 
     def _choose_sampler(self) -> None:
         self.session.use_mixture(not self.session.settings.one_tree and self.panel != "Refine")

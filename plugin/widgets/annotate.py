@@ -1,21 +1,34 @@
 """The Annotate panel: a study's queue, and the editor."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtWidgets import QLineEdit, QProgressBar
+from qtpy.QtWidgets import QProgressBar
 
 from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
 from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.creating import Preview, preview
 from sst_napari.workflow.hints import image_notes
+from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
-from sst_napari_plugin.widgets.new_study import ask_for_study
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, Fold, form, quietly, row, show_text, text
+from sst_napari_plugin.widgets.parts import (
+    Choice,
+    Fold,
+    column,
+    entry,
+    form,
+    heading,
+    quietly,
+    row,
+    show_text,
+    text,
+)
+from sst_napari_plugin.widgets.study_dialogs import ask_for_study
 from sst_napari_plugin.widgets.tools import Tools
 
 STARTS = {
@@ -23,56 +36,46 @@ STARTS = {
     "Explore's sample and bias": "sample",
     "bare superpixels": "superpixels",
 }
-LISTED_IMAGES = 200
+DONE = "  ✓"
 
 
 class AnnotatePanel(Panel):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         self.state = state = self.workspace.annotating
-        new = self.button(
-            "New study…",
-            "Make a study from a folder of images.",
-            dialogs.folder("The images", self._new),
-        )
-        opener = self.button(
-            "Open study…",
-            "A folder with a subfolder named images.",
-            dialogs.folder("The study", state.open_study),
-        )
-        self.title, self.instructions, self.status, self.banner = text(), text(), text(), text()
-        self.title.setStyleSheet("font-weight: bold;")
-        self.banner.setStyleSheet("border-left: 3px solid #e3a008; padding: 4px;")
-        self.name = QLineEdit()
-        self.name.setPlaceholderText("Your name")
+        ask = dialogs.folder("The images", self._new)
+        new = self.button("New study…", "From a folder of images.", ask, "", "plus")
+        ask = dialogs.folder("The study", state.open_study)
+        opener = self.button("Open study…", "A folder with a subfolder named images.", ask)
+        self.title, self.banner = text(look="title"), text(look="banner")
+        self.instructions, self.status, self.name = text(), text(look="muted"), entry("Your name")
         self.name.returnPressed.connect(self.safely(self._start))
-        self.start = self.button("Start", "Begin or resume annotating.", self._start, primary=True)
+        self.start = self.button("Start", "Begin or resume annotating.", self._start, "primary")
         self.stop = self.button("Stop", "Your draft is kept.", state.stop)
-        self.image = Choice(self.safely(state.go_to), opening=self._list_images)
-        self.image.setToolTip("Go to any of your images.")
-        self.flag = self.toggle("Flag…", "Tell the lead about this image.", self._flag)
-        self.progress = QProgressBar()
-        self.progress.setTextVisible(False)
-        self.progress.setFixedHeight(6)
-        self.back, self.skip = self.action("back"), self.action("skip")
-        self.finish = self.action("finish", primary=True)
-        self.tools = Tools(bridge)
+        tip = "Go to any of your images."
+        self.image = Choice(self.safely(state.go_to), opening=self._list_images, tip=tip)
+        self.flag = self.toggle("", "Flag: tell the lead about this image.", self._flag, "", "flag")
+        self.progress = QProgressBar(textVisible=False)  # type: ignore[call-overload]
+        self.back, self.skip = (self.action(x, "", TOOLS[x].icon) for x in ("back", "skip"))
+        self.finish, self.tools = self.action("finish", "primary", "check"), Tools(bridge)
         tip = "Correct a few objects; it suggests the rest again, and keeps your corrections."
-        self.learn = self.button("Learn from my corrections", tip, self.workspace.learning.start)
-        self.origin = Choice(lambda _: None)
+        learn = self.workspace.learning.start
+        self.learn = self.button("Learn from my corrections", tip, learn, "", "brain")
+        self.origin = Choice()
         self.edit = self.button("Edit", "Begin from this; it can be undone.", self._restart)
         tip = "Runs the model on the whole queue."
         uncertain = self.tick("Least certain images first", tip, state.rank_by_uncertainty)
         masks = dialogs.folder("The folder of masks", state.use_masks)
         self.masks = self.button("Start new images from masks…", "Such as Cellpose's.", masks)
-        self._opening, self._who = row(new, opener), row(self.name, self.start, stretch=(1, 0))
-        self._place = row(self.image, self.flag, stretch=(1, 0))
-        self._moves = row(self.back, self.skip, self.finish, stretch=(1, 1, 2))
-        self._more = Fold("Queue", uncertain, self.masks)
-        self.add(self._opening, row(self.title, self.stop, stretch=(1, 0)), self.instructions)
-        self.add(self._who, self._place, self.progress, self.status, self.banner)
-        self.add(self.tools, self.learn, self._moves)
-        self.add(form({"Start from": row(self.origin, self.edit, stretch=(1, 0))}), self._more)
+        self._opening, self._who = row(new, opener), row(self.name, self.start, stretch=(2, 1))
+        moves = row(self.back, self.skip, self.finish, stretch=(1, 1, 2))
+        self._queue = column(row(self.image, self.flag, stretch=(1, 0)), moves)
+        self._brief = column(heading("Instructions"), self.instructions)
+        self._own, self._more = heading(""), Fold("Queue", uncertain, self.masks)
+        self._begin = form({"Start from": row(self.origin, self.edit, stretch=(1, 0))})
+        self.add(row(self.title, self.stop, stretch=(1, 0)), self.status, self.progress, self._who)
+        self.add(self._opening, self._queue, self.banner, self.tools, self.learn, self._brief)
+        self.add(self._own, self._begin, self._more)
         self.column.addStretch()
 
     def _new(self, images: Path) -> None:
@@ -80,7 +83,7 @@ class AnnotatePanel(Panel):
             if chosen := ask_for_study(seen, self.session.settings.model_name, self):
                 self.state.create_study(chosen.pop("folder"), seen.folder, **chosen)
 
-        self.state.lane.start(lambda job: preview(images), ask, "Looking at the images")
+        self.state.lane.start(partial(preview, images), ask, "Looking at the images")
 
     def _start(self) -> None:
         self.state.start(self.name.text())
@@ -88,7 +91,7 @@ class AnnotatePanel(Panel):
 
     def _flag(self, wanted: bool) -> None:
         if wanted:
-            dialogs.words("Flag this image", "What should the lead know?", self.state.flag)()
+            dialogs.words(self, "Flag this image", "What should the lead know?", self.state.flag)()
         else:
             self.state.flag(None)
 
@@ -100,21 +103,20 @@ class AnnotatePanel(Panel):
             self.state.restart("masks", as_objects(self.bridge.inputs.labels_of(origin)))
 
     def _list_images(self) -> None:
-        annotator, current = self.state.need_annotator(), self.image.value
-        finished = {f"{x.id} (finished)": x for x in annotator.queue.finished() if x != current}
-        own = [*filter(None, [current]), *annotator.upcoming[:LISTED_IMAGES]]
-        self.image.offer({item.id: item for item in own} | finished, current)
+        images = self.state.need_annotator().own_images()
+        self.image.offer({x.id + DONE * done: x for x, done in images.items()}, self.image.value)
 
     def refresh(self) -> None:
         state, study, annotator = self.state, self.state.study, self.state.annotator
         is_editing = self.workspace.editing.editor is not None or state.is_moving
         self._opening.setVisible(annotator is None)
         self._who.setVisible(study is not None and annotator is None)
-        who = f", as {annotator.name}" if annotator else ""
-        show_text(self.title, study.name + who if study else "")
-        show_text(self.instructions, study.settings.instructions if study else "")
-        for widget in (self.stop, self._place, self.progress, self._moves, self._more):
+        self.title.setText(study.name if study else "Annotate a study")
+        self.instructions.setText(study.settings.instructions if study else "")
+        self._brief.setVisible(bool(self.instructions.text()))
+        for widget in (self.stop, self._queue, self.progress, self._more):
             widget.setVisible(annotator is not None)
+        self._own.setText("BEGIN AGAIN" if is_editing else "OR CORRECT THE OPEN IMAGE")
         self.tools.setVisible(is_editing)
         tree = self.session.tree
         is_field = tree is not None and tree.evidence.object_area is not None
@@ -131,7 +133,7 @@ class AnnotatePanel(Panel):
         elif study is not None:
             self.status.setText(f"{counted(len(study.items), 'image')}. Enter your name to start.")
         else:
-            self.status.setText("Without a study, Edit corrects the open image on your own layer.")
+            self.status.setText("A study is a folder of images, with everyone's annotations.")
 
     def _show_queue(self, annotator: Annotator) -> None:
         state, counts, work = self.state, annotator.counts, self.state.work
@@ -142,7 +144,7 @@ class AnnotatePanel(Panel):
         self.progress.setRange(0, max(counts.finished + counts.pending, 1))
         self.progress.setValue(counts.finished)
         self.status.setText(
-            f"You: {counts.finished} done, {counts.pending} to go. "
+            f"{annotator.name}: {counts.finished} done, {counts.pending} to go. "
             f"Study: {counts.annotations} of {counts.needed}."
         )
         quietly(self.flag, annotator.about.flag is not None)

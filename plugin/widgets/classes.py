@@ -2,12 +2,22 @@
 
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QColorDialog, QLineEdit, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem
 
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, form, quietly, row, slider, spin, text
+from sst_napari_plugin.widgets.parts import (
+    Choice,
+    entry,
+    form,
+    heading,
+    quietly,
+    row,
+    slider,
+    spin,
+    text,
+)
 
 VIEWS = {
     "classes": "classes",
@@ -23,8 +33,7 @@ class ClassesPanel(Panel):
         super().__init__(bridge)
         self.state = state = self.workspace.classing
         annotating, button = self.workspace.annotating, self.button
-        self.name, self.classes, self.status = QLineEdit(), QListWidget(), text()
-        self.name.setPlaceholderText("New class")
+        self.name, self.classes, self.status = entry("New class"), QListWidget(), text(look="muted")
         self.name.returnPressed.connect(self.safely(self._add))
         self.classes.setFixedHeight(120)
         self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -37,7 +46,7 @@ class ClassesPanel(Panel):
         self.level = slider(tip, lambda level: state.configure(level=level))
         self.stacks = spin(6, "Levels above the first.", self._set_stacks, prefix="of ")
         self.accept = button("Accept prediction", "Mark all the rest as predicted.", state.accept)
-        self.finish = button("Save class map", "Store it as finished.", state.finish, primary=True)
+        self.finish = button("Save class map", "Store it as finished.", state.finish, "primary")
         save = dialogs.new_file(
             "Name its folder", "classifier", lambda x: state.need_classifier().save(x)
         )
@@ -50,9 +59,10 @@ class ClassesPanel(Panel):
         self._moves = row(back, button("Next image", "The marks are kept.", annotating.skip))
         levels = row(self.level, self.stacks, stretch=(1, 0))
         self.add(row(self.name, button("Add", "Add this class.", self._add), stretch=(1, 0)))
-        self.add(self.classes, row(self.colour, self.remove))
-        self.add(form({"To mark": self.way, "Show": self.view, "Stack level": levels}), self.status)
-        self.add(row(self.accept, self.finish), row(self.save, self.load, self.apply), self._moves)
+        self.add(self.classes, row(self.colour, self.remove), form({"To mark": self.way}))
+        self.add(self.status, heading("Prediction"), form({"Show": self.view, "Level": levels}))
+        self.add(row(self.accept, self.finish), self._moves)
+        self.add(heading("Classifier"), row(self.save, self.load, self.apply, stretch=(2, 2, 3)))
         self.column.addStretch()
 
     def _add(self) -> None:

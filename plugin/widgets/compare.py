@@ -13,19 +13,9 @@ from sst_napari.workflow import figures
 from sst_napari.workflow.exploring import Findings
 from sst_napari.workflow.seat import BLIND
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import (
-    Choice,
-    Fold,
-    Ticks,
-    column,
-    form,
-    pixmap,
-    row,
-    tabs,
-    text,
-)
+from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, column, form, pixmap, row, text
 from sst_napari_plugin.widgets.table import Table
 
 VIEWS = {
@@ -38,7 +28,8 @@ CAUSES = (
     "Superpixels: what no tree over them could avoid. Structure: what the best marginals on this "
     "tree would add. Marginals: the rest."
 )
-THUMBNAIL, MATRIX = 108, 165
+MATCHES = "Truth, its best of 100 samples, and where they differ."
+THUMBNAIL, MATRIX = 116, 176
 
 
 class ComparePanel(Panel):
@@ -51,7 +42,7 @@ class ComparePanel(Panel):
         self.pin = self.toggle("Pin this tree", "Then swap, or change the model.", self._pin)
         pin = dialogs.files("A saved tree", "Trees (*.npz)", lambda paths: state.pin_file(paths[0]))
         self.view = Choice(state.show)
-        self.hint, self.split = text(), text(tip=CAUSES)
+        self.hint, self.split = text(look="muted"), text(tip=CAUSES, look="muted")
         self.scores = Table(self.safely)
         self.matches = QListWidget()
         self.matches.setViewMode(QListWidget.ViewMode.IconMode)
@@ -62,21 +53,23 @@ class ComparePanel(Panel):
         self.worst = Table(self.safely, lambda cells: self.session.select(int(cells[0])))
         tip = "The chance that two regions share a segment, in the dendrogram's order."
         self.matrices = [text(wrap=False, tip=tip) for _ in range(2)]
-        self.calibration = self.plot(170)
+        self.calibration = self.plot(190)
         self.calibration.setLabels(bottom="marginal", left="annotators")
         self.calibration.setToolTip("Calibration. A dot's area is its share of all pixel pairs.")
-        titles = row(text("Tree"), text("Annotators"))
+        titles = row(parts.heading("Tree"), parts.heading("Annotators"))
         pages = {
             "Scores": column(self.scores, self.split),
-            "Matches": column(text("Ground truth, matched sample, differences:"), self.matches),
+            "Matches": column(text(MATCHES, look="muted"), self.matches),
             "Worst nodes": self.worst,
-            "Pairs": column(titles, row(*self.matrices), self.calibration, text()),
+            "Pairs": column(titles, pairs := row(*self.matrices), self.calibration, text()),
         }
-        self.pages = tabs(pages)
+        self.offer_figure(pairs)
+        self.pages = parts.tabs(pages)
         self.pages.currentChanged.connect(self.outdate)
         self._sources = Fold("Ground truths", self.truths, files)
-        self.add(self._sources, row(self.pin, self.button("Pin a file…", "A saved tree.", pin)))
-        self.add(form({"Show": self.view}), self.hint, grows=self.pages)
+        pins = row(self.pin, self.button("Pin a file…", "A saved tree.", pin))
+        self.add(form({"Show": self.view, "Against": pins}), self._sources)
+        self.add(self.hint, grows=self.pages)
         self._drawn: tuple[Findings, int] | None = None
         self._had_truths = True
 
@@ -131,7 +124,7 @@ class ComparePanel(Panel):
         for label, matrix in zip(self.matrices, matrices, strict=True):
             label.setPixmap(pixmap(heat(resize_labels(matrix, (MATRIX, MATRIX)))))
         marginals, shares, weights = findings.diagnosis.calibration.T
-        dashes = pg.mkPen(self.bridge.colour("secondary"), style=Qt.PenStyle.DashLine)
+        dashes = pg.mkPen(self.colour("line"), style=Qt.PenStyle.DashLine)
         dots = {"symbol": "o", "symbolBrush": CURVE, "symbolSize": 4 + 16 * np.sqrt(weights)}
         self.calibration.plot([0, 1], [0, 1], pen=dashes, clear=True)
         self.calibration.plot(marginals, shares, pen=CURVE, **dots)

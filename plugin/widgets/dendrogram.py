@@ -20,19 +20,20 @@ from sst_napari_plugin.widgets.parts import text
 REACH = 14
 """How near the pointer must come to a node, in screen pixels."""
 HINT = "Point at a node to light its children, or click the image. The wheel zooms."
+ERRORS = "The brighter and bolder a node, the more error it has. Point at one to see it."
 NODE = "Node {}: merge probability {}, marginal {} (predicted {}), {} pixels"
 
 
 class TreeView(Panel):
     """Merged nodes have their segment's colour and cut ones are grey; in Compare, error colours."""
 
+    margins, is_docked = (2, 0, 2, 2), True
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
-        self.column.setContentsMargins(2, 0, 2, 0)
-        self.view, self.caption = self.plot(), text(HINT)
+        self.view, self.caption = self.plot(), text(HINT, look="muted")
         self.view.setMouseEnabled(True, False)
-        self.view.getAxis("left").setTicks([[(0, "sure"), (0.5, ""), (1, "unlikely")]])
-        self.view.setLabel("left", "merge")
+        self.view.getAxis("left").setTicks([[(0, "sure"), (0.5, "merge"), (1, "unlikely")]])
         self.view.hideAxis("bottom")
         self.view.setMinimumHeight(80)
         self.view.addItem(dots := pg.ScatterPlotItem(pen=None, size=6))
@@ -46,7 +47,7 @@ class TreeView(Panel):
         self._centred: tuple[int, ...] = ()
 
     def sizeHint(self) -> QSize:
-        return QSize(800, 175)
+        return QSize(800, 165)
 
     def leaveEvent(self, event: Any) -> None:
         self._point(None)
@@ -58,7 +59,7 @@ class TreeView(Panel):
             margin, leaves = tree.leaf_count / 100 + 0.5, tree.leaf_count
             self.view.setLimits(xMin=-margin, xMax=leaves - 1 + margin, minXRange=min(8, leaves))
             self.view.setRange(xRange=(-margin, leaves + margin), yRange=(-0.08, 1.09), padding=0)
-        if self._drawn != (wanted := (session.sample, findings, self.bridge.colour("secondary"))):
+        if self._drawn != (wanted := (session.sample, findings, self.colour("line"))):
             self._drawn, self._pointed = wanted, None
             self._draw_branches(*wanted)
         self._draw_focus(tree)
@@ -101,7 +102,8 @@ class TreeView(Panel):
             if not low <= middle <= high:
                 self.view.getViewBox().translateBy(x=middle - (low + high) / 2)
         self._centred, near = session.held, self._pointed
-        self.caption.setText(HINT if near is None else NODE.format(*describe_node(tree, near)))
+        hint = HINT if self._drawn[1] is None else ERRORS
+        self.caption.setText(hint if near is None else NODE.format(*describe_node(tree, near)))
 
     def _stroke(self, level: int, strokes: list[tuple[Array, Any, int]]) -> None:
         """Replace one level's lines. One path for each pen keeps thousands of leaves quick."""

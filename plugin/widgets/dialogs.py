@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
+from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QPushButton, QVBoxLayout, QWidget
+
+from sst_napari_plugin.widgets.parts import entry, row, text, with_tip
 
 Ask: TypeAlias = Callable[[], object]
 
@@ -22,17 +24,22 @@ def files(title: str, kinds: str, then: Callable[[list[Path]], object]) -> Ask:
     return ask
 
 
-def new_file(title: str, name: str, then: Callable[[Path], object]) -> Ask:
+def new_file(title: str, name: str, then: Callable[[Path], object], kinds: str = "") -> Ask:
     """Ask with a dialog that adds the suffix itself, so that it asks before it replaces a file."""
 
     def ask() -> None:
-        dialog = QFileDialog(_window(), title, name)
+        dialog = QFileDialog(_window(), title, name, kinds)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(Path(name).suffix.lstrip("."))
+        dialog.setDefaultSuffix(Path(name).suffix.lstrip(".") or kinds[:3].lower())
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind[:3].lower()))
         if dialog.exec():
             then(Path(dialog.selectedFiles()[0]))
 
     return ask
+
+
+def new_figure(stem: str, then: Callable[[Path], object]) -> Ask:
+    return new_file("Save the figure", stem, then, "PNG (*.png);;SVG (*.svg)")
 
 
 def batch(verb: str, then: Callable[[Path, Path], object]) -> Ask:
@@ -40,8 +47,31 @@ def batch(verb: str, then: Callable[[Path, Path], object]) -> Ask:
     return folder(f"The images to {verb}", lambda x: folder("The results", partial(then, x))())
 
 
-def words(title: str, question: str, then: Callable[[str], object]) -> Ask:
-    return lambda: (x := QInputDialog.getText(_window(), title, question))[1] and then(x[0])
+def words(parent: QWidget, title: str, question: str, then: Callable[[str], object]) -> Ask:
+    """Ask for a line of text."""
+
+    def ask() -> None:
+        if fill_in(parent, title, title.split()[0], line := entry(question)):
+            then(line.text())
+
+    return ask
+
+
+def fill_in(parent: QWidget, title: str, verb: str, *parts: QWidget) -> bool:
+    """Show some fields in the style of their panel, and tell whether the user went ahead."""
+    dialog, leave = QDialog(parent), QPushButton("Cancel")
+    go = with_tip(QPushButton(verb), "", "primary")
+    dialog.setWindowTitle(title)
+    dialog.setMinimumWidth(580)
+    go.clicked.connect(dialog.accept)
+    leave.clicked.connect(dialog.reject)
+    layout = QVBoxLayout(dialog)
+    layout.setSpacing(10)
+    layout.setContentsMargins(18, 14, 18, 14)
+    for part in (text(title, look="title"), *parts, row(text(), leave, go, stretch=(3, 1, 1))):
+        layout.addWidget(part)
+    go.setDefault(True)
+    return bool(dialog.exec())
 
 
 _window = QApplication.activeWindow

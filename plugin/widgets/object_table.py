@@ -24,15 +24,15 @@ PAUSE_MILLISECONDS = 40
 class ObjectCount(Panel):
     """Counts what is being edited, or else a chosen Labels layer, or else Explore's sample."""
 
+    margins = 0, 0, 0, 0
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         self.state, self.layer = self.workspace.measuring, None
-        self.column.setContentsMargins(4, 0, 4, 0)
-        self.count = text()
+        self.count = text(look="muted")
         tip = "Each object's size, shape and intensities, as a table that follows the edits."
-        self.measure = self.toggle("Measure", tip, lambda _: self._toggle())
-        self._line = row(self.count, self.measure, stretch=(1, 0))
-        self.add(self._line)
+        self.measure = self.toggle("Measure", tip, lambda _: self._toggle(), "quiet", "table")
+        self.add(row(self.count, self.measure, stretch=(1, 0)))
         self.table: ObjectTable | None = None
         self._follow_soon = debounced(self._follow, PAUSE_MILLISECONDS)
         editing, session = self.workspace.editing, self.session
@@ -104,22 +104,31 @@ class ObjectCount(Panel):
         self.follow_soon()
         super().showEvent(event)
 
+    @property
+    def _noun(self) -> str:
+        tree = self.session.tree
+        return "object" if tree is None or tree.is_background.any() else "segment"
+
     def refresh(self) -> None:
         count, is_open = self.state.count, self.table is not None and self.table.is_shown
-        self._line.setVisible(count is not None or is_open)
-        self.count.setText("" if count is None else counted(count, "object"))
+        self.measure.setVisible(count is not None or is_open)
+        self.count.setText("" if count is None else counted(count, self._noun))
         quietly(self.measure, is_open)
 
 
 class ObjectTable(Panel):
     """A click on a heading sorts, and one on a row shows its object."""
 
+    is_docked = True
+
     def __init__(self, bridge: Bridge, counter: ObjectCount) -> None:
         super().__init__(bridge)
         self.state, self.counter = self.workspace.measuring, counter
         self.table = Table(self.safely, self._show_object, save=self.state.save)
-        self.summary, self.subject = text(), Choice(counter.choose)
-        self.subject.setToolTip("The labels that are measured.")
+        self.summary, self.subject = (
+            text(),
+            Choice(counter.choose, tip="What is measured."),
+        )
         self.subject.setMinimumContentsLength(16)
         self.save = self.button("Save…", "Every column, as CSV.", self.table.ask_to_save)
         self.add(row(self.summary, self.subject, self.save, stretch=(1, 0, 0)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from qtpy.compat import isalive
-from qtpy.QtCore import QBuffer, QPoint, QRectF
+from qtpy.QtCore import QBuffer, QPoint, QRectF, QSize
 from qtpy.QtGui import QImage, QKeySequence, QPainter
 from qtpy.QtSvg import QSvgGenerator
 from qtpy.QtWidgets import QCheckBox, QPushButton, QVBoxLayout, QWidget
@@ -17,12 +17,11 @@ from sst_napari_plugin.actions import ACTIONS
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.edit_layers import MODES
 from sst_napari_plugin.timing import debounced
-from sst_napari_plugin.widgets.dialogs import new_file
-from sst_napari_plugin.widgets.parts import add_menu, with_tip
+from sst_napari_plugin.widgets.dialogs import new_figure
+from sst_napari_plugin.widgets.parts import add_menu, colours_in, icon, style_sheet, with_tip
 
-CURVE = "#3d8bf2"
-"""A blue that reads in both themes."""
-PRIMARY = "QPushButton:enabled { background: #2f6fe0; color: white; font-weight: bold; }"
+CURVE = "#7a76f0"
+"""The accent, as it reads on a plot in both themes."""
 
 
 def key_text(key: str) -> str:
@@ -34,17 +33,23 @@ def key_text(key: str) -> str:
 class Panel(QWidget):
     """Renders the workspace in `refresh`, which runs soon after any change, while shown."""
 
+    margins = 8, 8, 8, 4
+    is_docked = False
+    """Whether it is a dock's own widget, which gives all within it their style."""
+
     def __init__(self, bridge: Bridge) -> None:
         super().__init__()
         self.bridge, self.workspace, self.session = bridge, bridge.workspace, bridge.session
         self.column = QVBoxLayout(self)
-        self.column.setContentsMargins(4, 4, 4, 4)
-        self.column.setSpacing(5)
+        self.column.setContentsMargins(*self.margins)
+        self.column.setSpacing(6)
         self._plots: list[Any] = []
+        self._icons: dict[QPushButton, str] = {}
+        self._theme = ""
+        self.setStyleSheet(style_sheet(bridge.viewer.theme) if self.is_docked else "")
         self._refresh_soon = debounced(self._refresh_if_shown)
         for signal in (self.workspace.changed, bridge.inputs.changed, bridge.theme_changed):
             signal.connect(self.outdate)
-        self._colours: list[str] = []
 
     @property
     def is_shown(self) -> bool:
@@ -56,16 +61,28 @@ class Panel(QWidget):
     def outdate(self, *_: object) -> None:
         self._refresh_soon()
 
+    def colour(self, role: str) -> str:
+        """Return one of `colours_in` the viewer's theme."""
+        return colours_in(self.bridge.viewer.theme)[role]
+
     def _refresh_if_shown(self) -> None:
         if self.is_shown:
-            colours = [self.bridge.colour(role) for role in ("background", "secondary", "text")]
-            for plot in self._plots if colours != self._colours else ():
-                plot.setBackground(colours[0])
-                for side in ("left", "bottom"):
-                    plot.getAxis(side).setPen(colours[1])
-                    plot.getAxis(side).setTextPen(colours[2])
-            self._colours = colours
+            if self._theme != self.bridge.viewer.theme:
+                self._follow_theme()
             self.refresh()
+
+    def _follow_theme(self) -> None:
+        self._theme = self.bridge.viewer.theme
+        if self.is_docked and self.styleSheet() != style_sheet(self._theme):
+            self.setStyleSheet(style_sheet(self._theme))
+        for button, name in self._icons.items():
+            colour = "white" if button.property("look") == "primary" else self.colour("text")
+            button.setIcon(icon(name, colour, 30 if button.text() else 24))
+        for plot in self._plots:
+            plot.setBackground(self.colour("background"))
+            for side in ("left", "bottom"):
+                plot.getAxis(side).setPen(self.colour("line"))
+                plot.getAxis(side).setTextPen(self.colour("muted"))
 
     def showEvent(self, event: Any) -> None:
         self._refresh_if_shown()
@@ -89,32 +106,35 @@ class Panel(QWidget):
         return run
 
     def button(
-        self, title: str, tip: str, action: Callable[[], object], *, primary: bool = False
+        self, title: str, tip: str, action: Callable[[], object], look: str = "", symbol: str = ""
     ) -> QPushButton:
-        button = with_tip(QPushButton(title), tip)
-        if primary:
-            button.setStyleSheet(PRIMARY)
+        """Make a button with one of the looks in style.qss, and one of the browser's icons."""
+        button = with_tip(QPushButton(title), tip, look)
+        if symbol:
+            self._icons[button] = symbol
+            button.setIconSize(QSize(20, 20 if look == "tool" else 16))
         button.clicked.connect(lambda: self.safely(action)())
         return button
 
-    def toggle(self, title: str, tip: str, action: Callable[[bool], object]) -> QPushButton:
-        button: QPushButton = self.button(title, tip, lambda: action(button.isChecked()))
+    def toggle(
+        self, title: str, tip: str, action: Callable[[bool], object], *style: str
+    ) -> QPushButton:
+        button: QPushButton = self.button(title, tip, lambda: action(button.isChecked()), *style)
         button.setCheckable(True)
         return button
 
-    def action(self, name: str, title: str | None = None, **style: bool) -> QPushButton:
+    def action(self, name: str, *style: str, bare: bool = False) -> QPushButton:
         """Make a button for one of `ACTIONS`. Its tooltip has the key, unless another holds it."""
         action = ACTIONS[name]
         has_key = self.bridge.bindings.holds(action.key) or name in (*MODES, "undo", "redo")
         tip = f"{action.title} ({key_text(action.key)})" if has_key else action.title
-        title = action.title if title is None else title
-        return self.button(title, f"{tip}: {action.help}", partial(self.bridge.run, name), **style)
+        run = partial(self.bridge.run, name)
+        return self.button("" if bare else action.title, f"{tip}: {action.help}", run, *style)
 
     def offer_figure(self, widget: QWidget) -> None:
         """Let the user save a view as PNG or SVG, from the right button's menu."""
-        write = partial(save_figure, widget)
-        asks = {kind: new_file("Save", f"figure.{kind.lower()}", write) for kind in ("PNG", "SVG")}
-        add_menu(widget, {f"Save as {kind}…": self.safely(ask) for kind, ask in asks.items()})
+        ask = new_figure("figure", partial(save_figure, widget))
+        add_menu(widget, {"Save as a figure…": self.safely(ask)})
 
     def tick(self, title: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
         box = with_tip(QCheckBox(title), tip)
@@ -126,6 +146,7 @@ class Panel(QWidget):
         plot = pg.PlotWidget()
         plot.setMenuEnabled(False)
         plot.hideButtons()
+        plot.getAxis("left").enableAutoSIPrefix(False)
         plot.setMouseEnabled(False, False)
         plot.setMinimumWidth(60)
         if height is not None:

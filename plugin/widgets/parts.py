@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
+from string import Template
 from typing import Any, TypeVar
 
 import numpy as np
+from napari.utils.theme import get_theme
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QAction, QIcon, QImage, QPixmap  # type: ignore[attr-defined]
 from qtpy.QtWidgets import (
@@ -15,6 +17,7 @@ from qtpy.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QPushButton,
@@ -26,27 +29,65 @@ from qtpy.QtWidgets import (
 )
 
 from sst_napari.arrays import Array
+from sst_napari.pictures import heat
 
 Control = TypeVar("Control", bound=QWidget)
+ROLES, ACCENT = ("background", "text"), np.array([104, 100, 234])
 
 
-def with_tip(control: Control, tip: str) -> Control:
-    """Give a control its tooltip, and leave the keys with the canvas when it is clicked."""
+def with_tip(control: Control, tip: str, look: str = "") -> Control:
+    """Give a control its tooltip and its look in style.qss. A click leaves the canvas its keys."""
     control.setProperty("tip", tip)
+    control.setProperty("look", look)
     control.setToolTip(tip)
     control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return control
 
 
-def text(content: str = "", *, wrap: bool = True, tip: str = "") -> QLabel:
-    label = QLabel()
-    label.setToolTip(tip)
+@cache
+def style_sheet(theme: str) -> str:
+    """Fill in style.qss for one of napari's themes."""
+    stops = enumerate(heat(np.linspace(0.25, 1, 5)).tolist())
+    ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
+    size = int(get_theme(theme).font_size.removesuffix("pt"))
+    sheet = Template(files(__package__).joinpath("style.qss").read_text("utf-8"))
+    return sheet.substitute(
+        colours_in(theme), ramp=ramp, small=size - 1, usual=size, large=size + 3
+    )
+
+
+@cache
+def colours_in(theme: str) -> dict[str, str]:
+    """Name the panels' colours: mixtures of a theme's background, its text and the accent."""
+    back, front = (np.array(getattr(get_theme(theme), x).as_rgb_tuple()[:3]) for x in ROLES)
+    greys = {"background": 0, "faint": 0.03, "control": 0.08, "hover": 0.17, "line": 0.35}
+    greys |= {"muted": 0.66, "text": 1}
+    mixed = {name: back + share * (front - back) for name, share in greys.items()}
+    mixed |= {"accent": ACCENT, "soft": 0.72 * back + 0.28 * ACCENT, "link": (front + ACCENT) / 2}
+    return {name: f"#{rgb.astype(np.uint8).tobytes().hex()}" for name, rgb in mixed.items()}
+
+
+def text(content: str = "", *, wrap: bool = True, tip: str = "", look: str = "") -> QLabel:
+    label = with_tip(QLabel(), tip, look)
+    label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
+    label.setIndent(0)
     label.setText(content)
     if wrap:  # So that a long path cannot widen the panel.
         label.setMinimumWidth(40)
     return label
+
+
+def heading(title: str) -> QLabel:
+    return text(title.upper(), look="heading")
+
+
+def entry(placeholder: str, tip: str = "") -> QLineEdit:
+    field = QLineEdit()
+    field.setPlaceholderText(placeholder)
+    field.setToolTip(tip)
+    return field
 
 
 def show_text(label: QLabel, content: str) -> None:
@@ -56,13 +97,19 @@ def show_text(label: QLabel, content: str) -> None:
 
 
 @cache
-def icon(name: str, colour: str) -> QIcon:
-    """Draw one of the icons that the browser uses."""
+def icon(name: str, colour: str, width: int = 24) -> QIcon:
+    """Draw one of the browser's icons, which are 24 wide. A greater width leaves a gap after it."""
     sprite = files("sst_napari").joinpath("web/static/vendor/lucide.svg").read_text("utf-8")
-    shapes = re.findall(f'<symbol id="{name}"[^>]*>(.*?)</symbol>', sprite, re.DOTALL)[0]
+    shapes, made = (
+        re.findall(f'<symbol id="{name}"[^>]*>(.*?)</symbol>', sprite, re.DOTALL),
+        QIcon(),
+    )
     style = f'fill="none" stroke="{colour}" stroke-width="1.8" stroke-linecap="round"'
-    svg = f'<svg viewBox="0 0 24 24" width="80" height="80"><g {style}>{shapes}</g></svg>'
-    return QIcon(QPixmap.fromImage(QImage.fromData(svg.encode(), "SVG")))
+    for mode, opacity in {QIcon.Mode.Normal: 1, QIcon.Mode.Disabled: 0.3}.items():
+        box = f'viewBox="0 0 {width} 24" width="{4 * width}" height="96"'
+        svg = f'<svg {box}><g {style} stroke-opacity="{opacity}">{shapes[0]}</g></svg>'
+        made.addPixmap(QPixmap.fromImage(QImage.fromData(svg.encode(), "SVG")), mode)
+    return made
 
 
 def add_menu(widget: QWidget, actions: dict[str, Callable[[], object]]) -> None:
@@ -85,7 +132,7 @@ def _box(layout: QBoxLayout, widgets: Sequence[QWidget], stretch: Sequence[int])
     holder = QWidget()
     holder.setLayout(layout)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(5)
     for widget, share in zip(widgets, stretch, strict=True):
         layout.addWidget(widget, share)
     return holder
@@ -95,10 +142,10 @@ def form(rows: dict[str, QWidget]) -> QWidget:
     holder = QWidget()
     layout = QFormLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(5)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     for title, widget in rows.items():
-        layout.addRow(title, widget)
+        layout.addRow(text(title, wrap=False, look="label"), widget)
     return holder
 
 
@@ -107,9 +154,11 @@ class Fold(QWidget):
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__()
-        self._title, self._widgets, self._toggle = title, widgets, QPushButton()
-        self._toggle.setStyleSheet("text-align: left; background: none; padding: 2px;")
-        self._toggle.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._title, self._widgets, self._toggle = (
+            title,
+            widgets,
+            with_tip(QPushButton(), "", "fold"),
+        )
         self._toggle.clicked.connect(lambda: self.set_open(not self.is_open))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -119,14 +168,13 @@ class Fold(QWidget):
 
     def set_open(self, is_open: bool) -> None:
         self.is_open = is_open
-        self._toggle.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self._toggle.setText(f"{'▾' if is_open else '▸'} {self._title.upper()}")
         for widget in self._widgets:
             widget.setVisible(is_open)
 
 
 def tabs(pages: dict[str, QWidget]) -> QTabWidget:
     holder = with_tip(QTabWidget(), "")
-    holder.setStyleSheet("QTabBar::tab { padding: 4px 2px; margin: 0; min-width: 0; }")
     holder.setDocumentMode(True)
     holder.setUsesScrollButtons(False)
     if (bar := holder.tabBar()) is not None:
@@ -138,7 +186,12 @@ def tabs(pages: dict[str, QWidget]) -> QTabWidget:
 
 
 def spin(
-    highest: int, tip: str, changed: Any, special: str = "", lowest: int = 0, prefix: str = ""
+    highest: int,
+    tip: str,
+    changed: Any = None,
+    special: str = "",
+    lowest: int = 0,
+    prefix: str = "",
 ) -> QSpinBox:
     box = with_tip(QSpinBox(), tip)
     box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -146,8 +199,9 @@ def spin(
     box.setPrefix(prefix)
     box.setSpecialValueText(special)
     box.setKeyboardTracking(False)
-    box.setMinimumWidth(70)
-    box.valueChanged.connect(changed)
+    box.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    if changed is not None:
+        box.valueChanged.connect(changed)
     return box
 
 
@@ -179,13 +233,14 @@ class Choice(QComboBox):
 
     def __init__(
         self,
-        chosen: Callable[[Any], object],
+        chosen: Callable[[Any], object] = lambda value: None,
         options: dict[str, Any] | None = None,
         opening: Callable[[], object] = lambda: None,
+        tip: str = "",
     ) -> None:
         super().__init__()
         self._opening = opening
-        with_tip(self, "")
+        with_tip(self, tip)
         self.values: list[Any] = []
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(4)
@@ -212,8 +267,9 @@ class Choice(QComboBox):
 class Ticks(QListWidget):
     """Picks any of some values."""
 
-    def __init__(self, chosen: Callable[[list[Any]], object]) -> None:
+    def __init__(self, chosen: Callable[[list[Any]], object] = len, tip: str = "") -> None:
         super().__init__()
+        with_tip(self, tip)
         self.values: list[Any] = []
         self.itemChanged.connect(lambda item: chosen(self.ticked()))
 
@@ -223,7 +279,7 @@ class Ticks(QListWidget):
             self.clear()
             for title, value in options.items():
                 QListWidgetItem(title, self).setCheckState(Qt.CheckState(2 * (value in ticked)))
-        self.setFixedHeight(min(max(len(options), 1), 4) * max(self.sizeHintForRow(0), 16) + 6)
+        self.setFixedHeight(min(max(len(options), 1), 4) * max(self.sizeHintForRow(0), 16) + 8)
 
     def ticked(self) -> list[Any]:
         items = enumerate(map(self.item, range(self.count())))

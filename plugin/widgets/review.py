@@ -15,9 +15,9 @@ from sst_napari.workflow.seat import BLIND
 from sst_napari.workflow.status import ImageStatus
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs
-from sst_napari_plugin.widgets.importing import ask_for_import
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import Choice, column, form, row, show_text, text
+from sst_napari_plugin.widgets.parts import Choice, column, form, heading, row, show_text, text
+from sst_napari_plugin.widgets.study_dialogs import ask_for_import
 from sst_napari_plugin.widgets.table import Table
 from sst_napari_plugin.widgets.tools import Tools
 
@@ -28,41 +28,39 @@ class ReviewPanel(Panel):
     def __init__(self, bridge: Bridge) -> None:
         super().__init__(bridge)
         self.state = state = self.workspace.reviewing
-        self.status, self.caption, self.notes = text(), text(), text()
+        self.status, self.caption, self.notes = text(), text(look="muted"), text(look="banner")
         self.page, self.table = Choice(self.outdate), Table(self.safely, self._on_row)
-        pages = row(
-            self.page, self.button("Update", "Read it again.", state.refresh), stretch=(1, 0)
-        )
-        self._listing = column(pages, self.caption, self.table)
+        update = self.button("", "Update: read the study again.", state.refresh, "", "refresh-cw")
+        self._listing = column(row(self.page, update, stretch=(1, 0)), self.caption, self.table)
         self._image, self._editing, self._files = self._decisions(), self._editor(), self._outputs()
-        self.add(self.status, grows=self._listing, below=(self._image, self._editing, self._files))
+        self.add(self.status, self._editing, grows=self._listing, below=(self._image, self._files))
         self._flagged: list[str] = []
 
     def _decisions(self) -> QWidget:
         state, button = self.state, self.button
-        self.version = Choice(state.choose)
-        self.version.setToolTip("Whose outlines are drawn.")
+        self.version = Choice(state.choose, tip="Whose outlines are drawn.")
         self.take = button("Take", "Store this version as the consensus.", self._take)
-        send = dialogs.words("Send back", "What should be changed?", self._send)
+        send = dialogs.words(self, "Send back", "What should be changed?", self._send)
         self.send = button("Send back…", "Return it to its annotator, with a comment.", send)
         self.role = Choice(
             self.safely(lambda role: state.decide(lambda x, item: x.set_role(item, role)))
         )
         self.role.setToolTip("Everyone gets practice and check images. They need a consensus.")
         assign = dialogs.words(
-            "Assign", "Names, with commas; none leaves it to the queue.", self._assign
+            self, "Assign", "Names, with commas; none leaves it to the queue.", self._assign
         )
         self.dismiss = button("Dismiss flags", "Remove this image's flags.", self._dismiss)
-        self.consensus = button("Edit consensus", "Correct it.", state.edit_consensus, primary=True)
+        self.consensus = button("Edit consensus", "Correct it.", state.edit_consensus, "primary")
         roles = row(
             self.role, button("Assign…", "To some annotators alone.", assign), stretch=(1, 0)
         )
         versions = row(self.version, self.take, self.send, stretch=(1, 0, 0))
-        return column(versions, roles, self.notes, row(self.dismiss, self.consensus))
+        last = row(self.dismiss, self.consensus)
+        return column(heading("This image"), self.notes, versions, roles, last)
 
     def _editor(self) -> QWidget:
         annotating, button = self.workspace.annotating, self.button
-        self.store = button("Store consensus", "In consensus/.", annotating.finish, primary=True)
+        self.store = button("Store consensus", "In consensus/.", annotating.finish, "primary")
         self.cancel = button("Cancel", "Give up these edits.", annotating.discard_consensus)
         self.donor = Choice(partial(setattr, self.state, "donor"))
         majority = button(
@@ -70,18 +68,19 @@ class ReviewPanel(Panel):
         )
         staple = button("STAPLE", "A vote that weighs each reader.", partial(self._begin, "staple"))
         fields = form({"A click": self.donor, "Begin from": row(majority, staple)})
-        return column(Tools(self.bridge), fields, row(self.cancel, self.store, stretch=(1, 2)))
+        return column(row(self.cancel, self.store, stretch=(1, 2)), fields, Tools(self.bridge))
 
     def _outputs(self) -> QWidget:
         state, button = self.state, self.button
-        self.format = Choice(lambda _: None, {name: name for name in get_args(Format)})
+        self.format = Choice(options={name: name for name in get_args(Format)})
         export = dialogs.folder("An empty folder", lambda out: state.export(out, self.format.value))
         self.export = button("Export…", "Annotations, class maps and consensus.", export)
         report = dialogs.new_file("Save the report", "report.html", state.write_report)
         self.report = button("Report…", "One HTML page, with pictures and a CSV.", report)
         masks = dialogs.folder("The folder of masks", self._import)
-        importer = button("Import masks…", "A person's finished masks, ROIs or GeoJSON.", masks)
-        return column(row(self.report, importer), row(self.format, self.export))
+        importer = button("Import…", "A person's finished masks, ROIs or GeoJSON.", masks)
+        files = row(self.report, importer, self.format, self.export, stretch=(0, 0, 1, 0))
+        return column(heading("The study"), files)
 
     def showEvent(self, event: object) -> None:
         annotating = self.workspace.annotating
@@ -127,6 +126,8 @@ class ReviewPanel(Panel):
             part.setVisible(not blocked and not is_editing)
         self._image.setVisible(state.versions is not None and not is_editing)
         self.status.setText(overview.headline if overview else blocked or "Press Update.")
+        if is_editing and annotating.work:
+            self.status.setText(f"You are editing the consensus of {annotating.work.item.id}.")
         if overview is None:
             self.table.fill([], [])
             return

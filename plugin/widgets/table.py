@@ -5,14 +5,14 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePolicy, QTableView
 
 from sst_napari.io.tables import write_csv
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.parts import add_menu
 
-ROW_HEIGHT = 21
+ROW_HEIGHT = 22
 ROOT = QModelIndex()
 
 
@@ -31,14 +31,16 @@ class _Cells(QAbstractTableModel):
         return len(self.header)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return _alignment(section)
         is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
         return self.header[section] if is_title and section < len(self.header) else None
 
     def data(self, index: Any, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.ToolTipRole and self.tips:
             return f"<p>{escape(self.tips[self.order[index.row()]])}</p>"
-        if role == Qt.ItemDataRole.TextAlignmentRole and index.column():
-            return Qt.AlignmentFlag.AlignCenter
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return _alignment(index.column())
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         cell = self.rows[self.order[index.row()]][index.column()]
@@ -53,6 +55,11 @@ class _Cells(QAbstractTableModel):
         if self.rows:
             last = self.index(len(self.rows) - 1, len(self.header) - 1)
             self.dataChanged.emit(self.index(0, 0), last)
+
+
+def _alignment(column: int) -> Any:
+    side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
+    return side | Qt.AlignmentFlag.AlignVCenter
 
 
 def _sort_key(cell: object) -> tuple[float, str]:
@@ -119,13 +126,16 @@ class Table(QTableView):
             self._fit_columns()
         cells.sort(*cells.sorting)
         if self._lines is not None:
-            bar = 14 * (self._titles.length() > self.width())
+            bar = 10 * (self._titles.length() > self.width())
             height = self._titles.sizeHint().height() + min(len(rows), self._lines) * ROW_HEIGHT
             self.setFixedHeight(height + bar + 6)
 
     def show_row(self, row: int) -> None:
         """Select a row, given as it was filled in."""
         self.selectRow(self.cells.order.index(row))
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, self.minimumHeight())
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
@@ -134,7 +144,7 @@ class Table(QTableView):
     def _fit_columns(self) -> None:
         """Give each column the width of its text, and an equal share of what is left."""
         self.resizeColumnsToContents()
-        count, spare = len(self.cells.header), self.maximumViewportSize().width() - 14
+        count, spare = len(self.cells.header), self.maximumViewportSize().width() - 10
         extra = max(spare - self._titles.length(), 0) // max(count, 1)
         for column in range(count):
             self.setColumnWidth(column, self.columnWidth(column) + extra)

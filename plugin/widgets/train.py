@@ -7,9 +7,9 @@ from qtpy.QtWidgets import QLineEdit
 
 from sst_napari.workflow.figures import score_rows
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets.options import ModelChoice, embedded, imaging_form, training_form
+from sst_napari_plugin.widgets.options import Imaging, ModelChoice
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import Fold, Ticks, form, row, text
+from sst_napari_plugin.widgets.parts import Fold, Ticks, entry, form, row, spin, text
 from sst_napari_plugin.widgets.table import Table
 
 HIDDEN = "Scores against others' labels are hidden while you annotate blind."
@@ -25,26 +25,27 @@ class TrainPanel(Panel):
         self.annotators = Ticks(self._choose_annotators)
         self.out = QLineEdit("models/tuned")
         self.out.setToolTip("The model's folder, relative to the study.")
-        self.options, self.imaging = training_form(), imaging_form()
-        self.start = self.button(
-            "Train",
-            "Fine-tune on the finished annotations. A stopped run resumes.",
-            self._start,
-            primary=True,
-        )
+        self.effort = spin(1000, "Scales the training time.", lowest=1)
+        self.effort.setSuffix("%")
+        self.effort.setValue(100)
+        self.seed, self.imaging = spin(2**31 - 1, "The same seed, the same model."), Imaging()
+        self.channels = entry("the study's own", "Names or numbers, such as DAPI, 2.")
+        tip = "What is not marked is unknown, and is not taught as background."
+        self.partial = self.tick("Only some objects are marked", tip, bool)
+        tip = "Fine-tune on the finished annotations. A stopped run resumes."
+        self.start = self.button("Train", tip, self._start, "primary")
         self.stop = self.button("Stop", "Train resumes from here.", state.lane.cancel)
         self.use = self.button("Use it anyway", "Make the new model the one in use.", state.adopt)
         self.curves = self.plot(120), self.plot(120)
         self.status = text()
-        self.legend = text("Loss on training images (grey) and error on held-out ones (blue).")
+        self.legend = text("Grey: training loss. Violet: held-out error.", look="muted")
         self.scores = Table(self.safely, lines=12)
         self._plot_row = row(*self.curves)
-        self.add(
-            form({"Start from": self.model, "Annotators": self.annotators, "Save as": self.out})
-        )
-        self.add(
-            Fold("More", embedded(self.options), embedded(self.imaging)), row(self.start, self.stop)
-        )
+        run = {"Effort": self.effort, "Seed": self.seed, "Channels": self.channels}
+        about = text("Fine-tune a model on the study's finished annotations.", look="muted")
+        data = {"Start from": self.model, "Annotators": self.annotators, "Save as": self.out}
+        self.add(about, form(data | {"": self.partial}))
+        self.add(Fold("More", form(run | self.imaging.fields)), row(self.start, self.stop))
         self.add(self._plot_row, self.legend, self.status, self.scores, self.use)
         self.column.addStretch(1)
 
@@ -62,10 +63,10 @@ class TrainPanel(Panel):
             study.folder / Path(self.out.text().strip()).expanduser(),
             self._parent or self.session.model_name,
             annotators=self.annotators.ticked() if self._left_out else None,
-            effort=self.options.effort.value,
-            seed=self.options.seed.value,
-            partial=self.options.partial.value,
-            imaging=self.imaging() | {"channels": self.options.channels.value},
+            effort=self.effort.value() / 100,
+            seed=self.seed.value(),
+            partial=self.partial.isChecked(),
+            imaging=self.imaging.options() | {"channels": self.channels.text()},
         )
 
     def refresh(self) -> None:
@@ -87,7 +88,7 @@ class TrainPanel(Panel):
         self.curves[1].setVisible(len(state.curves) > 1)
         for name, plot in zip(state.curves, self.curves, strict=False):
             plot.clear()
-            plot.setTitle(name.split()[-1], color=self.bridge.colour("text"), size="9pt")
+            plot.setTitle(name.split()[-1], color=self.colour("text"), size="9pt")
             for column, colour in enumerate(("#909090", CURVE)):
                 values = [x[column] for x in state.curves[name] if x[column] is not None]
                 plot.plot(range(1, len(values) + 1), values, pen=pg.mkPen(colour, width=2))

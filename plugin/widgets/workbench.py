@@ -1,64 +1,95 @@
 """The dock with all the panels as tabs, the progress bar and the message."""
 
+from functools import partial
 from html import escape
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QProgressBar, QScrollArea
+from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QMenu, QProgressBar, QScrollArea
 
 from sst_napari.errors import DownloadError
-from sst_napari.pictures import heat
+from sst_napari.workflow.saved_figures import TITLES
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
+from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.dendrogram import TreeView
 from sst_napari_plugin.widgets.object_table import ObjectCount
 from sst_napari_plugin.widgets.panel import Panel
-from sst_napari_plugin.widgets.parts import row, tabs, text
+from sst_napari_plugin.widgets.parts import column, quietly, row, tabs, text
 
 PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
 ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
 TREE_DOCK = "Tree"
-WIDTH = 390
+LAYER_DOCKS = ("layer controls", "layer list")
+FIGURES = {"view": "The image as it is shown", **TITLES}
+WIDTH, REFIT_MILLISECONDS = 400, 100
 
 
 class Workbench(Panel):
     """Each menu entry opens it at its own tab, in place of the one that was open."""
 
+    margins, is_docked = (0, 0, 0, 4), True
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(bridge_for(napari_viewer))
-        self.column.setContentsMargins(0, 0, 0, 2)
         self._pages = {name: QScrollArea() for name in PANELS}
         self.tabs = tabs({**self._pages})
         self.tabs.currentChanged.connect(
             self.safely(lambda index: self.workspace.show_panel(PANELS[index]))
         )
-        self.step, self.bar, self.message = text(), QProgressBar(), text()
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar.setTextVisible(False)
-        self.cancel = self.button("Cancel", "Stop this job.", self._cancel)
-        tip = "It is less accurate, and needs no download."
-        self.offline = self.button("Use the offline model", tip, self.workspace.use_offline)
-        dismiss = self.button("×", "Hide this message.", lambda: self.workspace.tell(""))
-        self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
-        self._notice = row(self.message, dismiss, stretch=(1, 0))
-        self.column.addWidget(self.tabs, 1)
-        self._key = [text(wrap=False) for _ in range(4)]
-        stops = enumerate(heat(np.linspace(0.25, 1, 5)).tolist())
-        ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
-        self._key[2].setStyleSheet(f"background: qlineargradient(x1:0, x2:1, {ramp});")
-        self.legend = row(*self._key, stretch=(0, 0, 1, 0))
-        self.objects = ObjectCount(self.bridge)
-        self.add(self.legend, self.objects, self._notice, self.offline, self._progress)
+        self._add_footer()
         self.setSizePolicy(self.tabs.sizePolicy())
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
+        self._hides_layers = False
         self._shown_panel = ""
         self.workspace.jobs.progressed.connect(self._show_progress)
         self.bridge.take_input()
         self.workspace.show_panel(type(self).__name__)
         QTimer.singleShot(0, self._settle_in)
+
+    def _add_footer(self) -> None:
+        self.step, self.message = text(look="muted"), text()
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.bar = QProgressBar(textVisible=False)  # type: ignore[call-overload]
+        self.cancel = self.button("Cancel", "Stop this job.", self._cancel, "quiet")
+        tip = "It is less accurate, and needs no download."
+        self.offline = self.button("Use the offline model", tip, self.workspace.use_offline)
+        dismiss = self.button("", "Hide this.", lambda: self.workspace.tell(""), "quiet", "x")
+        self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
+        self._notice = row(self.message, dismiss, stretch=(1, 0))
+        self._key = [text(wrap=False, look=look) for look in ("", "muted", "ramp", "muted")]
+        self.legend = row(*self._key, stretch=(0, 0, 1, 0))
+        self.objects = ObjectCount(self.bridge)
+        self.figure = self.button("Figure", "Save a PNG or an SVG.", bool, "quiet", "download")
+        self.figure.setMenu(menu := QMenu(self))
+        self._figures = {name: menu.addAction(f"{title}…") for name, title in FIGURES.items()}
+        for name, action in self._figures.items():
+            save = dialogs.new_figure(name, partial(self._save_figure, name))
+            action.triggered.connect(lambda _=False, save=save: self.safely(save)())
+        tip = "Show napari's layer list and controls, or leave their room to the picture."
+        self.layers = self.toggle("Layers", tip, self.show_layers, "quiet", "layers")
+        tools = row(self.objects, self.figure, self.layers, stretch=(1, 0, 0))
+        footer = column(self.legend, self._notice, self.offline, self._progress, tools)
+        footer.setContentsMargins(8, 0, 8, 0)
+        self.column.addWidget(self.tabs, 1)
+        self.add(footer)
+
+    def _save_figure(self, name: Any, path: Path) -> None:
+        view = self.bridge.viewer.screenshot(flash=False)[..., :3] if name == "view" else None
+        self.workspace.save_figure(name, path, view)
+
+    def _layer_docks(self) -> list[QDockWidget]:
+        return [dock for dock in self.bridge.docks() if dock.objectName() in LAYER_DOCKS]
+
+    def show_layers(self, shown: bool) -> None:
+        """Show or hide napari's own docks. They come back when this one is closed."""
+        self._hides_layers = not shown
+        for dock in self._layer_docks():
+            dock.setVisible(shown)
+        QTimer.singleShot(REFIT_MILLISECONDS, self.bridge.canvas.fit_view)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)
@@ -70,6 +101,8 @@ class Workbench(Panel):
             if self.tree_view in window.dock_widgets.values():
                 window.remove_dock_widget(self.tree_view)
             self.objects.close_table()
+            if self._hides_layers:
+                self.show_layers(True)
             self.session.configure(playing=False)
             self.bridge.bindings.release()
         super().changeEvent(event)
@@ -120,24 +153,27 @@ class Workbench(Panel):
 
     def refresh(self) -> None:
         workspace, name = self.workspace, self.workspace.panel
+        with QSignalBlocker(self.tabs):
+            for index, title in enumerate(PANELS):
+                is_needed = title in ANNOTATOR_PANELS or not workspace.annotating.is_blind
+                self.tabs.setTabVisible(index, is_needed or title == name)
+            self.tabs.setCurrentIndex(PANELS.index(name))
         if name != self._shown_panel:
             self._shown_panel = name
             self.panel(name)
             if isinstance(dock := self.parent(), QDockWidget) and (bar := dock.titleBarWidget()):
                 for label in bar.findChildren(QLabel):
                     label.setText(f"{name} (sst-napari)")
-            with QSignalBlocker(self.tabs):
-                self.tabs.setCurrentIndex(PANELS.index(name))
             if self._tree_dock is not None:
                 if self.tree_view not in self.bridge.viewer.window.dock_widgets.values():
                     self._tree_dock = self.bridge.viewer.window.add_dock_widget(
                         self.tree_view, name=TREE_DOCK, area="bottom"
                     )
                 self._tree_dock.setVisible(name in TREE_PANELS)
-        for index, title in enumerate(PANELS):
-            is_needed = title in ANNOTATOR_PANELS or not workspace.annotating.is_blind
-            with QSignalBlocker(self.tabs):
-                self.tabs.setTabVisible(index, is_needed or title == name)
+        quietly(self.layers, any(dock.isVisible() for dock in self._layer_docks()))
+        self.figure.setVisible(self.session.shape is not None)
+        for figure, action in self._figures.items():
+            action.setEnabled(workspace.can_draw(figure))
         self.legend.setVisible((legend := workspace.legend) is not None)
         for label, words in zip(
             self._key, (legend.title, legend.low, "", legend.high) if legend else (), strict=False
@@ -151,9 +187,9 @@ class Workbench(Panel):
             "\n".join(lines if len(lines) < 8 else [*lines[:6], "… (point here for all)"])
         )
         self.message.setToolTip(f"<p style='white-space: pre-wrap'>{escape(workspace.message)}</p>")
-        edge = self.bridge.colour("error" if workspace.error else "current")
-        if edge not in self.message.styleSheet():
-            self.message.setStyleSheet(f"border-left: 3px solid {edge}; padding: 2px 4px;")
+        if (look := "error" if workspace.error else "notice") != self._notice.property("look"):
+            self._notice.setProperty("look", look)
+            self._notice.setStyleSheet("/* Styles it again. */")
 
 
 class Explore(Workbench):

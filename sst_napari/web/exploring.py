@@ -58,9 +58,7 @@ class Exploration:
         """Encode the truths in the colours of the tree or, until there is one, of each other."""
         names, truths = list(self.truths), list(self.truths.values())
         if self.trees:
-            colours = [
-                colours_like_tree(self.trees[0], own).painted(own) for own in truths
-            ]
+            colours = [colours_like_tree(self.trees[0], own).painted(own) for own in truths]
         else:
             colours = coloured_alike(truths)
         parts = {f"truth {k}": wire.encode_labels(x) for k, x in zip(names, colours, strict=True)}

@@ -27,6 +27,9 @@ from sst_napari.workflow.references import Feedback, compare_with_reference
 from sst_napari.workflow.suggestions import Start, TreeProvider, starting_labels
 from sst_napari.workflow.unassisted import is_unassisted
 
+LISTED_IMAGES = 500
+"""So many of the images to come are offered to jump to."""
+
 
 @dataclass(frozen=True)
 class OpenImage:
@@ -154,7 +157,13 @@ class Annotator:
         if suggestion.knows_answer and start != "superpixels":
             raise InputError("The model trained on this image, so start from the superpixels.")
         labels = starting_labels(suggestion.trees, start, seed)
-        draft.restart(labels, start, seed=seed, model=suggestion.model)
+        draft.restart(
+            labels,
+            start,
+            seed=seed,
+            model=suggestion.model,
+            model_fingerprint=suggestion.model_fingerprint,
+        )
 
     def open_class_map(self) -> ClassDraft:
         """Open the annotator's class map of the open image, which is saved when that is left."""
@@ -163,6 +172,11 @@ class Annotator:
             tree = draft.editor.tree
             self.class_draft = ClassDraft(self.study, self.name, draft.item, draft.plane, tree)
         return self.class_draft
+
+    def own_images(self) -> dict[Item, bool]:
+        """List the open image, the next ones and the finished ones, with whether each is done."""
+        pending = [*([self.draft.item] if self.draft else []), *self.upcoming[:LISTED_IMAGES]]
+        return dict.fromkeys(pending, False) | dict.fromkeys(self.queue.finished()[::-1], True)
 
     def own_class_maps(self) -> list[LabelFile]:
         """The annotator's finished class maps, which their classifier may learn from."""

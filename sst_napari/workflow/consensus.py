@@ -36,7 +36,9 @@ class ConsensusDraft(Draft):
             fresh, record = consensus(list(self.truths.values())), Record(start="majority")
         else:
             fresh = suggestion.trees.segmentation()
-            record = Record(start="best", model=suggestion.model)
+            record = Record(
+                start="best", model=suggestion.model, model_fingerprint=suggestion.model_fingerprint
+            )
         study.consensus_ids()  # Finds files that were laid out by hand since the last look.
         slots = study.consensus_slot(item), Slot(study.folder, Path(CONSENSUS, DRAFTS, item.id))
         super().__init__(item, plane, suggestion.tree, slots, fresh, record)

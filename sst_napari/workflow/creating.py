@@ -1,15 +1,25 @@
-"""Making a study whose model suits its images."""
+"""Making a study whose model suits its images, and bringing masks into it."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sst_napari.errors import InputError
 from sst_napari.io.datasets import find_dataset
 from sst_napari.io.images import LazyImage, open_images
+from sst_napari.io.masks import MaskOptions, unlabelled_value
 from sst_napari.io.summary import Summary
-from sst_napari.model.choosing import choose_model
+from sst_napari.model.choosing import Choice, choose_model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.study import Study
+
+MASK_OPTIONS = {
+    "background": "Its value: 255 for dark objects on white",
+    "unlabelled": "The value of void pixels, such as 255; or none",
+    "threshold": "A smoothed mask is white from this value up",
+    "ending": "Of the masks' names, such as _1stHO",
+}
 
 
 class Preview(NamedTuple):
@@ -21,14 +31,17 @@ class Preview(NamedTuple):
     """The first image's, unless it is a colour picture."""
     has_depth: bool
     may_have_masks: bool
+    model: str
+    """The shipped model that suits the images."""
 
 
-def preview(folder: Path) -> Preview:
-    """Look at a folder's listing, and at the header of its first image."""
+def preview(folder: Path, progress: Progress = silent) -> Preview:
+    """Look at a folder's listing, at the header of its first image, and at some pictures."""
     dataset = find_dataset(folder)
     image = _first_scene(dataset.images[0])
     channels, has_depth = () if image.is_rgb else image.channel_names, image.depth_axis is not None
-    return Preview(folder, len(dataset.images), channels, has_depth, bool(dataset.others))
+    model = _suited(dataset.images, progress).model
+    return Preview(folder, len(dataset.images), channels, has_depth, bool(dataset.others), model)
 
 
 def create_study(
@@ -40,14 +53,27 @@ def create_study(
     """
     told: list[Summary | str] = []
     if not settings.get("model"):
-        paths = find_dataset(images).images
-        choice = choose_model({path.name: partial(_first_scene, path) for path in paths}, progress)
+        choice = _suited(find_dataset(images).images, progress)
         settings["model"] = choice.model
         told.append(choice.summary())
         if settings.get("volumes") and choice.model == "photo":
             settings["model"], told = "nuclei", ["Using the model 'nuclei', which runs in 3D."]
     study = Study.create(folder, images, progress, report=told.append, **settings)
     return study, "\n".join(map(str, told))
+
+
+def mask_options(background: str, unlabelled: str, threshold: str, ending: str) -> dict[str, Any]:
+    """Turn what was typed for `MASK_OPTIONS` into the arguments of `import_masks`."""
+    try:
+        numbers = int(background) if background else None, float(threshold) if threshold else None
+    except ValueError:
+        raise InputError("The background and the threshold are numbers, such as 255.") from None
+    options = MaskOptions(numbers[0], unlabelled_value(unlabelled or None), numbers[1])
+    return {"options": options, "ending": ending}
+
+
+def _suited(paths: Sequence[Path], progress: Progress) -> Choice:
+    return choose_model({path.name: partial(_first_scene, path) for path in paths}, progress)
 
 
 def _first_scene(path: Path) -> LazyImage:

@@ -121,7 +121,7 @@ class Draft:
 
     def note_prediction(self, model: str) -> None:
         """Put on record that a model's prediction was accepted into the labels."""
-        self._record = self._record.model_copy(update={"start": "prediction", "model": model})
+        self._record = self._record.model_copy(update={"start": "prediction"} | _made_by(model))
         self._touch()
 
     @contextmanager
@@ -142,6 +142,7 @@ class Draft:
         seed: int | None = None,
         bias: float = 0,
         model: str = "",
+        model_fingerprint: str = "",
     ) -> None:
         """Replace all labels by another starting point, as one step that can be undone."""
         if labels.shape != self.editor.labels.shape:
@@ -151,7 +152,9 @@ class Draft:
             )
         record = self._origin()[1]
         origin = {"start": start, "seed": seed if start == "sample" else None, "bias": bias}
-        record = record.model_copy(update=origin | {"model": model or record.model})
+        record = record.model_copy(update=origin)
+        if model and (model_fingerprint or model != record.model):
+            record = record.model_copy(update=_made_by(model, model_fingerprint))
         if self.editor.replace(labels):
             self._restarts.append((self.editor.history.steps()[-1], labels.copy(), record))
             self._saw_help |= start != UNASSISTED
@@ -250,3 +253,7 @@ class Draft:
     def _touch(self) -> None:
         self.unsaved = True
         self.changed.emit()
+
+
+def _made_by(model: str, model_fingerprint: str = "") -> dict[str, str]:
+    return {"model": model, "model_fingerprint": model_fingerprint}

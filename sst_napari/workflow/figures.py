@@ -10,6 +10,7 @@ from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import PALETTE, fitted, heat, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import leaf_spans, path_to_root
+from sst_napari.tree.swaps import Swap
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.exploring import Findings, Match, describe_node
 from sst_napari.workflow.sampling import Sample
@@ -67,6 +68,20 @@ def worst_node_rows(findings: Findings) -> Rows:
     ]
     error = f"Error\n({SAW_TRUTHS})" if findings.tree.saw_truths else "Error"
     return Rows(["Node", error, "Marginal", "Best", "Should"], rows)
+
+
+def swap_rows(tree: Tree | None, swaps: list[Swap[Tree]]) -> Rows:
+    """List some swaps of a tree, with what each would change."""
+    rows = [
+        [
+            " ↔ ".join(map(str, swap.nodes)),
+            " ↔ ".join(f"{tree.areas[node]:,.0f}" for node in swap.nodes),
+            f"{-swap.gain:+.6f}",
+        ]
+        for swap in swaps
+        if tree
+    ]
+    return Rows(["Nodes", "Pixels", "Change"], rows)
 
 
 def sample_picture(sample: Sample, picture: Array, side: int) -> Array:

@@ -8,6 +8,8 @@ from itertools import islice
 
 from sst_napari.arrays import Array
 from sst_napari.files import data_folder
+from sst_napari.io.summary import counted
+from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.progress import Progress
 from sst_napari.tree.swaps import Refiner, Swap
 from sst_napari.tree.tree import Tree
@@ -38,6 +40,17 @@ class SwapHistory:
     def last_nodes(self) -> tuple[int, ...]:
         """The two nodes that the last swap in force exchanged."""
         return self.swaps[self.position - 1].new_nodes if self.position else ()
+
+    def summary(self, guided: bool) -> str:
+        """Say how many swaps are in force, and how far they have lowered the objective."""
+        count = f"{self.position} of {counted(len(self.swaps), 'swap')}" if self.swaps else ""
+        words = (count or "No swaps yet") + (", not saved." if self.unsaved else ".")
+        if self.position >= len(self.objectives):
+            return words
+        ends = " → ".join(f"{self.objectives[at]:.4f}" for at in sorted({0, self.position}))
+        target = "the ground truths" if guided else "the model's affinities"
+        mark = f" ({SAW_TRUTHS})" if self.trees[self.position].saw_truths else ""
+        return f"{words} Hellinger to {target}: {ends}{mark}."
 
     def extend(self, swaps: list[Swap[Tree]]) -> None:
         """Put swaps in place of those past `position`, and go to the last."""

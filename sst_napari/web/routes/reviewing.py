@@ -41,10 +41,8 @@ def agreement(site: TheSite) -> dict[str, Any]:
 def review(site: TheSite, item: TheItem) -> Response:
     """An image's annotations, its consensus, and the map of where the annotators differ."""
     check_size(item.id, item.shape())
-    (_, truths, consensus, disagreement), files = (
-        read_versions(site.lead, item),
-        site.study.files_of(item),
-    )
+    _, truths, consensus, disagreement = read_versions(site.lead, item)
+    files = site.study.files_of(item)
     shown = {f"version {name}": colours for name, colours in truths.items()}
     others = {"consensus": consensus, "disagreement": disagreement}
     parts = {name: wire.encode_labels(x) for name, x in (shown | others).items() if x is not None}
