@@ -7,19 +7,18 @@ import numpy as np
 from napari.layers import Labels
 
 from sst_napari.arrays import Array
-from sst_napari.colouring import Colours
 from sst_napari.drawing import Drawing, draw_focus, draw_sample, draw_tree
 from sst_napari.numbering import renumber_from_background
-from sst_napari.pictures import narrowed
+from sst_napari.pictures import PALETTE, narrowed
 from sst_napari.tree.regions import paint
 from sst_napari.workflow.maps import draw_map
 from sst_napari_plugin.canvas import (
     FILL_OPACITY,
+    LISTED_LABELS,
     MAP_STYLE,
     OUTLINES,
     Canvas,
     label_colours,
-    segment_colours,
 )
 from sst_napari_plugin.state.workspace import TREE_PANELS, Workspace
 from sst_napari_plugin.timing import debounced
@@ -58,9 +57,8 @@ class TreeLayers:
         session, sample = self.session, self.session.need_sample()
         name = "best segmentation" if session.shows_best else f"sample {session.seed}"
         name += f", bias {session.bias:+.1f}" if session.bias else ""
-        labels = renumber_from_background(sample.segments)[1]
-        values, pieces = np.unique(labels, return_index=True)
-        colormap = segment_colours(Colours(values, sample.colours[pieces]))
+        shown, labels = renumber_from_background(sample.colours)
+        colormap = label_colours(PALETTE[(shown[1:][:LISTED_LABELS] - 1) % len(PALETTE)])
 
         def add(painted: Array) -> None:
             data, placement = self.canvas.placed(painted)

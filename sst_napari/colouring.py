@@ -1,7 +1,7 @@
 """Colours for segments: none is a neighbour's, and a region keeps its own between segmentations.
 
-A colour is a number from 1 into `pictures.PALETTE`, and 0 is the background. Since neighbours
-differ, an image of colours has the same borders as its labels, and can be drawn in their place.
+A colour is a number from 1 into `pictures.PALETTE`, and 0 is the background. What is only shown
+is renumbered, so that a view which goes round the palette by label gives each segment its colour.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 
 from sst_napari.arrays import Array, compiled
 from sst_napari.numbering import common_runs, renumber
-from sst_napari.pictures import DISTINCT, PALETTE
+from sst_napari.pictures import DISTINCT, PALETTE, narrowed
 from sst_napari.tree.regions import Regions, unique_pairs
 from sst_napari.tree.tree import Tree
 
@@ -36,10 +36,15 @@ class Colours(NamedTuple):
             colours = np.where(self.labels[places] == labels, self.colours[places], colours)
         return colours
 
-    def painted(self, labels: Array) -> Array:
-        """Look up the colours of a whole image or volume, one run of pixels at a time."""
+    def shown(self, labels: Array) -> Array:
+        """Renumber labels, so that going round the palette gives each its colour."""
         starts, lengths = common_runs(labels)
-        return self.of(labels.ravel()[starts]).repeat(lengths).reshape(labels.shape)
+        values, ranks = renumber(labels.ravel()[starts])
+        colours = self.of(values)
+        order = np.argsort(colours, kind="stable")
+        laps = np.argsort(order) - colours[order].searchsorted(colours)
+        numbers = np.where(colours > 0, colours + laps * len(PALETTE), 0).astype(np.int32)
+        return narrowed(numbers)[ranks].repeat(lengths).reshape(labels.shape)
 
 
 class Wishes(NamedTuple):
@@ -130,9 +135,9 @@ def colours_alike(segmentations: Sequence[Array]) -> list[Colours]:
 
 
 def coloured_alike(segmentations: Sequence[Array]) -> list[Array]:
-    """Turn some segmentations of one image into images of colours; see `colours_alike`."""
+    """Renumber some segmentations of one image to be shown; see `colours_alike`."""
     colours = colours_alike(segmentations)
-    return [own.painted(labels) for own, labels in zip(colours, segmentations, strict=True)]
+    return [own.shown(labels) for own, labels in zip(colours, segmentations, strict=True)]
 
 
 def colours_like_tree(tree: Tree, labels: Array) -> Colours:
@@ -142,10 +147,10 @@ def colours_like_tree(tree: Tree, labels: Array) -> Colours:
 
 
 def piece_colours(tree: Tree, pieces: Regions, labels: Array) -> Array:
-    """Do as `colours_like_tree` for a label on each of some pieces, and give a colour for each."""
+    """Do as `colours_like_tree` for a label on each of some pieces, and renumber those."""
     leaves = labels[pieces.labels.ravel()[tree.regions.inner_pixels]]
     wishes = _wishes_on(tree, leaves, _lenders_of(tree))
-    return choose_colours(labels, labels[pieces.edges], wishes).of(labels)
+    return choose_colours(labels, labels[pieces.edges], wishes).shown(labels)
 
 
 _LENDERS: WeakKeyDictionary[Regions, list[tuple[Array, Array]]] = WeakKeyDictionary()

@@ -117,9 +117,9 @@ class Drawing:
                 self._flat[rows * across + np.clip(columns + shift, 0, across - 1)] = packed
 
     def outline(self, borders: Borders) -> None:
-        """Line the inside of each segment with its colour, which `borders` has as its label."""
+        """Line the inside of each segment with the colour that its label has in the palette."""
         inside = borders.labels > 0
-        packed = _packed(PALETTE * 255, 1)[borders.labels[inside] - 1]
+        packed = _packed(PALETTE * 255, 1)[(borders.labels[inside] - 1) % len(PALETTE)]
         if borders.places.shape[1] < SPARSE * len(self._flat):
             inwards = 2 * borders.places - borders.places[::-1]
             self._flat[np.clip(inwards[inside], 0, len(self._flat) - 1)] = packed
@@ -217,7 +217,7 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
 
 
 def draw_sample(drawing: Drawing, superpixels: Array, sample: Array) -> None:
-    """Outline the segments of a sample that is given as a colour for each superpixel."""
+    """Outline the segments of a sample that is given as a label for each superpixel."""
     borders = drawing.regions(superpixels)[1]
     labels = sample[borders.labels]
     apart = labels[0] != labels[1]

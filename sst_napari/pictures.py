@@ -18,7 +18,7 @@ PALETTE = np.array(
     ],
     np.float32,
 )
-"""Colour k is row k - 1, as in napari's cyclic colour maps; `colouring` gives them out."""
+"""Label k has row k - 1, cyclically as in napari's colour maps; `colouring` numbers for that."""
 HEAT = np.array([[0, 0, 4], [81, 18, 124], [183, 55, 121], [252, 137, 97], [252, 253, 191]])
 
 
@@ -46,15 +46,15 @@ def resize_labels(labels: Array, shape: tuple[int, ...]) -> Array:
     return resized
 
 
-def tinted(picture: Array, colours: Array, strength: float = 0.25) -> Array:
-    """Outline each segment of an image of colours, and fill it faintly. Background stays clear."""
-    colours = resize_labels(colours, picture.shape)
-    opacity = np.full(colours.shape, strength, np.float32)
+def tinted(picture: Array, labels: Array, strength: float = 0.25) -> Array:
+    """Outline each segment in its label's colour, and fill it faintly. Background stays clear."""
+    labels = resize_labels(labels, picture.shape).astype(np.int64)
+    opacity = np.full(labels.shape, strength, np.float32)
     for one, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        differs = colours[one] != colours[other]
+        differs = labels[one] != labels[other]
         opacity[one][differs] = opacity[other][differs] = 1
-    shades = PALETTE[(colours.astype(np.int64) - 1) % len(PALETTE)] * 255
-    mixed = picture + (shades - picture) * (opacity * (colours > 0))[..., None]
+    shades = PALETTE[(labels - 1) % len(PALETTE)] * 255
+    mixed = picture + (shades - picture) * (opacity * (labels > 0))[..., None]
     return np.asarray(mixed, np.uint8)
 
 

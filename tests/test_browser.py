@@ -246,5 +246,14 @@ def test_the_demo_explores_an_image_with_its_truths(visit, tmp_path):
         with page.expect_download() as download:
             tab.press("Download this tree")
         assert sst.load_tree(download.value.path()).saw_truths
+        tab.press("Figure")
+        with page.expect_download() as download:
+            tab.press("SVG")
+        assert ">After: the tree<" in download.value.path().read_text()
         tab.press("Annotate")
-        assert tab.start().item in ("astronaut", "cat", "coffee", "rocket")
+        photos = {"astronaut", "cat", "coffee", "rocket"}
+        first = tab.start().item
+        assert first in photos
+        tab.press("Your images")
+        tab.press(other := min(photos - {first}))
+        expect(page.locator(".top .title b")).to_have_text(other)

@@ -17,11 +17,16 @@ IDS = st.sampled_from([-1, 0, *range(1, 30), 252, 65_537, 2**40])
 SHAPES = array_shapes(min_dims=2, max_dims=3, max_side=7)
 
 
-def assert_same_borders(labels, colours):
-    """One colour a segment, none for the background, and another across every border."""
-    labels = labels.clip(0)
+def seen(shown):
+    return np.where(shown > 0, (shown.astype(int) - 1) % len(PALETTE) + 1, 0)
+
+
+def assert_same_borders(labels, shown):
+    """The same segments, no colour for the background, and another across every border."""
+    labels, colours = labels.clip(0), seen(shown)
     assert np.array_equal(labels > 0, colours > 0)
-    assert len(np.unique(np.c_[labels.ravel(), colours.ravel()], axis=0)) == len(np.unique(labels))
+    pairs = np.unique(np.c_[labels.ravel(), shown.ravel()], axis=0)
+    assert len(pairs) == len(np.unique(labels)) == len(np.unique(shown))
     for axis in range(labels.ndim):
         assert np.array_equal(np.diff(labels, axis=axis) != 0, np.diff(colours, axis=axis) != 0)
 
@@ -45,7 +50,9 @@ def test_segments_that_all_touch_take_further_colours(random):
 def test_a_region_keeps_its_colour_under_other_numbers_and_borders(seed):
     labels = random_tree(seed, (40, 50), 60).superpixels + 1
     renumbered = np.random.default_rng(seed).permutation(1000)[labels] + 1
-    same, other, cropped = coloured_alike([labels, renumbered, renumbered * (labels % 3 > 0)])
+    same, other, cropped = map(
+        seen, coloured_alike([labels, renumbered, renumbered * (labels % 3 > 0)])
+    )
     assert np.array_equal(same, other)
     assert np.array_equal(cropped, same * (labels % 3 > 0))
 
@@ -62,8 +69,8 @@ def test_regions_keep_their_colours_across_samples_biases_and_truths(offline, pi
     mixture = offline.predict_mixture(picture)
     tree = mixture.trees[0]
     best = Sample(tree, None, None)
-    expected, regions = best.colours[best.pieces], best.labels()
-    shown = [(labels, colours_like_tree(tree, labels).painted(labels)) for labels in truths]
+    expected, regions = seen(best.colours[best.pieces]), best.labels()
+    shown = [(labels, colours_like_tree(tree, labels).shown(labels)) for labels in truths]
     for seed, bias in np.ndindex(6, 3):
         sample = Sample(tree.with_bias(bias - 1), mixture.with_bias(bias - 1), seed)
         shown.append((sample.labels(), sample.colours[sample.pieces]))
@@ -72,7 +79,7 @@ def test_regions_keep_their_colours_across_samples_biases_and_truths(offline, pi
         for region in (regions == k for k in np.unique(regions)):
             segment = labels == np.bincount(labels[region]).argmax()
             if (segment & region).sum() > 0.7 * (segment | region).sum():
-                kept += [colours[segment][0] == expected[region][0]] * int(region.sum())
+                kept += [seen(colours)[segment][0] == expected[region][0]] * int(region.sum())
     assert np.mean(kept) > 0.99
 
 
@@ -93,6 +100,6 @@ def test_edits_recolour_only_what_they_bring_together(shape, random):
         else:
             editor.merge(one, other)
         now = colours_of(editor)
-        assert_same_borders(editor.labels, now.painted(editor.labels))
+        assert_same_borders(editor.labels, now.shown(editor.labels))
         stayed = np.intersect1d(before, editor.labels)
         assert np.sum(now.of(stayed) != earlier.of(stayed)) <= (3 if step % 4 < 2 else 0)

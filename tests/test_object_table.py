@@ -100,3 +100,14 @@ def test_a_labels_layer_is_measured(user):
     assert counter.count.text() == "13 objects"
     user.press(counter.measure)
     assert "Objects" not in user.viewer.window.dock_widgets
+
+
+def test_a_samples_objects_come_with_their_intervals(user):
+    user.viewer.add_image(IMAGE)
+    user.session.configure(model_name="nuclei")
+    user.segment()
+    user.press((counter := user.bench.objects).measure)
+    cells = counter.table.table.cells
+    assert cells.header[1:5] == ["area", "area low", "area high", "whole chance"]
+    assert np.mean([low <= area <= high for _, area, low, high, *_ in cells.rows]) > 0.8
+    assert "90% interval" in counter.table.summary.text()

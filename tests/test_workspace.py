@@ -156,7 +156,9 @@ def test_a_cancelled_consensus_is_not_stored_and_a_stored_one_stays_in_view(tmp_
         assert lead.editing.editor.labels[0, 0] != 500
         stroke(lead.editing.editor, 0, 500)
         close()
-    assert lead.reviewing.versions.consensus[0, 0] == 500 and "Stored" in lead.message
+    shown = lead.reviewing.versions
+    assert lead.reviewing.lead().consensus(shown.item)[0, 0] == 500
+    assert shown.consensus is not None and "Stored" in lead.message
 
 
 def test_explore_and_a_new_study_take_the_model_that_suits(tmp_path):

@@ -13,6 +13,7 @@ from sst_napari.io.summary import counted
 from sst_napari.io.tables import write_csv
 from sst_napari.metrics.measurements import classes_of, rows_of
 from sst_napari.metrics.object_table import LEADING
+from sst_napari.tree.mixture import Mixture
 from sst_napari.workflow.live_table import Measured, lay_out, measure_again
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.jobs import Job, Jobs
@@ -31,8 +32,8 @@ class Measuring:
         self.count: int | None = None
         self.measured: Measured | None = None
 
-    def follow(self, read: Callable[[], Array] | None) -> None:
-        """Take the labels as they are now. `read` is called off the GUI thread."""
+    def follow(self, read: Callable[[], Array] | None, mixture: Mixture | None = None) -> None:
+        """Take the labels as they are now. `read` runs in a worker; `mixture` gives intervals."""
         source, earlier, is_measured = self.session.source, self.measured, self.wants_table
         if read is None or source is None:
             self.lane.cancel()
@@ -53,7 +54,7 @@ class Measuring:
             if marks is not None and marks.labels.shape == labels.shape:
                 class_map = marks.history.snapshot()
                 named = classes_of(labels, class_map * (class_map <= len(classes)), classes)
-            lay_out(measured, named)
+            lay_out(measured, named, mixture)
             return len(measured.rows), measured
 
         self.lane.start(run, self._take)

@@ -103,7 +103,7 @@ class AnnotatePanel(Panel):
             self.state.restart("masks", as_objects(self.bridge.inputs.labels_of(origin)))
 
     def _list_images(self) -> None:
-        images = self.state.need_annotator().own_images()
+        images = self.state.need_annotator().queue.listing()
         self.image.offer({x.id + DONE * done: x for x, done in images.items()}, self.image.value)
 
     def refresh(self) -> None:

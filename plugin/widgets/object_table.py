@@ -9,7 +9,7 @@ from qtpy.QtCore import QSize
 
 from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
-from sst_napari.workflow.live_table import column_title
+from sst_napari.workflow.live_table import column_title, summary
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.state.workspace import EDITING_PANELS, TREE_PANELS
 from sst_napari_plugin.timing import debounced
@@ -89,7 +89,7 @@ class ObjectCount(Panel):
         elif editor is not None:
             self.state.follow(editor.history.snapshot)
         elif has_sample:
-            self.state.follow(self.session.need_sample().labels)
+            self.state.follow(self.session.need_sample().labels, self.session.mixture)
         else:
             self.state.follow(None)
 
@@ -107,7 +107,8 @@ class ObjectCount(Panel):
     @property
     def _noun(self) -> str:
         tree = self.session.tree
-        return "object" if tree is None or tree.is_background.any() else "segment"
+        is_scene = self.workspace.panel in TREE_PANELS and tree and not tree.is_background.any()
+        return "segment" if is_scene and self.layer is None else "object"
 
     def refresh(self) -> None:
         count, is_open = self.state.count, self.table is not None and self.table.is_shown
@@ -159,8 +160,8 @@ class ObjectTable(Panel):
             self.table.fill([], [])
             return
         self.table.fill([column_title(name) for name in measured.header], measured.rows)
-        labels, at_edge = measured.columns["label"], measured.columns["touches_edge"].sum()
-        self.summary.setText(f"{counted(len(labels), 'object')}, {at_edge:,} at the edge")
+        labels = measured.columns["label"]
+        self.summary.setText(summary(measured))
         self.table.clearSelection()
         for line in (
             np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ()

@@ -51,9 +51,7 @@ def style_sheet(theme: str) -> str:
     ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
     size = int(get_theme(theme).font_size.removesuffix("pt"))
     sheet = Template(files(__package__).joinpath("style.qss").read_text("utf-8"))
-    return sheet.substitute(
-        colours_in(theme), ramp=ramp, small=size - 1, usual=size, large=size + 3
-    )
+    return sheet.substitute(colours_in(theme), ramp=ramp, small=size - 1, base=size, large=size + 3)
 
 
 @cache
@@ -100,10 +98,7 @@ def show_text(label: QLabel, content: str) -> None:
 def icon(name: str, colour: str, width: int = 24) -> QIcon:
     """Draw one of the browser's icons, which are 24 wide. A greater width leaves a gap after it."""
     sprite = files("sst_napari").joinpath("web/static/vendor/lucide.svg").read_text("utf-8")
-    shapes, made = (
-        re.findall(f'<symbol id="{name}"[^>]*>(.*?)</symbol>', sprite, re.DOTALL),
-        QIcon(),
-    )
+    shapes, made = re.findall(f'<symbol id="{name}"[^>]*>(.*?)</symbol>', sprite, re.S), QIcon()
     style = f'fill="none" stroke="{colour}" stroke-width="1.8" stroke-linecap="round"'
     for mode, opacity in {QIcon.Mode.Normal: 1, QIcon.Mode.Disabled: 0.3}.items():
         box = f'viewBox="0 0 {width} 24" width="{4 * width}" height="96"'

@@ -75,9 +75,7 @@ class RefinePanel(Panel):
 
         self._draw_curve()
         summary = history.summary(guided=state.truths is not None)
-        self.status.setText(
-            f"{history.summary(state.truths is not None)} {done}" if tree else blocked
-        )
+        self.status.setText(f"{summary} {done}" if tree else blocked)
         for part in (self._past, self._next):
             part.setVisible(tree is not None)
         self.candidates.fill(*swap_rows(tree, state.candidates or []))

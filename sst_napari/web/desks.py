@@ -17,7 +17,7 @@ from sst_napari.web import wire
 from sst_napari.web.classifying import predict_classes
 from sst_napari.web.desk import Desk, Send
 from sst_napari.web.layers import Layer
-from sst_napari.web.messages import Back, Command, Edit, Flag, Message, Resume
+from sst_napari.web.messages import Back, Command, Edit, Flag, Jump, Message, Resume
 from sst_napari.web.tour import tour_editor
 from sst_napari.web.trees import Trees
 from sst_napari.web.workers import Worker
@@ -124,6 +124,10 @@ class AnnotatorDesk(Desk):
         elif isinstance(message, Back):
             self._save_before_leaving()
             self._move(lambda: annotator.back(self._progress))
+        elif isinstance(message, Jump):
+            item = annotator.study.item(message.to)
+            self._save_before_leaving()
+            self.open(item)
         elif message.type == "skip":
             self._save_before_leaving()
             annotator.skip()

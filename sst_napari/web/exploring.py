@@ -27,6 +27,7 @@ from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, Findings, comp
 from sst_napari.workflow.figures import score_rows
 from sst_napari.workflow.maps import draw_map
 from sst_napari.workflow.sampling import Sample
+from sst_napari.workflow.saved_figures import TITLES, Figure, Name, draw_figure
 from sst_napari.workflow.swapping import in_batches
 
 KEPT = 3
@@ -58,7 +59,7 @@ class Exploration:
         """Encode the truths in the colours of the tree or, until there is one, of each other."""
         names, truths = list(self.truths), list(self.truths.values())
         if self.trees:
-            colours = [colours_like_tree(self.trees[0], own).painted(own) for own in truths]
+            colours = [colours_like_tree(self.trees[0], own).shown(own) for own in truths]
         else:
             colours = coloured_alike(truths)
         parts = {f"truth {k}": wire.encode_labels(x) for k, x in zip(names, colours, strict=True)}
@@ -84,17 +85,24 @@ class Exploration:
     def sample(self, position: int | None, bias: float, seed: int | None) -> bytes:
         """Encode a sample or, with no seed, the best segmentation. No position means the mixture.
 
-        It goes as a table from superpixel to colour.
+        It goes as a table from superpixel to label.
         """
-        tree = self.tree(position or 0).with_bias(bias)
-        mixture = self.mixture.with_bias(bias) if self.mixture and position is None else None
-        sample = Sample(tree, mixture, seed)
+        sample = self._sample(position, bias, seed)
         return wire.pack(
-            {"segments": int(np.count_nonzero(np.unique(sample.segments)))},
-            marginals=wire.deflate(tree.marginals, "<f4"),
+            {"segments": int(np.count_nonzero(np.unique(sample.colours)))},
+            marginals=wire.deflate(sample.tree.marginals, "<f4"),
             leaves=wire.deflate(sample.leaf_colours),
-            **({"pieces": wire.deflate(sample.colours)} if mixture else {}),
+            **({"pieces": wire.deflate(sample.colours)} if sample.mixture else {}),
         )
+
+    def figure(self, name: Name, position: int | None, bias: float, seed: int | None) -> Figure:
+        """Draw one of the figures, around the sample that `sample` gives."""
+        sample = self._sample(position, bias, seed)
+        return draw_figure(name, self.plane, sample, self.truths, self.tree(0))
+
+    def _sample(self, position: int | None, bias: float, seed: int | None) -> Sample:
+        mixture = self.mixture.with_bias(bias) if self.mixture and position is None else None
+        return Sample(self.tree(position or 0).with_bias(bias), mixture, seed)
 
     def scores(self, position: int, bias: float) -> bytes:
         """Encode a tree's scores against the truths, and each superpixel's error."""
@@ -134,7 +142,7 @@ class Explorations:
         """Keep an exploration, and tell its page about it."""
         key = secrets.token_hex(8)
         self._open = dict([*self._open.items(), (key, exploration)][-KEPT:])
-        return {"key": key, "name": exploration.name, "bias_range": BIAS_RANGE}
+        return {"key": key, "name": exploration.name, "bias_range": BIAS_RANGE, "figures": TITLES}
 
     def __getitem__(self, key: str) -> Exploration:
         if (found := self._open.get(key)) is None:

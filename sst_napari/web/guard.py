@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sst_napari.web import limits
 from sst_napari.web.access import Access, Person, Role
 from sst_napari.web.address import LOOPBACK_NAMES
+from sst_napari.web.pages import page
 
 STATIC = Path(__file__).parent / "static"
 JOIN = "/api/join"
@@ -92,7 +93,7 @@ class Guard:
             status, reason = refusal
             response: Response = JSONResponse({"detail": reason}, status)
             if status == 401 and not scope["path"].startswith("/api/"):
-                response = FileResponse(STATIC / "join.html", status)
+                response = page("join", status)
             return await response(scope, receive, send_with_headers)
         is_upload = scope.get("method") == "PUT" and scope["path"].startswith("/api/uploads/")
         size = limits.UPLOAD_BYTES if is_upload else limits.REQUEST_BYTES

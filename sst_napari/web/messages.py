@@ -69,6 +69,13 @@ class Back(Strict):
     type: Literal["back"]
 
 
+class Jump(Strict):
+    """Asks for another of the annotator's images."""
+
+    type: Literal["jump"]
+    to: str
+
+
 class Flag(About):
     """With no comment, it takes the flag back."""
 
@@ -76,5 +83,5 @@ class Flag(About):
     comment: Annotated[str, Field(max_length=limits.COMMENT_LENGTH)] | None
 
 
-Message = Resume | Drag | Edit | Command | Back | Flag
+Message = Resume | Drag | Edit | Command | Back | Jump | Flag
 MESSAGES: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

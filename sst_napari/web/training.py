@@ -5,10 +5,10 @@ from threading import Thread
 from typing import Any
 
 from sst_napari.errors import InputError
-from sst_napari.metrics.glossary import SCORES
 from sst_napari.progress import Progress
 from sst_napari.study.study import Study
 from sst_napari.web.workers import Worker, sentence
+from sst_napari.workflow.figures import score_rows
 from sst_napari.workflow.training import is_improvement, train_study
 
 
@@ -51,8 +51,5 @@ class Trainer:
 
 def _train(study: Study, scheduler: str | None, progress: Progress) -> dict[str, Any]:
     outcome = train_study(study, progress, scheduler)
-    rows = [
-        [SCORES[name].title, SCORES[name].show(outcome.before.get(name)), SCORES[name].show(value)]
-        for name, value in outcome.after.items()
-    ]
+    rows = score_rows({"Before": outcome.before, "After": outcome.after}).rows
     return {"summary": outcome.summary(), "rows": rows, "in_use": is_improvement(outcome)}

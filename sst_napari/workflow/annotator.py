@@ -27,9 +27,6 @@ from sst_napari.workflow.references import Feedback, compare_with_reference
 from sst_napari.workflow.suggestions import Start, TreeProvider, starting_labels
 from sst_napari.workflow.unassisted import is_unassisted
 
-LISTED_IMAGES = 500
-"""So many of the images to come are offered to jump to."""
-
 
 @dataclass(frozen=True)
 class OpenImage:
@@ -172,11 +169,6 @@ class Annotator:
             tree = draft.editor.tree
             self.class_draft = ClassDraft(self.study, self.name, draft.item, draft.plane, tree)
         return self.class_draft
-
-    def own_images(self) -> dict[Item, bool]:
-        """List the open image, the next ones and the finished ones, with whether each is done."""
-        pending = [*([self.draft.item] if self.draft else []), *self.upcoming[:LISTED_IMAGES]]
-        return dict.fromkeys(pending, False) | dict.fromkeys(self.queue.finished()[::-1], True)
 
     def own_class_maps(self) -> list[LabelFile]:
         """The annotator's finished class maps, which their classifier may learn from."""

@@ -96,7 +96,10 @@ def match_picture(tree: Tree, match: Match, picture: Array, side: int) -> Array:
     picture, truth = resize_picture(picture, shape), resize_labels(middle(match.truth), shape)
     leaves = resize_labels(middle(tree.superpixels), shape)
     marked = np.where(differences(match.leaves[leaves], truth)[..., None], DIFFERENT, picture // 2)
-    sides = match.truth_colours.of(truth), piece_colours(tree, tree.regions, match.leaves)[leaves]
+    sides = (
+        match.truth_colours.shown(truth),
+        piece_colours(tree, tree.regions, match.leaves)[leaves],
+    )
     return np.concatenate([*(tinted(picture, side, SMALL_FILL) for side in sides), marked], axis=1)
 
 
@@ -130,7 +133,7 @@ def segment_shades(sample: Sample) -> tuple[Array, Array]:
     labels = sample.leaf_colours[np.argsort(spans[: sample.tree.leaf_count, 0])]
     runs, first = np.cumsum(np.r_[0, labels[1:] != labels[:-1]]), labels[spans[:, 0]]
     is_whole = (runs[spans[:, 0]] == runs[spans[:, 1] - 1]) & (first > 0)
-    shades = np.where(is_whole, first, 0)
+    shades = np.where(is_whole, (first - 1) % len(PALETTE) + 1, 0)
     return shades, np.r_[[[0, 0, 0]], PALETTE * 230].astype(int)
 
 

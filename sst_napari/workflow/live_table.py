@@ -8,13 +8,17 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.io.samples import inverted
+from sst_napari.io.summary import counted
+from sst_napari.metrics.intervals import Intervals
 from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
 from sst_napari.metrics.object_table import place_of
+from sst_napari.tree.mixture import Mixture
 from sst_napari.workflow.source import Source
 
-UNIT = re.compile(r"_(px|[pnumck]?m|inch|Å)([23]?)$")
+UNIT = re.compile(r"_(px|[pnumck]?m|inch|Å)([23]?)(?=(_low|_high)?$)")
 IN_PIXELS = ("area", "volume", "slice", "row", "column")
 """The columns that are shown only where there is no pixel size. They are always saved."""
+COUNTS = ("count", "count_low", "count_high")
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,27 @@ def _columns(source: Source, pixels: Array, labels: Array, lowest: int) -> Colum
     )
 
 
-def lay_out(measured: Measured, classes: dict[int, str]) -> None:
-    """Fill in the classes, and the rows as they are shown: size and intensities before the rest."""
+def summary(measured: Measured) -> str:
+    """Count the objects, with the interval of their number if it is known."""
     columns = measured.columns
+    words = (
+        f"{counted(len(measured.rows), 'object')}, {columns['touches_edge'].sum():,} at the edge"
+    )
+    if "count_low" in columns and measured.rows:
+        words += f"; 90% interval {columns['count_low'][0]:,} to {columns['count_high'][0]:,}"
+    return words
+
+
+def lay_out(measured: Measured, classes: dict[int, str], mixture: Mixture | None = None) -> None:
+    """Fill in the classes, a mixture's intervals, and the rows as they are shown."""
+    columns = measured.columns
+    if mixture is not None and measured.lowest:
+        columns |= Intervals.from_mixture(measured.labels, mixture).columns(columns)
     columns["class"] = np.array([classes.get(k, "") for k in columns["label"].tolist()], object)
     is_scaled = any(name.startswith("x_") for name in columns)
-    hidden = {*(IN_PIXELS if is_scaled else ()), *(() if classes else ["class"])}
-    first = ["label", "class", "area", "volume", "mean", "diameter", "touches"]
+    unscaled = [name + end for name in IN_PIXELS for end in ("", "_low", "_high")]
+    hidden = {*COUNTS, *(unscaled if is_scaled else ()), *(() if classes else ["class"])}
+    first = ["label", "class", "area", "volume", "whole", "mean", "diameter", "touches"]
     places = {name: [*first, word].index(word) for name in columns for word in name.split("_")[:1]}
     measured.header.extend(sorted((x for x in columns if x not in hidden), key=places.__getitem__))
     worded = columns | {"touches_edge": np.where(columns["touches_edge"], "yes", "no")}

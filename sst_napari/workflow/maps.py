@@ -42,7 +42,7 @@ def draw_map(
     chosen: int = 0,
     pinned: Tree | None = None,
 ) -> Array | None:
-    """Draw a map from 0 to 255 or, for "oracle", colours. Return None if it cannot be drawn yet.
+    """Draw a map from 0 to 255 or, for "oracle", labels. Return None if it cannot be drawn yet.
 
     `name` is "uncertainty", "pinned", "error", "differences" or "oracle". `chosen` is
     the ground truth that the last two are about.
@@ -60,7 +60,7 @@ def draw_map(
     if name == "differences":
         return as_bytes(differences(paint(superpixels, match.leaves), match.truth))
     if name == "oracle":
-        return match.truth_colours.painted(oracle_labelling(sample.labels(), match.truth))
+        return match.truth_colours.shown(oracle_labelling(sample.labels(), match.truth))
     return None
 
 

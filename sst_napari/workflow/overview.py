@@ -25,7 +25,7 @@ class Overview(NamedTuple):
 
 
 class Versions(NamedTuple):
-    """One image's annotations, as images of colours."""
+    """One image's annotations, renumbered to be shown in like colours."""
 
     item: Item
     truths: dict[str, Array]
@@ -61,7 +61,7 @@ def describe_image(about: ImageStatus) -> str:
 
 
 def _images(review: Review, status: Status) -> Table:
-    leading = review.columns[0]
+    leading = next(iter(review.columns), "covering")  # With one annotator there is no score.
     scores = {
         image: SCORES[leading].show(own.get(leading)) for image, _, own in review.ranked_images()
     }

@@ -21,6 +21,8 @@ from sst_napari.workflow.draft import is_outdated
 
 CLAIM_FILE = "open.json"
 CLAIM_LASTS = timedelta(minutes=30)
+LISTED = 500
+"""So many of the images to come are offered to jump to."""
 CHECK_EVERY = 5
 """While there are check images left, one in this many is one."""
 NOTHING: frozenset[str] = frozenset()
@@ -171,6 +173,11 @@ class Queue:
             if self.annotator in own
         ]
         return [file.item for file in sorted(files, key=lambda file: file.path.stat().st_mtime_ns)]
+
+    def listing(self) -> dict[Item, bool]:
+        """The next images and then the finished ones, with whether each is finished."""
+        pending = dict.fromkeys(self.pending()[:LISTED], False)
+        return pending | {item: True for item in self.finished()[::-1] if item not in pending}
 
     def counts(self, pending: int | None = None) -> Counts:
         """Count what is done and left. `pending` saves working out the queue again."""

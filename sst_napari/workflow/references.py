@@ -25,7 +25,7 @@ class Feedback:
 
     @cached_property
     def colours(self) -> list[Array]:
-        """The annotation and the reference, as images of like colours."""
+        """The annotation and the reference, renumbered to be shown in like colours."""
         return coloured_alike([self.labels, self.reference])
 
     def summary(self) -> str:

@@ -48,12 +48,12 @@ class Sample:
 
     @cached_property
     def colours(self) -> Array:
-        """A colour for each of `pieces`, which a region keeps from one sample to the next."""
+        """`segments`, renumbered so that a region keeps its colour from one sample to the next."""
         return piece_colours(self.tree, self.trees.regions, self.segments)
 
     @property
     def leaf_colours(self) -> Array:
-        """The colour in the middle of each of the tree's leaves."""
+        """The one of `colours` in the middle of each of the tree's leaves."""
         return np.asarray(self.colours[self.pieces.ravel()[self.tree.regions.inner_pixels]])
 
     @cached_property

@@ -73,7 +73,7 @@ def draw_figure(
     seeds = range(first := sample.seed or 0, first + COLUMNS)
     panes = [pane(f"Sample {seed}", replace(sample, seed=seed)) for seed in seeds]
     for who, truth in truths.items():
-        colours = colours_like_tree(tree, truth).of(resize_labels(middle(truth), shape))
+        colours = colours_like_tree(tree, truth).shown(resize_labels(middle(truth), shape))
         panes.append(Pane(who, tinted(picture, colours)))
     return [panes[start : start + COLUMNS] for start in range(0, len(panes), COLUMNS)]
 

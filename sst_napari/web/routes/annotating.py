@@ -31,6 +31,12 @@ def welcome(site: TheSite, person: Asker) -> dict[str, Any]:
     }
 
 
+@router.get("/images")
+def images(site: TheSite, person: Asker) -> list[tuple[str, bool]]:
+    """The images that the annotator can jump to, with whether each is finished."""
+    return [(item.id, done) for item, done in Queue(site.study, person.name).listing().items()]
+
+
 @router.get("/picture")
 def picture(site: TheSite, person: Asker, item: TheItem) -> Response:
     if not Queue(site.study, person.name).may_open(item):

@@ -1,5 +1,7 @@
 """The routes of the page for exploring, which is the lead's: it would help an annotator unseen."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,12 +19,14 @@ from sst_napari.synthetic import scene
 from sst_napari.web.exploring import Exploration
 from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import check_size, encode_picture
-from sst_napari.web.site import Packed, TheItem, TheSite
+from sst_napari.web.site import Packed, Site, TheItem, TheSite
 from sst_napari.web.uploads import receive
 from sst_napari.workflow.exploring import BIAS_RANGE
+from sst_napari.workflow.saved_figures import Name, write_figure
 
 router = APIRouter(prefix="/api")
 Position = Annotated[int, Query(ge=0)]
+Count = Annotated[int | None, Query(ge=0)]
 Bias = Annotated[float, Query(ge=-BIAS_RANGE, le=BIAS_RANGE)]
 
 
@@ -135,8 +139,8 @@ def structure(own: TheExploration, position: Position) -> Response:
 def draw(
     own: TheExploration,
     bias: Bias,
-    position: Annotated[int | None, Query(ge=0)] = None,
-    seed: Annotated[int | None, Query(ge=0)] = None,
+    position: Count = None,
+    seed: Count = None,
 ) -> Response:
     return Packed(own.sample(position, bias, seed))
 
@@ -153,7 +157,25 @@ def swap(own: TheExploration, asked: Swapping) -> dict[str, Any]:
 
 @router.get("/explore/tree")
 def tree_file(site: TheSite, own: TheExploration, position: Position, bias: Bias) -> Response:
+    return _file(site, "tree.npz", own.tree(position).with_bias(bias).save)
+
+
+@router.get("/explore/figure")
+def figure(
+    site: TheSite,
+    own: TheExploration,
+    name: Name,
+    kind: Literal["png", "svg"],
+    bias: Bias,
+    position: Count = None,
+    seed: Count = None,
+) -> Response:
+    drawn = own.figure(name, position, bias, seed)
+    return _file(site, f"{name}.{kind}", partial(write_figure, drawn))
+
+
+def _file(site: Site, name: str, write: Callable[[Path], object]) -> Response:
     with site.uploads.scratch() as folder:
-        own.tree(position).with_bias(bias).save(path := folder / "tree.npz")
-        headers = {"Content-Disposition": 'attachment; filename="tree.npz"'}
-        return Packed(path.read_bytes(), headers=headers)
+        write(folder / name)
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return Packed((folder / name).read_bytes(), headers=headers)

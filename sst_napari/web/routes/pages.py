@@ -1,10 +1,11 @@
 """The pages, and the way in."""
 
 from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
-from sst_napari.web.guard import JOIN, NO_TOKEN, STATIC
+from sst_napari.web.guard import JOIN, NO_TOKEN
 from sst_napari.web.messages import Strict
+from sst_napari.web.pages import page
 from sst_napari.web.site import Asker, TheSite
 
 router = APIRouter()
@@ -16,7 +17,7 @@ class Joining(Strict):
 
 @router.get("/join")
 async def join_page() -> Response:
-    return FileResponse(STATIC / "join.html")
+    return page("join")
 
 
 @router.post(JOIN)
@@ -31,14 +32,14 @@ async def join(site: TheSite, joining: Joining, response: Response) -> dict[str,
 @router.get("/")
 async def home(person: Asker) -> Response:
     is_lead = person.role == "lead"
-    return FileResponse(STATIC / "lead.html") if is_lead else RedirectResponse("annotate")
+    return page("lead") if is_lead else RedirectResponse("annotate")
 
 
 @router.get("/annotate")
 async def annotate_page() -> Response:
-    return FileResponse(STATIC / "annotate.html")
+    return page("annotate")
 
 
 @router.get("/consensus")
 async def consensus_page() -> Response:
-    return FileResponse(STATIC / "consensus.html")
+    return page("consensus")

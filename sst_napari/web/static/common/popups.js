@@ -85,7 +85,11 @@ export function popover(opener, build) {
     const opensUp = box.top > innerHeight / 2;
     const top = opensUp ? "auto" : `${box.bottom + 10}px`;
     const bottom = opensUp ? `${innerHeight - box.top + 10}px` : "auto";
-    fill(panel, build()).style.inset = `${top} ${innerWidth - box.right}px ${bottom} auto`;
+    const opensRight = box.left < innerWidth / 3;
+    const [left, right] = opensRight
+      ? [`${box.left}px`, "auto"]
+      : ["auto", `${innerWidth - box.right}px`];
+    fill(panel, build()).style.inset = `${top} ${right} ${bottom} ${left}`;
   });
   return [opener, panel];
 }

@@ -16,7 +16,7 @@ import {
 import { attempting, dialog, messageOf, popover, startTooltips } from "../common/popups.js";
 import { themeButton } from "../common/theme.js";
 import { ask, query } from "../common/wire.js";
-import { showChoices, startsPanel } from "./choices.js";
+import { imagesPanel, showChoices, startsPanel } from "./choices.js";
 import { feedback } from "./feedback.js";
 import { saveBadge } from "./saving.js";
 import { Session } from "./session.js";
@@ -77,6 +77,10 @@ class AnnotatorPage {
       bench.header,
       logo(),
       this.title,
+      popover(
+        button("Your images", () => {}, { icon: "images", ...QUIET }),
+        () => [imagesPanel(session)],
+      ),
       this.progress,
       saveBadge(session),
       h("span", { class: "grow" }),

@@ -1,6 +1,8 @@
-// The list beside the picture, from which a class or an annotator is chosen.
+// The lists from which a class, an annotator, a starting point or an image is chosen.
 
 import { button, fill, h } from "../common/dom.js";
+import { attempting } from "../common/popups.js";
+import { ask } from "../common/wire.js";
 
 /**
  * @param {import("./workbench.js").Workbench} bench
@@ -43,4 +45,28 @@ export function startsPanel(titles, begin) {
   });
   const note = h("small", {}, "This is one step, which you can undo.");
   return () => [h("h3", {}, "Begin again from"), ...choices, note];
+}
+
+/**
+ * Make the popover from which an annotator goes to any of their images.
+ * @param {import("./session.js").Session} session
+ */
+export function imagesPanel(session) {
+  const list = h("div", { class: "images" });
+  const panel = h("div", { class: "stack" }, h("h3", {}, "Your images"), list);
+  /** @param {[string, boolean]} image */
+  const entry = ([item, isDone]) => {
+    const go = () => {
+      panel.parentElement?.hidePopover();
+      session.move("jump", item);
+    };
+    const own = button(item, go, {
+      icon: isDone ? "circle-check" : "square-dashed",
+      kind: "quiet",
+    });
+    own.ariaPressed = `${item === session.opened?.item}`;
+    return own;
+  };
+  attempting(async () => fill(list, (await ask("annotate/images")).map(entry)))();
+  return panel;
 }

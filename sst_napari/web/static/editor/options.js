@@ -34,7 +34,9 @@ export function paintOptions(hand, largest) {
   Object.assign(fresh.dataset, { title: "New", key: "M", tip: "Paint a new segment next." });
   Object.assign(pick.dataset, { title: "Pick", key: PICK.key, tip: PICK.help });
   if (typeof ink === "number") {
-    pick.prepend(h("i", { class: "swatch", style: { background: css(hand.session.colourOf(ink)) } }));
+    pick.prepend(
+      h("i", { class: "swatch", style: { background: css(hand.session.colourOf(ink)) } }),
+    );
   }
   const hasInk = layer === "segments" && (usesInk(hand) || tool === PICK);
   return [isBrush && sizer, isBrush && size, hasInk && inks];

@@ -18,7 +18,7 @@ const LARGEST_RESULT = 1_000_000;
 /** The record has to name the help that these gave, so they are made again as they were asked. */
 const ON_RECORD = ["restart", "predict"];
 /** The messages after which another image is open. */
-const MOVES = ["resume", "finish", "skip", "back", "discard"];
+const MOVES = ["resume", "finish", "skip", "back", "jump", "discard"];
 
 export class Session {
   /** @type {Message | null} The server's account of what is open. */
@@ -116,15 +116,19 @@ export class Session {
     this.line.send({ type, item: this.opened?.item, plane: this.plane, ...fields });
   }
 
-  /** @param {string} type Ask to leave the open image, after all the edits so far. */
-  move(type) {
+  /**
+   * Ask to leave the open image, after all the edits so far.
+   * @param {string} type
+   * @param {string} [to] The image to jump to.
+   */
+  move(type, to) {
     if (this.isMoving && type !== "resume") return;
     if (!this.isOnline && type !== "resume") {
       return notify("That needs the server. Your edits are kept until it is back.", "bad");
     }
     this.#pump(Number.POSITIVE_INFINITY);
     this.isMoving = true;
-    if (type === "back" || type === "resume") this.line.send({ type });
+    if (["back", "resume", "jump"].includes(type)) this.line.send({ type, to });
     else this.send(type);
     this.#emit("status");
   }

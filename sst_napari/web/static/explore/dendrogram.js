@@ -10,12 +10,24 @@ export const LIT_COLOURS = [
 const PATH_COLOUR = "#ff2d95";
 /** How near the pointer must come to a node, and the margin, in screen pixels. */
 const [REACH, MARGIN] = [14, 10];
+const AXIS = ["unlikely", "merge", "sure"];
 const HINT = "Point at a node to light its children, or click the image. The wheel zooms.";
 
 export class Dendrogram {
   #canvas = h("canvas", { role: "img", "aria-label": "The dendrogram" });
   #caption = h("small", { class: "clipped number" }, HINT);
-  element = h("div", { class: "dendrogram" }, h("div", {}, this.#canvas), this.#caption);
+  #axis = h(
+    "span",
+    { class: "axis" },
+    AXIS.map((mark) => h("small", {}, mark)),
+  );
+  element = h(
+    "div",
+    { class: "dendrogram" },
+    this.#axis,
+    h("div", {}, this.#canvas),
+    this.#caption,
+  );
   /** The share of the leaves that is left of the view, and the share that is in it. */
   #start = 0;
   #span = 1;

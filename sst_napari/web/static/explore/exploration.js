@@ -17,11 +17,13 @@ import { ask, floats, integers, query } from "../common/wire.js";
  */
 /**
  * @typedef {object} Sample
- * @property {Int32Array} leaves Each leaf's colour.
- * @property {Int32Array | null} pieces Each piece's colour, in a sample of the mixture.
+ * @property {Int32Array} leaves Each leaf's label.
+ * @property {Int32Array | null} pieces Each piece's label, in a sample of the mixture.
  * @property {Float32Array} marginals
  * @property {number} segments
  */
+
+/** @typedef {{key: string, name: string, bias_range: number, figures: Record<string, string>}} Opened */
 
 const SCORE_AFTER_MILLISECONDS = 250;
 
@@ -58,18 +60,19 @@ export class Exploration extends EventTarget {
   #timer = 0;
 
   /**
-   * @param {{key: string, name: string, bias_range: number}} opened
+   * @param {Opened} opened
    * @param {Picture} picture
    */
-  constructor({ key, name, bias_range }, picture) {
+  constructor({ key, name, bias_range, figures }, picture) {
     super();
     this.key = key;
     this.name = name;
     this.biasRange = bias_range;
+    this.figures = figures;
     this.picture = picture;
   }
 
-  /** @param {{key: string, name: string, bias_range: number}} opened */
+  /** @param {Opened} opened */
   static async of(opened) {
     const own = new Exploration(
       opened,
@@ -86,6 +89,12 @@ export class Exploration extends EventTarget {
   route(route, values = {}) {
     const given = Object.entries(values).filter(([, value]) => value !== null);
     return query(route, { key: this.key, ...Object.fromEntries(given) });
+  }
+
+  /** What names the sample to the server. */
+  get asked() {
+    const { bias, usesMixture, position, showsBest, seed } = this;
+    return { bias, position: usesMixture ? null : position, seed: showsBest ? null : seed };
   }
 
   /** @param {string} type */
@@ -129,14 +138,9 @@ export class Exploration extends EventTarget {
   #update = latestOnly(
     attempting(async () => {
       if (!this.prediction) return;
-      const { position, bias } = this;
-      const asked = {
-        bias,
-        position: this.usesMixture ? null : position,
-        seed: this.showsBest ? null : this.seed,
-      };
+      const { position } = this;
       const [drawn, structure] = await Promise.all([
-        ask(this.route("explore/draw", asked)),
+        ask(this.route("explore/draw", this.asked)),
         position !== this.#structureAt && this.#readStructure(position),
       ]);
       const { leaves, pieces, marginals } = drawn.parts;

@@ -2,10 +2,10 @@
 
 import { zoomKeys } from "../canvas/controls.js";
 import { button, fill, h, icon, meter, select } from "../common/dom.js";
-import { acceptDrops, chooseFiles } from "../common/files.js";
+import { acceptDrops, chooseFiles, download } from "../common/files.js";
 import { bindKeys } from "../common/keys.js";
 import { keepDoing } from "../common/pacing.js";
-import { attempting, dialog, messageOf } from "../common/popups.js";
+import { attempting, dialog, messageOf, popover } from "../common/popups.js";
 import { ask, query } from "../common/wire.js";
 import { page } from "../lead/parts.js";
 import { Dendrogram } from "./dendrogram.js";
@@ -170,6 +170,10 @@ function workspace(own, models, first, close, signal) {
     { class: "row" },
     h("div", { class: "title grow" }, h("b", { class: "clipped" }, own.name), facts),
     h("label", { class: "row muted" }, "Model", list),
+    popover(
+      button("Figure", () => {}, { icon: "download" }),
+      () => figuresPanel(own),
+    ),
     button("Another image", close, { icon: "image-plus" }),
   );
   return h(
@@ -180,4 +184,17 @@ function workspace(own, models, first, close, signal) {
     new Dendrogram(own, signal).element,
     side,
   );
+}
+
+/** @param {Exploration} own */
+function figuresPanel(own) {
+  const rows = Object.entries(own.figures).map(([name, title]) => {
+    const buttons = ["png", "svg"].map((kind) => {
+      const save = () => download(own.route("explore/figure", { name, kind, ...own.asked }));
+      return button(kind.toUpperCase(), attempting(save), { kind: "quiet" });
+    });
+    const isEmpty = name === "swaps" && !own.position;
+    return !isEmpty && h("div", { class: "row" }, h("span", { class: "grow" }, title), buttons);
+  });
+  return [h("h3", {}, "Save a figure"), ...rows];
 }

@@ -14,6 +14,7 @@ import {
 import { chooseFiles, download } from "../common/files.js";
 import { bindKeys } from "../common/keys.js";
 import { attempting } from "../common/popups.js";
+import { copyButton } from "../lead/parts.js";
 import { TRUTH } from "./view.js";
 
 /** @import { Exploration } from "./exploration.js" */
@@ -144,7 +145,9 @@ function shown(own, view, follow) {
  */
 function scores(own, follow) {
   const body = h("div");
+  const copy = copyButton(() => (own.scores ? [own.scores.header, ...own.scores.rows] : []));
   follow(["scores", "truths"], () => {
+    copy.hidden = !own.scores;
     if (!own.truths.size)
       return fill(
         body,
@@ -167,7 +170,15 @@ function scores(own, follow) {
     fill(body, h("table", { class: "scores number" }, head, rows));
   });
   const add = () => chooseFiles(attempting((files) => own.addTruths(files)));
-  return [body, button("Add ground truths", add, { icon: "plus" })];
+  return [
+    body,
+    h(
+      "div",
+      { class: "row" },
+      button("Add ground truths", add, { icon: "plus", kind: "grow" }),
+      copy,
+    ),
+  ];
 }
 
 /**

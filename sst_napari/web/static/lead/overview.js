@@ -2,7 +2,16 @@
 
 import { banner, button, counted, fill, h, icon, meter } from "../common/dom.js";
 import { chartCard, countsChart } from "./charts.js";
-import { badge, card, duration, page, reviewAddress, table, thumbnail } from "./parts.js";
+import {
+  badge,
+  card,
+  copyButton,
+  duration,
+  page,
+  reviewAddress,
+  table,
+  thumbnail,
+} from "./parts.js";
 import { invite } from "./people.js";
 import { dropZone } from "./uploading.js";
 
@@ -129,7 +138,12 @@ function figures({ status, agreement }) {
     ...tables
       .filter((/** @type {any} */ own) => ["Masks", "Agreement"].includes(own.title))
       .map((/** @type {any} */ own) =>
-        card(`${own.title} in full`, own.caption, table(own.header, own.rows)),
+        card(
+          `${own.title} in full`,
+          own.caption,
+          table(own.header, own.rows),
+          copyButton(() => [own.header, ...own.rows]),
+        ),
       ),
   ];
 }

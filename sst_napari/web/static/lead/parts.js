@@ -1,7 +1,8 @@
 // What the lead's pages are put together from.
 
 import { colourOf, css } from "../canvas/colours.js";
-import { h, icon } from "../common/dom.js";
+import { button, h, icon } from "../common/dom.js";
+import { attempting, notify } from "../common/popups.js";
 import { query } from "../common/wire.js";
 
 /** @import { Child } from "../common/dom.js" */
@@ -58,6 +59,24 @@ export function table(header, rows) {
     ),
   );
   return h("div", { class: "table" }, h("table", {}, head, body));
+}
+
+/**
+ * Make a button that copies a table's text, for a spreadsheet.
+ * @param {() => string[][]} rows With the header first.
+ */
+export function copyButton(rows) {
+  /** @param {string} cell A spreadsheet must not take a name for a formula. */
+  const plain = (cell) => cell.replace(/\s+/g, " ").replace(/^(?=[=+@]|-\D)/, "'");
+  const copy = async () => {
+    await navigator.clipboard.writeText(
+      rows()
+        .map((row) => row.map(plain).join("\t"))
+        .join("\n"),
+    );
+    notify("The table is copied.", "good");
+  };
+  return button("Copy the table", attempting(copy), { icon: "copy", bare: true, kind: "quiet" });
 }
 
 /**
