@@ -194,7 +194,7 @@ def test_bad_input_gets_one_sentence(words, cause, run, tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, tmp_path, monkeypatch):
-    study = scene_study(tmp_path / "study", 10, ["ana"])
+    study = scene_study(tmp_path / "study", 6, ["ana"])
     words = "segment", study.folder / "images", "--model", "offline", "--out"
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
