@@ -13,7 +13,10 @@ from test_fields import balls
 import sst_napari as sst
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model import correcting, download
-from sst_napari.model.training.partial import with_rims
+from sst_napari.model.config import FieldSettings
+from sst_napari.model.field.decoding import decode
+from sst_napari.model.field.targets import make_targets
+from sst_napari.model.training.partial import marked_overlap, with_rims, without_scraps
 from sst_napari.model.training.plan import Options, make_plan
 from sst_napari.progress import Cancelled, silent
 
@@ -90,6 +93,38 @@ def test_only_objects_that_were_marked_one_by_one_get_a_rim():
     assert np.all(single[ndimage.binary_dilation(labels == 1)] >= 0)
     region = np.where(np.arange(128) < 80, labels, -1)
     assert np.array_equal(with_rims(region), region)
+
+
+def test_a_region_that_cuts_most_of_its_objects_gets_no_rim():
+    labels = np.kron(np.arange(1, 10).reshape(3, 3), np.pad(np.ones((18, 18), int), 1))
+    region = np.pad(labels[10:50, 10:50], 10, constant_values=-1)
+    assert np.array_equal(with_rims(region), region)
+    assert np.unique(without_scraps(region)).tolist() == [-1, 0, 2, 4, 5, 6, 8]
+
+
+def test_a_partial_truth_counts_fused_objects_and_not_unmarked_neighbours():
+    truth = with_rims(np.pad(np.ones((6, 6), int), ((3, 3), (3, 15)), constant_values=-1))
+    found = np.zeros_like(truth)
+    found[3:9, 3:9], found[3:9, 9:20] = 7, 4
+    assert marked_overlap(found, truth).object_f1() == 1
+    assert marked_overlap(np.sign(found), truth).object_f1() == 0
+
+
+def test_an_object_far_smaller_than_any_marked_is_doubted():
+    labels = field(0)[1]
+    labels[:4, :4] = 99
+    maps, settings = make_targets(labels)[0], FieldSettings(least_size=0.7)
+    assert decode(maps, FieldSettings(), object_size=14).segmentation()[0, 0]
+    assert object_f1(decode(maps, settings, object_size=14).segmentation(), labels % 99) == 1
+
+
+def test_a_close_up_is_not_shrunk_to_nothing(tmp_path):
+    distances = np.hypot(*np.indices((300, 300)) - 150)
+    discs = [((distances < r) * np.uint8(200), distances < r) for r in (40, 90, 130)]
+    config = make_plan(
+        study_of(tmp_path, discs), sst.load_model("nuclei"), Options(), silent
+    ).config
+    assert (round(config.imaging.object_size), config.field.least_zoom) == (180, 0.5)
 
 
 def test_a_volume_is_learned_from_a_few_of_its_planes(tmp_path):

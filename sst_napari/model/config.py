@@ -11,11 +11,16 @@ from pydantic import (
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.model.imaging import Imaging
 
-VERSION = 2
-FIELD_WIDTHS, VOLUME_WIDTHS = (32, 64, 96, 128), (32, 64, 96)
+VERSION = 3
+FIELD_WIDTHS = (32, 64, 96, 128)
 Share = Annotated[float, Field(ge=0, le=1)]
 Kind = Literal["scenes", "objects", "dense", "thin", "lesions"]
 """What a model takes its data for."""
+
+
+def _is_none(value: object) -> bool:
+    """Tell what is left out of the JSON, so that older models keep their fingerprints."""
+    return value is None
 
 
 class FieldSettings(BaseModel):
@@ -32,12 +37,16 @@ class FieldSettings(BaseModel):
     merging: float = 0.0
     presence: float = 0.0
     """Added to the log-odds that two pieces are one object, and that an object is there."""
+    least_size: Annotated[float | None, Field(gt=0, exclude_if=_is_none)] = None
+    """As a share of the model's object size: the diameter below which an object is doubted."""
+    least_zoom: Annotated[float | None, Field(ge=1 / 16, le=1, exclude_if=_is_none)] = None
+    """Pictures are not shrunk further than this, however large their objects."""
     mirrored: bool = False
     """Whether the maps are a mean over the picture's mirror images, which takes longer."""
-    frame: Annotated[tuple[int, ...] | None, Field(exclude_if=lambda value: value is None)] = None
+    frame: Annotated[tuple[int, ...] | None, Field(exclude_if=_is_none)] = None
     """The one shape of the pictures, if the network is also told each pixel's place in them."""
 
-    aspect: Annotated[float | None, Field(gt=0, exclude_if=lambda value: value is None)] = None
+    aspect: Annotated[float | None, Field(gt=0, exclude_if=_is_none)] = None
     """Of the volumes that it was trained on: the step between planes, in pixels."""
 
     @property
@@ -52,9 +61,8 @@ class ModelConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     version: int = VERSION
-    # Left out where version 1 had none, which keeps those models' fingerprints.
-    kind: Annotated[Kind | None, Field(exclude_if=lambda value: value is None)] = None
-    field: Annotated[FieldSettings | None, Field(exclude_if=lambda value: value is None)] = None
+    kind: Annotated[Kind | None, Field(exclude_if=_is_none)] = None
+    field: Annotated[FieldSettings | None, Field(exclude_if=_is_none)] = None
     """With these, the model is a U-Net, and the settings of pair networks do not apply."""
     backbone: Literal["pretrained", "compact"] = "pretrained"
     network: Literal["pairs", "paper"] = "pairs"

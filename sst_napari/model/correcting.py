@@ -8,7 +8,8 @@ import numpy as np
 from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.config import VERSION
+from sst_napari.model.field.zooming import least_zoom_for, zoom_for
 from sst_napari.model.model import Model
 from sst_napari.model.preloading import preload_torch
 from sst_napari.model.training.kinds import measure_objects
@@ -92,7 +93,9 @@ def learn_from_corrections(
     size = model.config.imaging.object_size
     if model.config.kind != "thin" and measured.max() > 0:
         size = round(measure_objects(measured)[0], 1)
-    lesson = make_lesson(model.config.imaging.picture_of(plane), [truth], zoom_for(size or 20))
+    least_zoom = least_zoom_for(size, min(truth.shape)) if size else None
+    zoom = zoom_for(size, least_zoom) if size else 1
+    lesson = make_lesson(model.config.imaging.picture_of(plane), [truth], zoom)
     rest = renumber_from_background(resize_labels(labels, lesson.picture.shape))[1]
     network = build_unet(settings, model.weights)
     draw = drawing_from([filled_with(lesson, rest)])
@@ -102,12 +105,14 @@ def learn_from_corrections(
         fitting.step(step)
         step = max(step + 1, int(STEPS * (1 - (deadline - time.monotonic()) / SECONDS)))
 
-    history = {
+    changes = {
         "ancestors": (model.name, *model.config.ancestors),
         "trained_on": tuple(sorted({*model.config.trained_on, fingerprint(plane)})),
         "validation": {},
+        "version": VERSION,
+        "field": settings.model_copy(update={"least_zoom": least_zoom, "least_size": None}),
     }
-    config = model.with_options(object_size=size).config.model_copy(update=history)
+    config = model.with_options(object_size=size).config.model_copy(update=changes)
     tuned = Model(model.name.removesuffix("-corrected") + "-corrected", config, to_bytes(network))
     tree = tuned.predict(plane, channel_axis=-1, progress=progress)
     return Improvement(tuned, tree, with_corrections(tree.segmentation(), corrected, kept), kept)

@@ -34,6 +34,8 @@ FAINT = 0.2
 """What the network sees only this faintly is background, but keeps a superpixel of its own."""
 DENSE_BORDER = 0.62
 """Where objects fill the picture and may have any shape, only a border this strong parts them."""
+SMALL_DOUBT = 8.0
+"""The log-odds that an object loses for each factor of e by which its area is under the least."""
 SURE = 1 - 1e-6
 TYPICAL_AREA = 400.0
 """For a picture in which no object was found."""
@@ -45,8 +47,12 @@ def decode(
     kind: Kind | None = "objects",
     superpixels: int | Regions | None = None,
     spacing: Spacing = None,
+    object_size: float | None = None,
 ) -> Tree:
-    """Make the tree of maps (3, *shape), over its own superpixels, a count of them, or others."""
+    """Make the tree of maps (3, *shape), over its own superpixels, a count of them, or others.
+
+    `object_size` is the model's, in these maps' pixels.
+    """
     if kind == "lesions":
         chances = maps[INSIDE]
         if not isinstance(superpixels, Regions):
@@ -55,9 +61,11 @@ def decode(
     depth = _smoothed(maps[DEPTH])
     found = maps[INSIDE] > settings.level if settings.level else np.ones(depth.shape, bool)
 
+    least_area = np.pi / 4 * ((settings.least_size or 0) * (object_size or 0)) ** 2
+
     def tree_over(regions: Regions) -> Tree:
         solid = regions.means(found.view(np.uint8)) > 0.5
-        return _link(regions, solid, maps, depth, settings, kind)
+        return _link(regions, solid, maps, depth, settings, kind, least_area)
 
     if isinstance(superpixels, Regions):
         return tree_over(superpixels)
@@ -138,8 +146,9 @@ def _link(
     depth: Array,
     settings: FieldSettings,
     kind: Kind | None,
+    least_area: float,
 ) -> Tree:
-    """The tree over regions, of which the `solid` ones are parts of objects."""
+    """Make the tree over regions, of which the `solid` ones are parts of objects."""
     count, chances = regions.count, regions.means(maps[INSIDE])
     children = _hierarchy(regions, solid, chances, maps, depth, kind)
     rows = common_ancestors(children, *regions.edges.T) - count
@@ -161,7 +170,8 @@ def _link(
             30 * (DENSE_BORDER - border) if kind == "dense" else merge_odds(lower, saddles, border)
         )
         merges = expit(odds + settings.merging)
-        presence = expit(presence_odds(inside, peaks) + settings.presence)
+        doubt = SMALL_DOUBT * np.log(np.maximum(least_area / areas, 1))
+        presence = expit(presence_odds(inside, peaks) + settings.presence - doubt)
     merges = np.where(is_solid[count:], merges, 0)
     objects = segment_roots(children, (_feasible(children, merges)[count:] > 0.5)[None])[0]
     presence = np.where(solid, presence[objects], np.minimum(inside[:count], 0.45))

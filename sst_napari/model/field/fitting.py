@@ -90,7 +90,7 @@ def make_batch(draw: Draw, recipe: Recipe, rng: np.random.Generator) -> Sequence
         )
         votes = (masks >= 0).sum(0, dtype=np.float32)
         targets = torch.from_numpy(sum(maps) / np.maximum(votes, 1))
-        weights = torch.from_numpy(np.minimum(votes, 1)) * trust
+        weights = trust * torch.from_numpy(np.maximum(votes > 0, lesson.trust is not None))
         if recipe.favour_small:
             weights *= _emphasis(torch.from_numpy(np.max(radii, axis=0)))
         rows.append((relight(picture, recipe.lighting, rng), targets, weights[None]))

@@ -40,10 +40,13 @@ def drawing_from(lessons: Sequence[Lesson], spread: float = 0.15) -> Draw:
     return draw
 
 
-def filled_with(lesson: Lesson, guess: Array | int = 0) -> Lesson:
-    """The lesson with a guess, by default background, at the pixels that nobody labelled."""
+def filled_with(lesson: Lesson, guess: Array) -> Lesson:
+    """Put a guess at the pixels that nobody labelled.
+
+    A negative guess is taught as background too, but gives an object beside it no border there.
+    """
     unknown = (lesson.masks < 0).all(axis=0)
-    guess = np.where(np.greater(guess, 0), guess + max(lesson.masks.max(), 0), 0)
+    guess = np.where(guess > 0, guess + max(lesson.masks.max(), 0), guess)
     masks = np.where(unknown, guess, lesson.masks).astype(np.int32)
     return replace(lesson, masks=masks, trust=np.where(unknown, np.float32(TRUST), np.float32(1)))
 

@@ -71,15 +71,15 @@ class Sight:
     def tree(self, zooms: Sequence[float], superpixels: int | Regions | None = None) -> Tree:
         """The tree of those maps."""
         if (key := (*zooms, superpixels)) not in self._trees:
-            maps, kind = self.maps(zooms), self.config.kind
+            maps, kind, size = self.maps(zooms), self.config.kind, self.config.imaging.object_size
             self.progress("Making superpixels", 0.8)
-            self._trees[key] = decode(maps, self.settings, kind, superpixels, self.spacing)
+            self._trees[key] = decode(maps, self.settings, kind, superpixels, self.spacing, size)
         return self._trees[key]
 
     def best_zooms(self) -> tuple[float, ...]:
         """From the model's object size or, if it has none, from the objects that are found."""
         if size := self.config.imaging.object_size:
-            return (zoom_for(size),)
+            return (zoom_for(size, self.settings.least_zoom),)
         probe = busiest_part(self.picture.__getitem__, self.picture.shape[:-1])
         if probe.shape == self.picture.shape:
             return zooms_by_trial(lambda zoom: self.tree([zoom]))

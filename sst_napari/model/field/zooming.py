@@ -14,6 +14,8 @@ SMALLEST, LARGEST = 9.5, 36
 BLENDED = 26
 """Objects larger than this, in working pixels, are also looked at from twice as far."""
 MIN_ZOOM, MAX_ZOOM = 1 / 16, 2.0
+LEAST_SIDE, WIDEST = 112, 100
+"""In working pixels: the side to leave a picture, as long as its objects are no wider than this."""
 CHEAP_PIXELS = 512**2
 """A picture up to this size is enlarged even if only a fifth of its objects are too small."""
 CONVINCING = 0.8
@@ -21,10 +23,20 @@ CONVINCING = 0.8
 PROBE_SIDE, PROBES_A_SIDE = 1024, 4
 
 
-def zoom_for(size: float) -> float:
-    """The zoom nearest to 1 that brings objects of this diameter into the best range."""
+def zoom_for(size: float, least: float | None = None) -> float:
+    """Find the zoom nearest to 1 that brings objects of this diameter into the best range."""
     steps = max(np.ceil(np.log2(SMALLEST / size)), 0) + min(np.floor(np.log2(LARGEST / size)), 0)
-    return float(np.clip(2**steps, MIN_ZOOM, MAX_ZOOM))
+    fewest = np.round(np.log2(least or MIN_ZOOM))
+    return float(min(2 ** max(steps, fewest), MAX_ZOOM))
+
+
+def least_zoom_for(size: float, side: float) -> float | None:
+    """Find a higher zoom than the usual, if that would leave too little of a picture to learn from.
+
+    `size` is the objects' diameter, and `side` the pictures' shorter side.
+    """
+    steps = min(np.ceil(np.log2(LEAST_SIDE / side)), np.floor(np.log2(WIDEST / size)), 0)
+    return float(2**steps) if 2**steps > zoom_for(size) else None
 
 
 def zooms_in_depth(zoom: float, aspect: float, trained: float) -> tuple[float, float, float]:

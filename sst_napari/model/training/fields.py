@@ -1,6 +1,6 @@
 """Training or fine-tuning the U-Net on a plan's images."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from sst_napari.model.model import Model
 from sst_napari.model.networks import build_unet, to_bytes
 from sst_napari.model.training.kinds import measure_objects
 from sst_napari.model.training.loop import ROUNDS, Phase
+from sst_napari.model.training.partial import marked_overlap, with_rims
 from sst_napari.model.training.plan import Options, Plan
 from sst_napari.progress import Progress, tracked
 from sst_napari.study.examples import Example
@@ -41,6 +42,13 @@ FROM_SCRATCH = {2: 4, 3: 2.5}
 FEW_OBJECTS = 60
 VALIDATION_BATCHES = 6
 CALIBRATION_PIXELS = 1_000_000
+TRIALS = {
+    "merging": (-1.5, 1.5, -3.0, 3.0),
+    "presence": (-1.5, 1.5, 3.0),
+    "level": (0.35, 0.42, 0.58),
+}
+CLEARLY = 0.003
+"""The settings that are tried after training, and the gain in score for which one is taken."""
 
 
 def fit_field(
@@ -61,7 +69,7 @@ def fit_field(
     is_lesions = config.kind == "lesions"
     if is_lesions:
         size = config.imaging.object_size or 1
-        recipe = votes_recipe(len(training), size * zoom_for(size))
+        recipe = votes_recipe(len(training), size * zoom_for(size, settings.least_zoom))
     else:
         recipe = RECIPES[config.kind]
     if len(settings.folds) == 3:
@@ -73,7 +81,8 @@ def fit_field(
     if plan.is_partial and config.background:
         marked = sum(lesson.masks.max() for lesson in training)
         recipe = replace(recipe, fade_guesses=bool(marked < FEW_OBJECTS))
-        lessons = list(map(filled_with, lessons))
+        # The zoom may have thinned the rims away.
+        lessons = [filled_with(one, with_rims(one.masks.max(axis=0))) for one in lessons]
     fitting = (VoteFitting if is_lesions else Fitting)(network, drawing_from(lessons), recipe)
 
     def validate() -> float:
@@ -92,9 +101,9 @@ def fit_field(
         fitting=fitting,
     )
     phase.fit(options.seed, folder / "network.npz", progress, on_round)
-    if not plan.is_partial and config.kind in ("objects", "thin"):
+    if config.kind == "objects" or (config.kind == "thin" and not plan.is_partial):
         progress("Choosing thresholds", 0)
-        settings = _calibrated(network, settings, config.kind, held_out + training)
+        settings = _calibrated(network, plan, held_out + training)
     return config.model_copy(update={"field": settings}), to_bytes(network)
 
 
@@ -121,14 +130,13 @@ def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
     if size is None and truths[0].max() > 0:
         size = measure_objects(truths[0])[0]
     picture = config.imaging.picture_of(example.image(), example.open().channel_names)
-    picture = with_place(picture, config.field.frame if config.field else None)
-    zoom, aspect = zoom_for(size) if size else 1, example.spacing[0] / example.spacing[-1]
+    settings, aspect = config.field or FieldSettings(), example.spacing[0] / example.spacing[-1]
+    picture = with_place(picture, settings.frame)
+    zoom = zoom_for(size, settings.least_zoom) if size else 1
     if config.kind == "dense":
         truths = [_closed(truth) for truth in truths]
-    if config.field and config.field.aspect:
-        return make_lesson(
-            picture, truths, zooms_in_depth(zoom, aspect, config.field.aspect), aspect
-        )
+    if settings.aspect:
+        return make_lesson(picture, truths, zooms_in_depth(zoom, aspect, settings.aspect), aspect)
     lesson = make_lesson(picture, truths, zoom)
     if config.kind == "lesions":  # Thousands of images fit in memory, as only presence matters.
         return Lesson(lesson.picture, np.sign(lesson.masks).astype(np.int8))
@@ -156,27 +164,35 @@ def _first_network(config: ModelConfig, parent: Model | None) -> UNet:
 
 
 @torch.no_grad()
-def _calibrated(
-    network: UNet, settings: FieldSettings, kind: Kind | None, lessons: list[Lesson]
-) -> FieldSettings:
-    """The settings under which the lessons are segmented best, if that is clearly better."""
-    enough = np.cumsum([lesson.masks[0].size for lesson in lessons]).searchsorted(
-        CALIBRATION_PIXELS
+def _calibrated(network: UNet, plan: Plan, lessons: list[Lesson]) -> FieldSettings:
+    """Find the settings under which the lessons are segmented best, if that is clearly better."""
+    kind, settings = plan.config.kind, plan.config.field or FieldSettings()
+    pixels = np.cumsum([lesson.masks[0].size for lesson in lessons])
+    lessons, ready = (
+        lessons[: pixels.searchsorted(CALIBRATION_PIXELS) + 1],
+        network.for_prediction(),
     )
-    lessons, ready = lessons[: enough + 1], network.for_prediction()
     maps = [predict_maps(ready, settings, lesson.picture) for lesson in lessons]
+    size = plan.config.imaging.object_size
+    working_size = size and size * zoom_for(size, settings.least_zoom)
+    score = Overlap.dice if kind == "thin" else Overlap.object_f1
+
+    def overlaps(trial: FieldSettings) -> Iterator[Overlap]:
+        for each, lesson in zip(maps, lessons, strict=True):
+            found = decode(each, trial, kind, object_size=working_size).segmentation()
+            for mask in lesson.masks:
+                if plan.is_partial:
+                    yield marked_overlap(found, with_rims(mask))
+                else:
+                    yield Overlap.of(found, mask)
 
     def merit(trial: FieldSettings) -> float:
-        found: list[Array] = [decode(each, trial, kind).segmentation() for each in maps]
-        score = Overlap.dice if kind == "thin" else Overlap.object_f1
-        pairs = zip(found, lessons, strict=True)
-        return float(
-            np.mean([score(Overlap.of(f, m)) for f, lesson in pairs for m in lesson.masks])
-        )
+        return float(np.mean(list(map(score, overlaps(trial)))))
 
-    trials = {"merging": (-3, -1.5, 1.5, 3), "presence": (-1.5, 1.5, 3)}
-    for name, values in ({"level": (0.35, 0.42, 0.58)} if kind == "thin" else trials).items():
-        others = [settings.model_copy(update={name: float(value)}) for value in values]
-        merits = [merit(settings) + 0.003, *map(merit, others)]
+    # False objects lie where a partial annotation cannot see them, so it cannot choose `presence`.
+    names = ["merging"] if plan.is_partial else ["merging", "presence"]
+    for name in ["level"] if kind == "thin" else names:
+        others = [settings.model_copy(update={name: value}) for value in TRIALS[name]]
+        merits = [merit(settings) + CLEARLY, *map(merit, others)]
         settings = [settings, *others][np.argmax(merits)]
     return settings

@@ -15,6 +15,7 @@ from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.model.training.kinds import described
 from sst_napari.model.training.notes import annotation_notes
+from sst_napari.model.training.partial import marked_overlap
 from sst_napari.model.training.plan import MIN_IMAGES_TO_VALIDATE, Plan
 from sst_napari.progress import Progress, tracked
 
@@ -115,13 +116,17 @@ def _merit(scores: dict[str, float], judged: dict[str, float]) -> float:
 
 def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
     """Mean scores on the held-out images. The one that suits the kind of data comes first."""
-    objects = plan.config.background or plan.config.field is not None
-    scores = mean_scores(
-        [
-            score_tree(model.predict_example(example), example.labels(), objects=objects)
-            for example in tracked(plan.held_out, f"Scoring {model.name}", progress)
-        ]
-    )
+    objects, rows = plan.config.background or plan.config.field is not None, []
+    for example in tracked(plan.held_out, f"Scoring {model.name}", progress):
+        tree, truths = model.predict_example(example), example.labels()
+        if plan.is_partial and plan.config.background:
+            overlaps = [marked_overlap(tree.segmentation(), truth) for truth in truths]
+            rows += [
+                {"object_f1": o.object_f1(), "dice": o.dice()} for o in overlaps if o.has_objects
+            ]
+        else:
+            rows.append(score_tree(tree, truths, objects=objects))
+    scores = mean_scores(rows)
     leading = LEADING.get(plan.config.kind, "object_f1") if objects else "hellinger"
     leading = "iou_ged" if plan.config.kind == "lesions" and "iou_ged" in scores else leading
     return {name: scores[name] for name in (leading, *scores) if name in scores}

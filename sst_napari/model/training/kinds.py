@@ -12,6 +12,7 @@ from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.config import Kind, ModelConfig
 from sst_napari.model.field.targets import DEEPEST, border_distances, highest_in
+from sst_napari.model.training.partial import without_scraps
 from sst_napari.numbering import renumber
 
 BACKGROUND_SHARE = 0.25
@@ -22,6 +23,8 @@ THIN_LENGTH = 15
 """A structure that is this many times longer than it is thick is thin."""
 STEADY_RANGE = 2.2
 """Up to this ratio between the images' object sizes, one size serves for all."""
+CLOSE_UP = 4
+"""An image that is only this many objects wide has too few for their size to be found in it."""
 SAME_MASKS = 0.95
 """Annotators whose masks have a higher Dice than this leave no doubt worth learning."""
 TOUCHING_SHARE = 0.02
@@ -39,14 +42,15 @@ class Survey:
     ratios: list[float] = field(default_factory=list)
     lengths: list[float] = field(default_factory=list)
     """For each image measured: its objects' size, its side in such objects, and their length."""
+    diameters: list[float] = field(default_factory=list)
+    """Of every object measured: that of the disc of its area."""
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
     agreements: list[float] = field(default_factory=list)
     """For each image measured that has several annotators, the mean Dice of their masks."""
     aspects: list[float] = field(default_factory=list)
     """For each volume, the step between its planes in pixels."""
-    objects: int = 0
     clumps: int = 0
-    """In the truths measured: the objects, and the pieces that they form together."""
+    """The pieces that the objects measured form together."""
 
     def add(self, truths: Sequence[Array], measure: bool, aspect: float = 1.0) -> None:
         """Count one image's truths, and measure the objects of the first that has any.
@@ -66,11 +70,12 @@ class Survey:
             self.labelled += int(np.count_nonzero(truth >= 0))
             self.zeros += int(np.count_nonzero(truth == 0))
             if measure and truth.max(initial=0) > 0:
-                size, length = measure_objects(truth)
+                size, length = measure_objects(truth := without_scraps(truth))
                 self.sizes.append(size)
                 self.ratios.append(min(truth.shape) / size)
                 self.lengths.append(length)
-                self.objects += int(np.count_nonzero(renumber(as_objects(truth))[0] > 0))
+                values, ranks = renumber(as_objects(truth))
+                self.diameters += list(2 * np.sqrt(np.bincount(ranks.ravel())[values > 0] / np.pi))
                 self.clumps += int(as_objects((truth > 0).astype(np.int32)).max())
                 measure = False
 
@@ -85,7 +90,7 @@ class Survey:
         return (
             2 * len(self.agreements) > len(self.sizes)
             and float(np.mean(self.agreements)) < SAME_MASKS
-            and self.clumps >= (1 - TOUCHING_SHARE) * self.objects
+            and self.clumps >= (1 - TOUCHING_SHARE) * len(self.diameters)
             and self.zeros > BACKGROUND_SHARE * self.labelled
             and not self.is_partial
         )
@@ -108,11 +113,18 @@ class Survey:
     def steady_size(self, kind: Kind) -> float | None:
         """The objects' typical size, unless it differs too much between the images."""
         low, middle, high = np.percentile(self.sizes, [10, 50, 90])
-        if kind == "objects" and high > STEADY_RANGE * low and not self.aspects:
+        is_field = not self.aspects and np.median(self.ratios) > CLOSE_UP
+        if kind == "objects" and high > STEADY_RANGE * low and is_field:
             return None
         if kind == "dense":  # Their borders must stay sharp, so they are shrunk less.
             middle = min(middle, max(middle / 2, 24))
         return round(max(float(middle), {"thin": 12, "lesions": 16}.get(kind, 1)), 1)
+
+    def least_diameter(self) -> float:
+        """Estimate how small a true object may be. The fewer are marked, the more room is left."""
+        logs = np.log(self.diameters)
+        room = max(logs.std(), 0.2) / np.sqrt(len(logs))
+        return float(np.exp(np.percentile(logs, 1, method="lower") - room))
 
 
 def measure_objects(truth: Array) -> tuple[float, float]:

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from sst_napari.arrays import fingerprint
 from sst_napari.errors import InputError
-from sst_napari.model.config import VERSION, VOLUME_WIDTHS, FieldSettings, Kind, ModelConfig
-from sst_napari.model.field.zooming import zoom_for
+from sst_napari.model.config import VERSION, FieldSettings, Kind, ModelConfig
+from sst_napari.model.field.zooming import least_zoom_for, zoom_for
 from sst_napari.model.imaging import Imaging
 from sst_napari.model.model import Model
 from sst_napari.model.scale import MAX_ZOOM, OBJECT_DIAMETER
@@ -28,6 +28,8 @@ FIELD_RATIO = 6
 """An image whose shorter side is this many objects long is a field."""
 MEASURED_IMAGES = 60
 MEMBERS = 4
+VOLUME_LEVELS = 3
+"""A network for volumes has only the first levels of one for planes."""
 LEVELS = {"objects": 0.45, "dense": 0.0}
 """Where objects end, unless that is at even odds."""
 FIELD_THRESHOLD = 0.3
@@ -151,12 +153,20 @@ def _field_settings(
     if survey.aspects:
         aspect, zoom = round(float(np.median(survey.aspects)), 2), zoom_for(size or 20)
         if len(network.get("folds", ())) < 3:
-            network = {"folds": (1 if aspect * zoom > 1.5 else 2, 2, 2), "widths": VOLUME_WIDTHS}
+            network = {
+                "folds": (1 if aspect * zoom > 1.5 else 2, 2, 2),
+                "widths": network["widths"][:VOLUME_LEVELS],
+            }
         network["aspect"] = aspect
     elif len(network.get("folds", ())) == 3:
         raise InputError("A model for volumes cannot learn from planes; tune 'nuclei' instead.")
     elif kind == "lesions" and not base.weights:
         network["frame"] = survey.frame
+    if size and not survey.aspects:
+        side = float(np.median([min(shape) for shape in survey.shapes.elements()]))
+        network["least_zoom"] = least_zoom_for(size, side)
+        if kind == "objects":
+            network["least_size"] = round(survey.least_diameter() / size, 4) or None
     return {
         "imaging": options.imaging.over(base.imaging).model_copy(update={"object_size": size}),
         "background": background,
