@@ -1,6 +1,7 @@
 from .classes.batch import train_classifier as train_classifier
 from .classes.classifier import Classifier as Classifier
 from .classes.classifier import load_classifier as load_classifier
+from .classes.stack import StackOptions as StackOptions
 from .editing.editor import Editor as Editor
 from .errors import InputError as InputError
 from .io.calibration import Calibration as Calibration
@@ -10,6 +11,7 @@ from .io.images import open_images as open_images
 from .io.images import read_image as read_image
 from .io.labels import read_labels as read_labels
 from .io.masks import MaskOptions as MaskOptions
+from .io.summary import Summary as Summary
 from .metrics.agreement import consensus as consensus
 from .metrics.distribution import hellinger as hellinger
 from .metrics.distribution import score_tree as score_tree
@@ -19,6 +21,7 @@ from .model.evaluation import evaluate as evaluate
 from .model.loading import load_model as load_model
 from .model.model import Model as Model
 from .model.training.run import train as train
+from .progress import Cancelled as Cancelled
 from .study.exporting import export as export
 from .study.importing import import_masks as import_masks
 from .study.measuring import measure_files as measure_files

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 class Cancelled(Exception):
-    """The user stopped the job."""
+    """Raised by a `progress` callback to stop its job."""
 
 
 def silent(step: str, share: float) -> None:

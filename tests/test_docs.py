@@ -1,5 +1,6 @@
 """The examples in the manual run, and its links lead somewhere."""
 
+import doctest
 import re
 import shlex
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pytest
 from making import class_study, lesion_study, save, scene_study
 from typer.testing import CliRunner
 
+import sst_napari as sst
 from sst_napari.cli.app import app
 from sst_napari.model.field.fitting import Recipe
 from sst_napari.model.training import fields, plan
@@ -63,3 +65,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
             ]
+
+
+def test_the_reference_has_every_export():
+    documented = re.findall(r"auto\w+:: (\w+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    assert set(sst.__all__) <= set(documented)
+
+
+@pytest.mark.parametrize("name", sst.__all__)
+def test_examples_in_docstrings_run(name):
+    runner = doctest.DocTestRunner()
+    for test in doctest.DocTestFinder().find(getattr(sst, name)):
+        assert not runner.run(test).failed

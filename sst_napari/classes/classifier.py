@@ -101,7 +101,7 @@ class Classifier:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the classes, the weights and the model."""
+        """A digest that changes with the classes, the weights and the model."""
         return fingerprint(self._config().model_dump_json())
 
     def save(self, folder: str | Path) -> None:

@@ -20,16 +20,18 @@ MAX_ROWS = 60_000
 
 
 class StackOptions(BaseModel):
-    """The defaults are those that validated best; see docs/benchmarks.md."""
+    """The choices for `train_classifier`. The defaults are those that validated best."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     features: Features = "backbone"
+    """The model's own features, or "simple" for colour and texture."""
     contexts: tuple[Context, ...] = ("neighbours", "ancestors", "similar")
+    """The surroundings whose classes the next level sees."""
     stacks: Annotated[int, Field(ge=0)] = 1
     """Levels above the first."""
     trained_on: Literal["predictions", "truth"] = "predictions"
-    """The context in training: out-of-fold predictions, or the true classes as in the paper."""
+    """Whether training's context is out-of-fold predictions, or the truth as in the paper."""
     calibration: Calibration = "softmax"
     temperature: PositiveFloat = 0.3
     """The paper's k, for the softmax."""

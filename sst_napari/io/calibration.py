@@ -62,7 +62,7 @@ class Calibration:
     spacing: tuple[float, ...] = (1.0, 1.0)
     units: tuple[str, ...] = ("", "")
     affine: Affine = field(default=(), compare=False, repr=False)
-    """Only for a whole NIfTI volume: from its voxels to the scanner's space."""
+    """From the voxels of a whole NIfTI volume to the scanner's space. Others have none."""
 
     @classmethod
     def declared(cls, axes: str, steps: Mapping[str, Step]) -> "Calibration":

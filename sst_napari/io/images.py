@@ -199,7 +199,7 @@ class LazyImage:
 
     @property
     def depth_axis(self) -> int | None:
-        """The axis of `stack_shape` that volumes run along: Z, or else the last unexplained one."""
+        """The axis of `stack_shape` that volumes run along. It is Z, or else the last Q."""
         at = self.axes.find("Z") if "Z" in self.axes else self.axes.rfind("Q")
         return None if at < 0 else at
 

@@ -41,7 +41,7 @@ class MaskOptions:
     unlabelled: int | Literal["none"] | None = None
     """The value of pixels that nobody labelled, such as 255; "none" if there is no such value."""
     threshold: float | None = None
-    """Makes a binary mask of a smoothed one: values from here up are white."""
+    """The value from which a smoothed mask is white, which makes it binary."""
     pieces: bool = False
     """Whether a binary mask is read as its objects, and not as one foreground."""
 

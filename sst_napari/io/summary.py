@@ -8,7 +8,7 @@ from sst_napari.io.listing import describe_passed_over
 
 @dataclass
 class Summary:
-    """What was done, what was passed over and why, and what failed."""
+    """What an import, an export or a measurement did, passed over and failed at. Print it."""
 
     headline: str = ""
     count: int = 0

@@ -172,7 +172,7 @@ class Study:
 
     @property
     def images(self) -> Images:
-        """The items with their lookups: the same object until a file comes or goes."""
+        """The items with their lookups. It is the same object until a file comes or goes."""
         settings = self.settings
         return self._images.current(self.channel_axis, settings.volumes, settings.level)
 
@@ -284,7 +284,7 @@ class Study:
         return found
 
     def orphans(self) -> list[Path]:
-        """Label files whose image is missing or renamed."""
+        """List the label files whose image is missing or renamed."""
         folders = self.folders(ANNOTATIONS) + self.folders(CLASS_MAPS)
         return [path for folder in folders for path in self._index(folder).orphans(self.images)]
 

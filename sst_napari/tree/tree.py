@@ -39,8 +39,10 @@ class Tree(TreeDistribution):
     superpixels : array of int
         From 0 to M - 1.
     children : (M - 1, 2) array of int
-    marginals, merge_probabilities : (2M - 1,) array of float
+    marginals : (2M - 1,) array of float
         Reconciled, at the tree's bias, and 1 at the leaves.
+    merge_probabilities : (2M - 1,) array of float
+        Each node's chance of merging once both its children have.
     predicted_marginals : (2M - 1,) array of float
         As they were given.
     areas : (2M - 1,) array of float
