@@ -48,7 +48,8 @@ def gather_cues(
             regions.edge_sums(maps.outputs[DEPTH]) / lengths * 2 * config.background,
         ]
     )
-    crossed = _along_lines(boundary, regions.centres, pairing.pairs)
+    crossed = np.empty((len(first), 2))
+    _along_lines(boundary, regions.centres, pairing.pairs, crossed)
     by_size = boundary_hierarchy(regions, boundary, LENGTH**2, 0.3)
     between = np.column_stack(
         [
@@ -120,12 +121,11 @@ def _meeting(regions: Regions, pairs: Array, children: Array, costs: Array) -> A
 
 
 @compiled
-def _along_lines(boundary: Array, centres: Array, pairs: Array) -> Array:
-    """The highest and the summed boundary strength on the line between two centres."""
-    found = np.zeros((len(pairs), 2))
+def _along_lines(boundary: Array, centres: Array, pairs: Array, found: Array) -> None:
+    """Find the highest and the summed boundary strength on the line between two centres."""
     for row in range(len(pairs)):
-        top, left = centres[pairs[row, 0]]
-        bottom, right = centres[pairs[row, 1]]
+        top, left = centres[pairs[row, 0], 0], centres[pairs[row, 0], 1]
+        bottom, right = centres[pairs[row, 1], 0], centres[pairs[row, 1], 1]
         steps = int(max(abs(bottom - top), abs(right - left)) / 2) + 1
         down, across = (bottom - top) / steps, (right - left) / steps
         highest = total = 0.0
@@ -133,4 +133,3 @@ def _along_lines(boundary: Array, centres: Array, pairs: Array) -> Array:
             strength = boundary[int(top + step * down + 0.5), int(left + step * across + 0.5)]
             highest, total = max(highest, strength), total + strength
         found[row, 0], found[row, 1] = highest, total
-    return found

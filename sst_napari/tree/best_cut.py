@@ -35,20 +35,30 @@ def best_cut(
     merits, node_areas = np.zeros(2 * len(areas) - 1), subtree_sums(children, areas)
     for labels, weight in zip(voters, weights, strict=True):
         ranks = renumber(labels)[1]
-        merits += weight * _merits(children, node_areas, ranks, np.bincount(ranks, areas))
-    best, merges = _choose(children, merits)
-    return best, segment_roots(children, merges[None])[0]
+        sizes, own = np.bincount(ranks, areas), np.zeros_like(merits)
+        starts = np.arange(len(merits) + 1)
+        _add_merits(children, node_areas, ranks, sizes, starts, np.zeros_like(sizes), own)
+        merits += weight * own
+    whole = np.ones(len(merits), bool)
+    _choose(children, merits, whole)
+    return float(merits[-1]), segment_roots(children, whole[None, len(areas) :])[0]
 
 
 @compiled
-def _merits(children: Array, node_areas: Array, labels: Array, sizes: Array) -> Array:
-    """For each node, the sum over its pixels of its IoU with the voter's segment at that pixel."""
+def _add_merits(
+    children: Array,
+    node_areas: Array,
+    labels: Array,
+    sizes: Array,
+    starts: Array,
+    tally: Array,
+    merits: Array,
+) -> None:
+    """Sum, over each node's pixels, its IoU with the voter's segment at that pixel."""
     leaves = len(labels)
     # Node n lists the segments that it meets, and its area in each, from starts[n] on. Those under
     # `NEGLIGIBLE` of a child are not carried up, which keeps the lists short.
     segments, shared = [np.int64(label) for label in labels], list(node_areas[:leaves])
-    starts, merits = np.arange(2 * leaves), np.zeros(2 * leaves - 1)
-    tally = np.zeros(len(sizes))
     for node in range(2 * leaves - 1):
         if node >= leaves:
             for child in children[node - leaves]:
@@ -64,18 +74,16 @@ def _merits(children: Array, node_areas: Array, labels: Array, sizes: Array) -> 
             starts[node + 1] = len(segments)
         for at in range(starts[node], starts[node + 1]):
             merits[node] += shared[at] ** 2 / (node_areas[node] + sizes[segments[at]] - shared[at])
-    return merits
 
 
 @compiled
-def _choose(children: Array, merits: Array) -> tuple[float, Array]:
+def _choose(children: Array, merits: Array, whole: Array) -> None:
+    """Raise each node's merit to that of its best cut, and mark the nodes that stay whole."""
     leaves = len(children) + 1
-    best, whole = merits.copy(), np.ones(2 * leaves - 1, np.bool_)
     for row in range(leaves - 1):
-        parted = best[children[row, 0]] + best[children[row, 1]]
+        parted = merits[children[row, 0]] + merits[children[row, 1]]
         whole[leaves + row] = merits[leaves + row] >= parted
-        best[leaves + row] = max(merits[leaves + row], parted)
+        merits[leaves + row] = max(merits[leaves + row], parted)
     for row in range(leaves - 2, -1, -1):
-        for child in children[row]:
-            whole[child] |= whole[leaves + row]
-    return best[-1], whole[leaves:]
+        whole[children[row, 0]] |= whole[leaves + row]
+        whole[children[row, 1]] |= whole[leaves + row]
