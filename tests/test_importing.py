@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import tifffile
-from making import field, same_partition, save
+from making import field, same_partition, save, scene_study
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 from scipy import ndimage
 from typer.testing import CliRunner
@@ -262,3 +262,10 @@ def test_labelmes_shapes_beside_their_image(tmp_path):
     study = sst.Study.create(tmp_path / "new", tmp_path / "in")
     assert np.bincount(stored(study)["a"].ravel())[1:].tolist() == [66, 80]
     assert study.settings.classes == ("car", "ball")
+
+
+def test_masks_without_an_object_are_named(tmp_path):
+    study = scene_study(tmp_path / "study", 2, shape=(20, 30))
+    save(tmp_path / "masks" / "scene0.png", np.zeros((20, 30), np.uint8))
+    save(tmp_path / "masks" / "scene1.png", np.eye(20, 30, dtype=np.uint8))
+    assert "all background: scene0." in str(sst.import_masks(study, tmp_path / "masks", "ana"))

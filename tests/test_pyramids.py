@@ -77,3 +77,12 @@ def test_coco_gets_a_picture_of_the_level(study, tmp_path):
     sst.export(study, tmp_path / "out", "coco")
     (entry,) = json.loads((tmp_path / "out" / "annotations" / "ana.json").read_bytes())["images"]
     assert sst.read_image(tmp_path / "out" / "images" / entry["file_name"]).shape[:2] == (48, 72)
+
+
+def test_coco_gets_a_picture_of_a_format_that_its_readers_lack(slides, tmp_path):
+    (slides / "slide.ome.tif").rename(slides / "slide.svs")
+    save(tmp_path / "masks" / "slide.png", LABELS.repeat(4, 0).repeat(4, 1).astype(np.uint8))
+    study = sst.Study.create(tmp_path / "study", slides)
+    sst.import_masks(study, tmp_path / "masks", "ana")
+    sst.export(study, tmp_path / "out", "coco")
+    assert (tmp_path / "out" / "images" / "slide.png").is_file()

@@ -16,9 +16,11 @@ from sst_napari.errors import InputError
 from sst_napari.files import write_whole
 from sst_napari.io.calibration import Calibration
 from sst_napari.io.coco import CocoFile
+from sst_napari.io.formats import PICTURES
 from sst_napari.io.geojson import to_feature
 from sst_napari.io.labels import Note, encode_labels
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, IMAGES, Format, check_outside_study
+from sst_napari.io.listing import TIFF_SUFFIXES
 from sst_napari.io.outlines import Segment, segments_of, z_and_t
 from sst_napari.io.planes import to_colour
 from sst_napari.io.rois import encode_rois, to_roi
@@ -237,8 +239,9 @@ class _Exporter:
         return CocoFile(classes, polygons=self.form == "coco-polygons")
 
     def _picture(self, item: Item) -> dict[str, object]:
-        """Name an entry's picture, and write one for a plane, scene or level, which COCO lacks."""
-        if not (item.plane or item.scene or item.level):
+        """Name an entry's picture, and write one if COCO's readers could not open the image."""
+        is_part = item.plane or item.scene or item.level
+        if not is_part and item.path.suffix.lower() in (*PICTURES.suffixes, *TIFF_SUFFIXES):
             return {"file_name": item.path.name}
         if not (path := self.folder / IMAGES / f"{item.id}.png").exists():
             write_whole(path, bytes(imagecodecs.png_encode(to_colour(item.read()))))

@@ -12,7 +12,7 @@ from sst_napari.arrays import Array, fingerprint
 from sst_napari.errors import InputError
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS
 from sst_napari.io.masks import MaskOptions
-from sst_napari.io.summary import Summary, counted
+from sst_napari.io.summary import Summary, counted, some_of
 from sst_napari.numbering import renumber
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.items import Item
@@ -99,7 +99,7 @@ def store_masks(
     options = replace(own, **given | {"pieces": own.pieces})
     if annotator is not None:
         study.own_folder(ANNOTATIONS, annotator := clean_name(annotator))  # A full study refuses.
-    objects = present = 0
+    objects, present, empty = 0, 0, []
     for item, path in tracked(list(masks.items()), "Importing masks", progress):
         try:
             mask = read_supplied(path, item, options)
@@ -112,9 +112,17 @@ def store_masks(
         summary.remark(*mask.remarks)
         if is_new:
             summary.count += 1
-            objects += int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
+            count = int(np.sum(renumber(study.as_truth(mask.labels))[0] > 0))
+            objects += count
+            if mask.labels.min() == count == 0 and study.settings.zero == "background":
+                empty.append(item.id)
         else:
             present += 1
+    if empty and annotator is not None:
+        summary.remark(
+            f"Stored as all background: {some_of(empty, 5)}. If nobody looked at one, delete its "
+            f"file in {ANNOTATIONS}/, or it will be scored and learnt from."
+        )
     already = f"; {present:,} there already" if present else ""
     stored = f"{counted(summary.count, 'mask')} with {counted(objects, 'object')}"
     role = f"the annotations of '{annotator}'" if annotator else "starting points"
