@@ -63,10 +63,13 @@ def choose_model(
 
     Parameters
     ----------
-    pictures : by name, each a plane (height, width, channels), an image, or a function that gives
-        one. Of a stack, the middle plane is looked at. A picture that cannot be read has no say.
-    progress : called before each picture
-    channels : those that the model will see, by number or name; by default all
+    pictures : mapping of str to array, LazyImage or callable
+        By name, each a plane (height, width, channels), an image, or a function that gives one.
+        Of a stack, the middle plane is looked at. A picture that cannot be read has no say.
+    progress : callable, optional
+        Called before each picture.
+    channels : sequence of int or str, optional
+        Those that the model will see, by number or name; by default all.
 
     Returns
     -------

@@ -40,7 +40,7 @@ class Improvement:
 
 
 def can_learn(model: Model) -> bool:
-    """Whether `learn_from_corrections` works with this model."""
+    """Tell whether `learn_from_corrections` works with this model."""
     config = model.config
     is_flat = config.field is not None and len(config.field.folds) == 2
     return is_flat and config.kind in ("objects", "thin")
@@ -58,12 +58,20 @@ def learn_from_corrections(
 
     Parameters
     ----------
-    model : one that `can_learn`
-    plane : (height, width, channels)
-    suggested, corrected : the labels before and after the user's edits. An object that was added,
-        reshaped, split or merged is taken as right, and one that was removed as background.
-    kept : from the `Improvement` before, if `suggested` is its labels
-    progress : called with each step; it may raise `Cancelled`
+    model : Model
+        One that `can_learn`.
+    plane : (height, width, channels) array
+    suggested, corrected : (height, width) array of int
+        The labels before and after the user's edits. An object that was added, reshaped, split or
+        merged is taken as right, and one that was removed as background.
+    kept : (height, width) array of bool, optional
+        From the `Improvement` before, if `suggested` is its labels.
+    progress : callable, optional
+        Called with each step. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Improvement
 
     Raises
     ------
@@ -119,7 +127,7 @@ def learn_from_corrections(
 
 
 def corrected_pixels(suggested: Array, corrected: Array, earlier: Array | None = None) -> Array:
-    """The objects that differ from the suggested ones, whole, and what was made background."""
+    """Mark the objects that differ from the suggested ones, whole, and what was made background."""
     before, after = (renumber_from_background(np.maximum(x, 0))[1] for x in (suggested, corrected))
     overlap = Overlap.of(before, after)
     is_changed = np.ones(after.max() + 1, bool)
@@ -133,7 +141,7 @@ def corrected_pixels(suggested: Array, corrected: Array, earlier: Array | None =
 
 
 def with_corrections(found: Array, corrected: Array, kept: Array) -> Array:
-    """The corrected pixels with their own labels, and new objects, numbered past those, around."""
+    """Keep the corrected pixels' labels, and put new objects, numbered past those, around them."""
     areas = np.bincount(found.ravel())
     stays = np.bincount(found[kept], minlength=len(areas)) <= CLASH * areas
     stays[0] = False

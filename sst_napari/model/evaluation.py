@@ -61,7 +61,7 @@ class Evaluation:
     errors: list[str]
 
     def columns(self) -> list[str]:
-        """The scores that apply. Object scores lead if most images are mostly background."""
+        """List the scores that apply. Object scores lead if most images are mostly background."""
         present = {name for image in self.images for name in image.scores}
         leading = 2 * sum(image.mostly_background for image in self.images) >= len(self.images)
         names = [name for name in SCORES if name in present]
@@ -70,7 +70,7 @@ class Evaluation:
         return names if leading else sorted(names, key=lambda name: name in OBJECT_SCORES)
 
     def totals(self) -> dict[str, dict[str, float]]:
-        """Means over images: all, those that the model did not train on, and the annotators'."""
+        """Average over all images, over those not trained on, and for the annotators."""
         groups = {"mean": ("scores", self.images)}
         if any(image.trained_on for image in self.images):
             groups["mean_not_trained_on"] = "scores", [i for i in self.images if not i.trained_on]
@@ -84,7 +84,7 @@ class Evaluation:
         return totals
 
     def dice_by_reader(self) -> dict[str, float]:
-        """For several readers' masks, the best segmentation's mean Dice against each."""
+        """Average the best segmentation's Dice against each reader, if there are several."""
         return dict(sorted(mean_scores([image.dice_by_reader for image in self.images]).items()))
 
     def to_json(self) -> str:
@@ -117,7 +117,8 @@ def evaluate(
     model : Model
     examples : sequence of Example
         Such as `Study.examples()`.
-    progress : called with each step; it may raise `Cancelled`
+    progress : callable, optional
+        Called with each step. It may raise `Cancelled`.
     scheduler : str, optional
         The address of a Dask scheduler.
     mixture : bool, optional

@@ -77,7 +77,7 @@ def level_tree(chances: Array, count: int | None = None, spacing: Spacing = None
 
 
 def _objects(chances: Array, spacing: Spacing) -> tuple[Array, Array, Array]:
-    """The flat index of each pixel that may be marked; its object; and each object's peak."""
+    """Find the flat index of each pixel that may be marked, its object, and each object's peak."""
     flat = chances.ravel()
     tops, labels = renumber(np.where(chances > FLOOR, drain(-chances, spacing), -1))
     hills, heights = Regions(labels), np.where(tops < 0, 0, flat[tops])
@@ -93,7 +93,7 @@ def _objects(chances: Array, spacing: Spacing) -> tuple[Array, Array, Array]:
 
 @compiled
 def _join_hills(heights: Array, edges: Array, passes: Array) -> Array:
-    """For each hill, the highest one of its object. The highest passes are looked at first."""
+    """Find for each hill the highest one of its object. The highest passes are looked at first."""
     links = np.arange(len(heights))
     for row in range(len(edges)):
         low, high = find_root(links, edges[row, 0]), find_root(links, edges[row, 1])

@@ -195,7 +195,7 @@ def _link(
 
 
 def merge_odds(peaks: Array, saddles: Array, border: Array) -> Array:
-    """The log-odds that two pieces are one object; a logistic fit on held-out nuclei.
+    """Compute the log-odds that two pieces are one object, by a logistic fit on held-out nuclei.
 
     It takes the lower of their tops, the highest point between them, and their border's strength.
     """
@@ -204,7 +204,7 @@ def merge_odds(peaks: Array, saddles: Array, border: Array) -> Array:
 
 
 def presence_odds(inside: Array, peaks: Array) -> Array:
-    """The log-odds that an object is there, from its mean chance and its greatest depth."""
+    """Compute the log-odds that an object is there, from its mean chance and its greatest depth."""
     return np.asarray(15.5 * inside + 3 * peaks - 13.3)
 
 

@@ -49,7 +49,7 @@ class Fitting:
         self.optimizers = Muon(inner), torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0)
 
     def loss(self, rng: np.random.Generator, draw: Draw | None = None) -> Tensor:
-        """The cross-entropy of the maps, on a batch of the run's own lessons or of others."""
+        """Compute the maps' cross-entropy, on a batch of the run's own lessons or of others."""
         pictures, targets, weights = (
             part.to(best_device()) for part in make_batch(draw or self.draw, self.recipe, rng)
         )
@@ -80,7 +80,7 @@ class Fitting:
 
 
 def make_batch(draw: Draw, recipe: Recipe, rng: np.random.Generator) -> Sequence[Tensor]:
-    """Pictures, targets and pixel weights. A target is the mean over the annotators who know it."""
+    """Draw pictures, targets and weights. A target is the mean over the annotators who know it."""
     rows = []
     for _ in range(recipe.batch):
         lesson, zoom = draw(rng)
@@ -98,7 +98,7 @@ def make_batch(draw: Draw, recipe: Recipe, rng: np.random.Generator) -> Sequence
 
 
 def _emphasis(radii: Tensor) -> Tensor:
-    """Weights that count a small object nearly as much as a large one, and spread past its edge."""
+    """Weigh a small object, and what lies round it, nearly as much as a large one."""
     weights = torch.where(radii > 0, (10 / radii).clamp(1, 4), 0.6)
     for axis in range(radii.ndim):
         for _ in range(2):

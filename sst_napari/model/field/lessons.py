@@ -16,7 +16,7 @@ TRUST = 0.012
 
 
 def make_lesson(picture: Array, truths: Sequence[Array], zoom: Zoom, z_step: float = 1.0) -> Lesson:
-    """A lesson at this zoom, with each truth's objects numbered from 1."""
+    """Make a lesson at this zoom, with each truth's objects numbered from 1."""
     zooms = np.broadcast_to(zoom, truths[0].ndim)
     if np.any(zooms != 1):
         zoomed = rescale(as_batch(picture), zooms, sharp=True)[0].movedim(0, -1).clamp(0, 1)
@@ -31,7 +31,7 @@ def make_lesson(picture: Array, truths: Sequence[Array], zoom: Zoom, z_step: flo
 
 
 def drawing_from(lessons: Sequence[Lesson], spread: float = 0.15) -> Draw:
-    """Any lesson, at its own size or near it."""
+    """Draw any lesson, at its own size or near it."""
 
     def draw(rng: np.random.Generator) -> tuple[Lesson, float]:
         lesson = lessons[int(rng.integers(len(lessons)))]
@@ -52,7 +52,7 @@ def filled_with(lesson: Lesson, guess: Array) -> Lesson:
 
 
 def turned(lesson: Lesson) -> list[Lesson]:
-    """A volume with each of its axes as the depth, if they are alike; any other lesson alone."""
+    """List a volume with each axis as its depth, if they are alike, and any other lesson alone."""
     if lesson.masks.ndim < 4 or not 0.8 < lesson.z_step < 1.25:
         return [lesson]
     return [

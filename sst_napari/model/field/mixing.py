@@ -41,7 +41,7 @@ def field_mixture(
 
 
 def _moved(regions: Regions, chances: Array, level: float, new_level: float) -> Regions:
-    """The same superpixels, with the pixels between two levels given to those across the border."""
+    """Give the pixels between two levels to the superpixels across the border."""
     across = chances > level if new_level < level else chances <= level
     between = (chances > level) != (chances > new_level)
     between.ravel()[regions.inner_pixels] = False  # None may vanish.

@@ -62,14 +62,14 @@ class Sight:
         return float(self.spacing[0] / self.spacing[-1])
 
     def maps(self, zooms: Sequence[float]) -> Array:
-        """The mean of the maps at these zooms."""
+        """Average the maps at these zooms."""
         for zoom in set(zooms) - set(self._maps):
             self._maps[zoom] = self._predict(zoom)
         maps = [self._maps[zoom] for zoom in zooms]
         return maps[0] if len(maps) == 1 else np.asarray(sum(maps) / len(maps))
 
     def tree(self, zooms: Sequence[float], superpixels: int | Regions | None = None) -> Tree:
-        """The tree of those maps."""
+        """Make the tree of the maps at these zooms."""
         if (key := (*zooms, superpixels)) not in self._trees:
             maps, kind, size = self.maps(zooms), self.config.kind, self.config.imaging.object_size
             self.progress("Making superpixels", 0.8)
@@ -77,7 +77,7 @@ class Sight:
         return self._trees[key]
 
     def best_zooms(self) -> tuple[float, ...]:
-        """From the model's object size or, if it has none, from the objects that are found."""
+        """Choose zooms for the model's object size or, if it has none, for the objects found."""
         if size := self.config.imaging.object_size:
             return (zoom_for(size, self.settings.least_zoom),)
         probe = busiest_part(self.picture.__getitem__, self.picture.shape[:-1])
@@ -123,7 +123,7 @@ def predict_maps(
     zoom: Zoom = 1.0,
     progress: Progress = silent,
 ) -> Array:
-    """The maps (3, *shape) at the picture's size.
+    """Predict the maps (3, *shape) at the picture's size.
 
     They are made in float32 on every processor, so that a cluster's tiles agree at their seams.
     """
@@ -148,7 +148,7 @@ def predict_maps(
 
 
 def as_batch(picture: Array) -> Tensor:
-    """An 8-bit picture as the network takes it."""
+    """Convert an 8-bit picture to what the network takes."""
     return torch.from_numpy(picture.astype(np.float32, order="C")).movedim(-1, 0)[None].div_(255)
 
 

@@ -31,7 +31,7 @@ class Tile:
 
 
 def cut_tiles(shape: Sequence[int], sides: Sequence[int], margins: Sequence[int]) -> list[Tile]:
-    """Tiles in reading order. An axis that fits in one window is not cut."""
+    """List the tiles in reading order. An axis that fits in one window is not cut."""
     axes = []
     for size, side, margin in zip(shape, sides, margins, strict=True):
         starts = range(0, size, side if size > side + 2 * margin else size)
@@ -51,7 +51,7 @@ class Rim:
 
 
 def core_labels(tile: Tile, labels: Array) -> tuple[Array, Rim]:
-    """From the labels of a tile's window, those of its core, numbered anew, and their rim."""
+    """Take the core's labels from those of a tile's window, numbered anew, with their rim."""
     inner = tile.inner
     values, core = renumber_from_background(labels[inner])
     faces = {}
@@ -67,7 +67,7 @@ def core_labels(tile: Tile, labels: Array) -> tuple[Array, Rim]:
 
 
 def join_tiles(tiles: Sequence[Tile], rims: Sequence[Rim]) -> list[Array]:
-    """For each tile, the table from its own labels to those of the whole, which start at 1.
+    """Make each tile's table from its own labels to those of the whole, which start at 1.
 
     Two labels are one object if the tiles on both sides of a seam see it cross at the same pixel.
     So an object may be longer than any margin.

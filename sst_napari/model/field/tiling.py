@@ -31,7 +31,7 @@ SAMPLED_PLANES = 5
 
 
 def needs_tiles(model: Model, shape: Sequence[int]) -> bool:
-    """Whether this model takes a plane or a volume of this shape in tiles."""
+    """Tell whether this model takes a plane or a volume of this shape in tiles."""
     return model.runs_in_3d and math.prod(shape) > WHOLE_PIXELS[len(shape)]
 
 
@@ -65,13 +65,13 @@ class Source:
         return self.calibration.spacing if self.is_volume and all(self.calibration.units) else None
 
     def read(self, box: Box) -> Array:
-        """The pixels in a box, with the channels last."""
+        """Read the pixels in a box, with the channels last."""
         if self.is_volume:
             return self.image.read_volume(self.index, (box[1], box[2]), box[0])
         return self.image.read(self.index, (box[0], box[1]))
 
     def sample(self) -> Array:
-        """Enough pixels from all over it to scale its intensities."""
+        """Read enough pixels from all over it to scale its intensities."""
         if (at := self.image.depth_axis) is None or not self.is_volume:
             return self.image.sample(self.index)
         depths = np.unique(np.linspace(0, self.shape[0] - 1, SAMPLED_PLANES + 2, dtype=int))

@@ -91,7 +91,7 @@ class UNet(nn.Module):
         return features if level else self._unfolded(self.head(features))
 
     def _unfolded(self, folded: Tensor) -> Tensor:
-        """A pixel shuffle, in any number of dimensions."""
+        """Do a pixel shuffle, in any number of dimensions."""
         count, coarse = len(self.folds), folded.shape[2:]
         blocks: Tensor = folded.unflatten(1, (len(MAPS), *self.folds))
         order = [axis for i in range(count) for axis in (2 + count + i, 2 + i)]
@@ -114,7 +114,7 @@ class UNet(nn.Module):
                 middle.copy_(given[:, :, None] / middle.shape[2])
 
     def for_prediction(self) -> "UNet":
-        """A copy with each batch norm folded into its convolution, which cannot be trained."""
+        """Return a copy with each batch norm folded into its convolution. It cannot be trained."""
         network = copy.deepcopy(self).eval().requires_grad_(False)
         for module in list(network.modules()):
             if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):

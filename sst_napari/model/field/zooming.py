@@ -40,7 +40,7 @@ def least_zoom_for(size: float, side: float) -> float | None:
 
 
 def zooms_in_depth(zoom: float, aspect: float, trained: float) -> tuple[float, float, float]:
-    """The zoom of each axis of a volume, whose planes are `aspect` pixels apart.
+    """Find the zoom of each axis of a volume, whose planes are `aspect` pixels apart.
 
     Its planes end up about as far apart as in training, and never closer than its pixels.
     """
@@ -67,7 +67,7 @@ def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
 
 
 def object_chances(tree: Tree) -> tuple[Array, Array]:
-    """The area of each object of the best segmentation, and its chance of being there."""
+    """List the area of each object of the best segmentation, and its chance of being there."""
     nodes, leaves = np.unique(tree.cut_nodes(), return_index=True)
     background = tree.evidence.background
     chances = np.ones(len(nodes)) if background is None else 1 - background[leaves]
@@ -75,7 +75,7 @@ def object_chances(tree: Tree) -> tuple[Array, Array]:
 
 
 def _measure(tree: Tree) -> tuple[float, float]:
-    """The objects' mean chance, which is lower for very few, and their median diameter."""
+    """Measure the objects' mean chance, which is lower for very few, and their median diameter."""
     areas, chances = object_chances(tree)
     if not len(areas):
         return 0, 0
@@ -85,7 +85,7 @@ def _measure(tree: Tree) -> tuple[float, float]:
 def busiest_part(
     read: Callable[[Box], Array], shape: Sequence[int], side: int = PROBE_SIDE
 ) -> Array:
-    """All of a small picture; of a large one, the window with most contrast among a few.
+    """Read all of a small picture or, of a large one, the window with most contrast among a few.
 
     Of a volume, it is such a window in one of a few planes.
     """

@@ -17,13 +17,13 @@ Window = tuple[slice, slice]
 
 
 def ground_colour(picture: Array, truths: Array) -> Array | None:
-    """The typical colour of what every annotator calls background, if there is any."""
+    """Find the typical colour of what every annotator calls background, if there is any."""
     empty = (truths == 0).all(axis=0)
     return np.median(picture[empty], axis=0) if empty.any() else None
 
 
 def crowded(picture: Array, truths: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """A float picture and its truths, with more objects. Each annotator's outline is copied."""
+    """Paste more objects into a float picture and its truths, with each annotator's outline."""
     ground, objects = ground_colour(picture, truths), np.maximum(truths[0], 0)
     boxes = _whole_objects(objects, truths.min(axis=0) >= 0)
     is_binary = any(len(np.unique(truth[truth > 0])) < 2 for truth in truths)
@@ -52,7 +52,7 @@ def crowded(picture: Array, truths: Array, random: np.random.Generator) -> tuple
 
 
 def _whole_objects(objects: Array, known: Array) -> dict[int, Window]:
-    """The boxes, with their rims, of the objects that no edge and nothing unlabelled cuts."""
+    """Find the boxes, with their rims, of the objects that no edge and nothing unlabelled cuts."""
     boxes, padded = {}, np.pad(known, RIM)
     for label, box in enumerate(ndimage.find_objects(objects), 1):
         if box and padded[*(slice(part.start, part.stop + 2 * RIM) for part in box)].all():

@@ -63,7 +63,7 @@ def fit_field(
     config, settings = plan.config, plan.config.field or FieldSettings()
     network = _first_network(config, parent)
     training, held_out = (
-        [_lesson_of(example, config) for example in tracked(part, "Preparing images", progress)]
+        [lesson_of(example, config) for example in tracked(part, "Preparing images", progress)]
         for part in (plan.training, plan.held_out)
     )
     is_lesions = config.kind == "lesions"
@@ -120,11 +120,12 @@ class _FieldPhase(Phase):
         return self.fitting.step(step)
 
     def _best(self) -> int:
-        """The last round: the loss on a few crops is too noisy to prefer an unsettled one."""
+        """Take the last round: the loss on a few crops is too noisy to prefer an unsettled one."""
         return len(self.curve)
 
 
-def _lesson_of(example: Example, config: ModelConfig) -> Lesson:
+def lesson_of(example: Example, config: ModelConfig) -> Lesson:
+    """Prepare an annotated image as a model with these settings sees it."""
     truths = [as_objects(truth) for truth in example.labels()]
     size = config.imaging.object_size
     if size is None and truths[0].max() > 0:
@@ -151,7 +152,7 @@ def _closed(truth: Array) -> Array:
 
 
 def _first_network(config: ModelConfig, parent: Model | None) -> UNet:
-    """The parent's network, one for volumes that starts as the parent's, or a new one."""
+    """Build the parent's network, one for volumes that starts as the parent's, or a new one."""
     settings, known = config.field or FieldSettings(), parent.config.field if parent else None
     if parent and known and known.folds == settings.folds:
         return build_unet(known, parent.weights)

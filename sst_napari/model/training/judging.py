@@ -30,19 +30,24 @@ class Outcome:
     """What a run made. `before` and `after` are empty if nothing could be held out."""
 
     model: Model
+    """The trained model."""
     path: Path
+    """The folder that it was saved to."""
     trained_on: int
+    """The number of images that it learned from."""
     held_out: int
+    """The number of images that it was scored on."""
     before: dict[str, float]
     """The parent's scores."""
     after: dict[str, float]
+    """Its own scores. The one that judges this kind of data comes first."""
     worse: bool
     """Whether it lost to its parent, or to the model that it was to replace."""
     notes: tuple[str, ...] = ()
     """What else the user should know of the run, each in a sentence or two."""
 
     def summary(self) -> str:
-        """The run in a few sentences."""
+        """Describe the run in a few sentences."""
         images, held_out = (
             counted(self.trained_on, "image"),
             counted(self.held_out, "held-out image"),
@@ -84,7 +89,7 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
         scores = [_score(rival.with_options(channels=channels), plan, progress) for rival in rivals]
         before = scores[0] if parent else {}
         worse = any(_merit(score, after) > _merit(after, after) for score in scores)
-    notes, path = annotation_notes(model, parent, plan, progress), out
+    notes, path = annotation_notes(plan, progress), out
     if _model_at(out) and (worse or not after):
         path = _beside(out, "worse" if worse else "untested")
         if not worse:
@@ -95,7 +100,7 @@ def judge(model: Model, parent: Model | None, plan: Plan, out: Path, progress: P
 
 
 def _beside(folder: Path, reason: str) -> Path:
-    """A folder that holds no model yet: an earlier one beside it may have come into use."""
+    """Name a folder that holds no model yet: an earlier one beside it may have come into use."""
     name = f"{folder.resolve().name}-{reason}"
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(path for path in map(folder.resolve().with_name, names) if not path.exists())
@@ -109,13 +114,13 @@ def _model_at(folder: Path) -> Model | None:
 
 
 def _merit(scores: dict[str, float], judged: dict[str, float]) -> float:
-    """By the score that leads in `judged`; higher is better."""
+    """Rate scores by the one that leads in `judged`; higher is better."""
     name = next(iter(judged), "")
     return scores.get(name, 0) * (1 if name in ("dice", "object_f1") else -1)
 
 
 def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
-    """Mean scores on the held-out images. The one that suits the kind of data comes first."""
+    """Score on the held-out images. The score that suits the kind of data comes first."""
     objects, rows = plan.config.background or plan.config.field is not None, []
     for example in tracked(plan.held_out, f"Scoring {model.name}", progress):
         tree, truths = model.predict_example(example), example.labels()
@@ -133,7 +138,7 @@ def _score(model: Model, plan: Plan, progress: Progress) -> dict[str, float]:
 
 
 def _best_threshold(model: Model, plan: Plan, progress: Progress) -> float:
-    """The top of a parabola through the scores, which is steadier than the best grid point."""
+    """Find the top of a parabola through the scores, which is steadier than the best of them."""
     merits = np.zeros(len(THRESHOLDS))
     for example in tracked(plan.held_out, "Choosing the threshold", progress):
         tree, truths = model.predict_example(example), example.labels()

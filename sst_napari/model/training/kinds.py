@@ -102,7 +102,7 @@ class Survey:
         return shape if not others and count >= 50 and max(shape) <= 512 else None
 
     def kind(self, expects_objects: bool) -> Kind:
-        """What the data is. A parent that knows objects takes a mosaic for dense ones."""
+        """Tell what the data is. A parent that knows objects takes a mosaic for dense ones."""
         if not (expects_objects or self.aspects) and self.zeros <= BACKGROUND_SHARE * self.labelled:
             return "scenes"
         if not (self.zeros or self.is_partial):
@@ -111,7 +111,7 @@ class Survey:
         return "thin" if is_thin else "objects"
 
     def steady_size(self, kind: Kind) -> float | None:
-        """The objects' typical size, unless it differs too much between the images."""
+        """Find the objects' typical size, unless it differs too much between the images."""
         low, middle, high = np.percentile(self.sizes, [10, 50, 90])
         is_field = not self.aspects and np.median(self.ratios) > CLOSE_UP
         if kind == "objects" and high > STEADY_RANGE * low and is_field:
@@ -128,7 +128,7 @@ class Survey:
 
 
 def measure_objects(truth: Array) -> tuple[float, float]:
-    """The objects' median size, and the length, in thicknesses, of the one at a typical pixel.
+    """Measure the median size, and the length in thicknesses of the object at a typical pixel.
 
     The size is the diameter, or about twice the thickness where that is less. A volume's objects
     are measured in its sections.
@@ -150,7 +150,7 @@ def measure_objects(truth: Array) -> tuple[float, float]:
 
 
 def described(config: ModelConfig) -> str:
-    """A model's kind of data, in words."""
+    """Put a model's kind of data into words."""
     size = config.imaging.object_size
     if config.kind == "objects":
         return f"objects of about {size:.0f} pixels" if size else "objects"

@@ -38,8 +38,9 @@ def with_rims(truth: Array) -> Array:
     objects = as_objects(truth)
     if _is_region(objects):
         return objects
-    reach = [1] * (objects.ndim - 2) + [2 * RIM + 1] * 2
-    return np.where((objects < 0) & ndimage.maximum_filter(objects > 0, reach), 0, objects)
+    is_begun = (objects >= 0).any(axis=(-2, -1), keepdims=True)  # Other planes tell nothing.
+    rims = (objects < 0) & is_begun & ndimage.maximum_filter(objects > 0, 2 * RIM + 1)
+    return np.where(rims, 0, objects)
 
 
 def _is_region(objects: Array) -> bool:

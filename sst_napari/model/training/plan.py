@@ -42,15 +42,21 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     seed: NonNegativeInt = 0
+    """On one machine, the same seed gives the same model."""
     kind: Kind | None = None
     """What the data is; by default this is told from the annotations."""
     partial: bool = False
     """Whether only some objects are marked, so that label 0 is not known to be background."""
     backbone: Literal["pretrained", "compact"] | None = None
+    """For pair networks: the frozen pretrained backbones, or a compact one with no download."""
     network: Literal["pairs", "paper"] | None = None
+    """What scores the merges: pair networks, or the first paper's three layers."""
     imaging: Imaging = Imaging()
+    """The channels, percentiles and object size; by default the parent's, or measured."""
     annotators: list[str] | None = None
+    """Whose annotations to learn from; by default everyone's."""
     channel_axis: int | Literal["none"] | None = None
+    """The axis that holds channels, where the files do not say."""
     held_out: NonNegativeInt | None = None
     """How many images validate; by default a fifth and at most 30, or all of BSDS500's val."""
     effort: Annotated[float, Field(gt=0, le=100)] = 1.0
@@ -59,6 +65,8 @@ class Options(BaseModel):
 
 @dataclass(frozen=True)
 class Plan:
+    """The images, settings and budget of one run."""
+
     training: list[Example]
     held_out: list[Example]
     config: ModelConfig
@@ -73,7 +81,7 @@ class Plan:
 
 
 def make_plan(data: Path, parent: Model | None, options: Options, progress: Progress) -> Plan:
-    """Read the data once, and decide."""
+    """Read the data once, and decide what to train on which images."""
     examples = read_examples(data, "train", options.annotators, options.channel_axis)
     preferred = bsds_examples(data, "val") if find_bsds(data) else []
     if options.imaging.channels is None:
@@ -142,7 +150,7 @@ def _check_lesions(base: ModelConfig, kind: Kind) -> None:
 def _field_settings(
     base: ModelConfig, kind: Kind, survey: Survey, options: Options
 ) -> dict[str, object]:
-    """A U-Net's. Where the objects' size varies between images, it is left to be found in each."""
+    """Choose a U-Net's settings. An object size that varies is left to be found in each image."""
     if kind == "scenes":
         raise InputError("A model for fields cannot learn scenes; tune 'photo' or 'offline'.")
     if not survey.sizes:
@@ -177,7 +185,7 @@ def _field_settings(
 def _pair_settings(
     base: ModelConfig, kind: Kind, survey: Survey, options: Options
 ) -> dict[str, object]:
-    """Those of a model with pair networks, which sees a field at one object size."""
+    """Choose the settings of pair networks, which see a field at one object size."""
     background = kind != "scenes" and (base.background or survey.zeros > 0)
     imaging = options.imaging.over(base.imaging)
     if options.imaging.object_size is None and background and survey.sizes:
@@ -210,7 +218,7 @@ def _base_config(parent: Model | None, options: Options, kind: Kind) -> ModelCon
 
 
 def _budget(images: int, config: ModelConfig, effort: float) -> tuple[int, int, int]:
-    """Views per image, and steps for the borders and for the merges."""
+    """Choose the views per image, and the steps for the borders and for the merges."""
     if config.is_for_fields:
         views, borders, merges = np.clip(
             [8 * images, 25 * images, 12 * images], [280, 1800, 800], 6000
@@ -235,7 +243,7 @@ def _split(
     base: ModelConfig,
     options: Options,
 ) -> tuple[list[Example], list[Example]]:
-    """By file, so that a stack's planes stay together, and so do copies of one image.
+    """Hold out images by file, so that a stack's planes stay together, as do copies of one.
 
     What an ancestor held out stays held out, and what it trained on never validates.
     """
