@@ -101,16 +101,20 @@ def scores(
 def speed(study: Path, peer: Path) -> None:
     """Time `nuclei` from image to labels, and StarDist's network alone, on the 1024² images."""
     images = [image[..., 0] for image in read(study)[0] if image.shape[:2] == (1024, 1024)]
-    model = sst.load_model("nuclei")
-    ours = [
-        min(timeit.repeat(lambda i=image: model.predict(i).segmentation(), number=1, repeat=4))
-        for image in images
-    ]
+    fields = {f"Image {number}": image for number, image in enumerate(images, 1)}
+    for zoom in (0.4, 2, 4):
+        resized = np.tile(ndimage.zoom(images[0], zoom, order=1), (3, 3))
+        fields[f"Image 1, its nuclei at {zoom}×"] = resized[:1024, :1024].copy()
+    fields["Image 1, repeated to 4096²; per 1024²"] = np.tile(images[0], (4, 4))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder) / "field.npz", image=images[0])
         theirs = run_peer(peer, "speed", path)
-    rows = [[number, own, theirs, theirs / own] for number, own in enumerate(ours, 1)]
-    show("Seconds in float32", ["Image", "`nuclei`", "StarDist's network", "Ratio"], rows, 2)
+    model, rows = sst.load_model("nuclei"), []
+    for name, image in fields.items():
+        times = timeit.repeat(lambda i=image: model.predict(i).segmentation(), number=1, repeat=4)
+        ours = min(times) * 1024**2 / image.size
+        rows.append([name, ours, theirs, theirs / ours])
+    show("Seconds in float32", ["Field", "`nuclei`", "StarDist's network", "Ratio"], rows, 3)
 
 
 @app.command()

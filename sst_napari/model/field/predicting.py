@@ -82,7 +82,7 @@ class Sight:
             return (zoom_for(size, self.settings.least_zoom),)
         probe = busiest_part(self.picture.__getitem__, self.picture.shape[:-1])
         if probe.shape == self.picture.shape:
-            return zooms_by_trial(lambda zoom: self.tree([zoom]))
+            return zooms_by_trial(lambda zoom: self.tree([zoom]), thorough=self.settings.mirrored)
         zooms = Sight(self.network, self.config, probe).best_zooms()
         return zooms if self.picture.ndim == 3 else zooms[:1]
 

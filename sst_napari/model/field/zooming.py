@@ -48,10 +48,11 @@ def zooms_in_depth(zoom: float, aspect: float, trained: float) -> tuple[float, f
     return float(np.clip(2**steps, MIN_ZOOM, MAX_ZOOM)), zoom, zoom
 
 
-def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
+def zooms_by_trial(tree_at: Callable[[float], Tree], thorough: bool) -> tuple[float, ...]:
     """Measure the objects where they are found most surely, and give the zooms that suit them.
 
-    Where two zooms suit large ones, the mean of both does better than either.
+    Where two zooms suit large ones, the mean of both does better than either. At their own size
+    it gains little, so a large picture then gets it only from a `thorough` model.
     """
     sureness, size = _measure(tree_at(1))
     for zoom in (1 / 4, 1 / 16):
@@ -59,11 +60,13 @@ def zooms_by_trial(tree_at: Callable[[float], Tree]) -> tuple[float, ...]:
             sureness, size = max((sureness, size), _measure(tree_at(zoom)))
     if not size:
         return (1,)
-    if size < 1.4 * SMALLEST and tree_at(1).superpixels.size <= CHEAP_PIXELS:
+    pixels = tree_at(1).superpixels.size
+    if size < 1.4 * SMALLEST and pixels <= CHEAP_PIXELS:
         areas = object_chances(tree_at(1))[0]
         size = 2 * np.sqrt(np.percentile(areas, 20) / np.pi) if len(areas) else size
     zoom = zoom_for(size)
-    return (zoom, zoom / 2) if size * zoom > BLENDED else (zoom,)
+    is_worth_it = thorough or zoom < 1 or pixels <= 2 * CHEAP_PIXELS
+    return (zoom, zoom / 2) if size * zoom > BLENDED and is_worth_it else (zoom,)
 
 
 def object_chances(tree: Tree) -> tuple[Array, Array]:
