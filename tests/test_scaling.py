@@ -140,3 +140,11 @@ def test_channels_are_found_by_name_or_number(offline):
     assert offline.config.imaging.describe_choice(plane, names) == (
         "channel DAPI; not Mono (only noise), FITC BP (only noise), 488 (empty)"
     )
+
+
+def test_a_large_channel_is_blank_only_if_all_of_it_is():
+    random = np.random.default_rng(0)
+    empty, lone = random.normal(400, 40, (2, 900, 900))
+    lone[30:46, 30:46] += 400
+    shown = np.tile(cells(), (10, 10))[:900, :900]
+    assert fit_scale(np.dstack([shown, empty, lone]), scaling=2).channels == (0, 2)

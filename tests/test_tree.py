@@ -193,3 +193,9 @@ def test_a_contour_map_becomes_its_hierarchy():
     assert regions.labels[0].tolist() == [0, 0, 1, 2]
     assert np.sort(children).tolist() == [[1, 2], [0, 3]]
     assert levels == pytest.approx([0.3, 0.8])
+
+
+def test_linkage_refuses_regions_that_do_not_touch():
+    pairs, ones = np.array([[0, 1], [1, 2]]), np.ones(2)
+    with pytest.raises(ValueError, match="connect"):
+        link_regions(np.ones(3), pairs, np.array([True, False]), ones, ones, 1.0, 0.0)

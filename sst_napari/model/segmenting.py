@@ -205,7 +205,8 @@ class _Job:
         self.remarks.append(self.model.config.imaging.describe_choice(pixels, names))
         model = for_image(self.model, pixels, names)
         is_sampled = options.samples or options.table or options.probabilities
-        found = (model.predict_mixture if is_sampled else model.predict)(
+        predict = model.predict_mixture if is_sampled else model.predict
+        found = predict(
             pixels, superpixels=options.superpixels, channel_axis=-1, spacing=source.spacing
         )
         mixture = as_mixture(found.with_bias(options.bias))

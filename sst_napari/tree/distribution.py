@@ -195,7 +195,7 @@ class TreeDistribution:
         return labels
 
     def stable_labels(self, nodes: Array, absent: Array | None = None) -> Array:
-        """Like `label_leaves`, but when regions merge the larger one keeps its label.
+        """Label the leaves so that, when regions merge, the larger one keeps its label.
 
         The regions that grow largest have the lowest labels, and so the most distinct colours.
         `absent` takes the place of `is_background`.
