@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sst_napari.io.summary import counted
 from sst_napari.metrics.agreement import bootstrap
 from sst_napari.metrics.classes import class_ious, kappa
 from sst_napari.metrics.glossary import SCORES
@@ -24,7 +25,7 @@ class Table:
 def overview(review: Review) -> str:
     """Say how much was annotated and compared."""
     annotators = len({own.annotator for own in review.annotations} | set(review.class_pixels))
-    who = "" if review.anonymous else f" by {annotators} annotators"
+    who = "" if review.anonymous else f" by {counted(annotators, 'annotator')}"
     reasons = {
         "share no labelled pixel": review.disjoint_pairs,
         "are both empty": review.empty_pairs,
@@ -34,10 +35,12 @@ def overview(review: Review) -> str:
         for reason, count in reasons.items()
         if count
     )
+    compared = "No image has two to compare yet."
+    if count := len(review.ranked_images()):
+        compared = f"Compared on {counted(count, 'image')} with two or more."
     return (
-        f"{len(review.annotations)} segmentations{who}, of {len(review.examples)} out of "
-        f"{review.images} images; {len(review.ranked_images())} images have two or more and are "
-        f"compared.{left_out}"
+        f"{counted(len(review.annotations), 'segmentation')}{who}, of {len(review.examples):,} out "
+        f"of {counted(review.images, 'image')}. {compared}{left_out}"
     )
 
 
