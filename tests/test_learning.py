@@ -34,6 +34,12 @@ def vessels(seed):
     return (200 - 90 * ndimage.gaussian_filter(mask * 1.0, 0.7)).astype(np.uint8), mask
 
 
+def worms(seed):
+    labels = np.zeros((128, 128), int)
+    labels[20:56, 4:124] = np.arange(36)[:, None] // 6 + 1
+    return np.roll(labels * 30, seed).astype(np.uint8), np.roll(labels, seed)
+
+
 def mosaic(seed):
     image, labels = field(seed, count=20)
     return image, labels[tuple(ndimage.distance_transform_edt(labels == 0, return_indices=True)[1])]
@@ -48,7 +54,7 @@ def stripes(seed):
 
 
 @pytest.mark.parametrize(
-    ("make", "kind"), [(field, "objects"), (vessels, "thin"), (mosaic, "dense")]
+    ("make", "kind"), [(field, "objects"), (vessels, "thin"), (worms, "objects"), (mosaic, "dense")]
 )
 def test_the_kind_is_told_from_the_annotations(make, kind, tmp_path):
     study, nuclei = study_of(tmp_path, map(make, range(2))), sst.load_model("nuclei")

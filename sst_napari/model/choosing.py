@@ -122,5 +122,5 @@ def model_for(image: Array | LazyImage, channels: Sequence[int | str] | None = N
 
         return measure_look(picture, nuclei.predict(picture)).suited_model() or ""
 
-    key = [f"choice {nuclei.fingerprint} {channels} {names}", plane]
+    key: list[Array | str] = [f"choice {nuclei.fingerprint} {channels} {names}", plane]
     return cached(key, look, lambda name, path: write_whole(path, name), Path.read_text) or None

@@ -38,12 +38,12 @@ def in_bands(
 
     even_height = 2 * math.ceil(rows / math.ceil(rows / height) / 2)
     for band in cut_tiles([rows], [even_height], [MARGIN]):
-        (window,) = band.window
+        (window,), (core,), (inner,) = band.window, band.core, band.inner
         found = stage(*(part(each, window) for each in inputs))
         seen = window.stop - window.start
         if window.start == 0:
             result = _empty_like(found, found.shape[2] * rows // seen)
-        part(result, *band.core).copy_(part(found, *band.inner, seen))
+        part(result, core).copy_(part(found, inner, seen))
     return result
 
 

@@ -12,6 +12,7 @@ from sst_napari.io.masks import as_objects
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.config import Kind, ModelConfig
 from sst_napari.model.field.targets import DEEPEST, border_distances, highest_in
+from sst_napari.model.field.zooming import SMALLEST
 from sst_napari.model.training.partial import without_scraps
 from sst_napari.numbering import renumber
 
@@ -21,6 +22,8 @@ PARTIAL_SHARE = 0.3
 """Truths with more unlabelled pixels than this are partial."""
 THIN_LENGTH = 15
 """A structure that is this many times longer than it is thick is thin."""
+TANGLED_SHARE = 0.1
+"""Where more of the long objects touch another, as worms do, they are told apart all the same."""
 STEADY_RANGE = 2.2
 """Up to this ratio between the images' object sizes, one size serves for all."""
 CLOSE_UP = 4
@@ -107,8 +110,14 @@ class Survey:
             return "scenes"
         if not (self.zeros or self.is_partial):
             return "dense"
-        is_thin = self.lengths and np.median(self.lengths) > THIN_LENGTH
-        return "thin" if is_thin else "objects"
+        is_long = self.lengths and np.median(self.lengths) > THIN_LENGTH
+        return "thin" if is_long and not self._has_tangles() else "objects"
+
+    def _has_tangles(self) -> bool:
+        """Tell whether many objects touch, have their own labels, and are thick enough to part."""
+        count = len(self.diameters)
+        is_parted = count >= 4 * len(self.sizes) and self.clumps < (1 - TANGLED_SHARE) * count
+        return bool(is_parted and np.median(self.sizes) >= SMALLEST)
 
     def steady_size(self, kind: Kind) -> float | None:
         """Find the objects' typical size, unless it differs too much between the images."""
