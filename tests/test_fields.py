@@ -20,9 +20,10 @@ from sst_napari.metrics.intervals import Intervals
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model import segmenting
 from sst_napari.model.choosing import choose_model
-from sst_napari.model.config import FieldSettings
+from sst_napari.model.config import FieldSettings, ModelConfig
 from sst_napari.model.field import bands, tiling
 from sst_napari.model.field.decoding import decode
+from sst_napari.model.field.mixing import field_mixture
 from sst_napari.model.field.targets import border_distances, make_targets
 from sst_napari.model.field.tiles import core_labels, cut_tiles, join_tiles
 from sst_napari.model.field.unet import UNet
@@ -168,6 +169,19 @@ def test_a_tiled_image_with_no_objects_has_a_count(nuclei, tmp_path, monkeypatch
     path = save(tmp_path / "empty.png", np.zeros((64, 64), np.uint8))
     assert not segment_files(nuclei, [path], tmp_path / "out", SegmentOptions(table=True)).failed
     assert read_rows(tmp_path / "out/counts/empty.csv")[0]["count"] == "0"
+
+
+def test_doubtful_objects_vanish_one_by_one():
+    labels = field(0, count=20)[1]
+    maps = make_targets(labels)[0] * np.array([0.75, 1, 1], np.float32)[:, None, None]
+    tree = decode(maps, FieldSettings())
+    mixture = field_mixture(tree, maps, ModelConfig(field=FieldSettings()), None)
+    counts, chance = (
+        mixture.sample_leaves(300, seed=0).max(axis=1),
+        1 - tree.evidence.background.min(),
+    )
+    assert counts.mean() == pytest.approx(20 * chance, rel=0.05)
+    assert counts.var() == pytest.approx(20 * chance * (1 - chance), rel=0.3)
 
 
 def test_a_fields_intervals_allow_for_what_no_sample_has_even_from_files(nuclei, tmp_path):

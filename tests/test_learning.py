@@ -149,9 +149,7 @@ def test_a_volume_is_learned_from_a_few_of_its_planes(tmp_path):
     assert model.predict(volume[6]).superpixels.shape == (96, 96)
 
 
-def test_a_few_corrections_improve_the_rest_and_are_kept(monkeypatch):
-    monkeypatch.setattr(correcting, "STEPS", 60)
-    monkeypatch.setattr(correcting, "SECONDS", 1e6)
+def test_a_few_corrections_improve_the_rest_and_are_kept():
     nuclei, (image, labels) = sst.load_model("nuclei"), stripes(0)
     suggested = np.zeros_like(labels)
     suggested[:6, :6] = 5

@@ -19,9 +19,11 @@ from sst_napari.pictures import resize_labels
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.tree import Tree
 
-STEPS, RATE = 200, 0.002
+RATE = 0.002
+STEPS, FEWEST_STEPS, PIXELS_A_STEP = 150, 60, 300
+"""A small picture gets fewer steps, or the network learns by heart which objects were corrected."""
 SECONDS = 11.0
-"""A slower machine takes fewer steps."""
+"""A machine that would take longer also takes fewer steps, down to the fewest."""
 CLASH = 0.3
 """A new object with more than this share in what was corrected is dropped."""
 
@@ -107,11 +109,13 @@ def learn_from_corrections(
     rest = renumber_from_background(resize_labels(labels, lesson.picture.shape))[1]
     network = build_unet(settings, model.weights)
     draw = drawing_from([filled_with(lesson, rest)])
-    fitting, step = Fitting(network, draw, Recipe(STEPS, (96, 96), rate=RATE)), 0
-    while step < STEPS:
-        progress("Learning from the corrections", step / STEPS)
+    steps = min(STEPS, max(rest.size // PIXELS_A_STEP, FEWEST_STEPS))
+    fitting, step = Fitting(network, draw, Recipe(steps, (96, 96), rate=RATE)), 0
+    while step < steps:
+        progress("Learning from the corrections", step / steps)
         fitting.step(step)
-        step = max(step + 1, int(STEPS * (1 - (deadline - time.monotonic()) / SECONDS)))
+        due = steps * (1 - (deadline - time.monotonic()) / SECONDS)
+        step = max(step + 1, min(int(due), step + steps // FEWEST_STEPS))
 
     changes = {
         "ancestors": (model.name, *model.config.ancestors),

@@ -107,7 +107,7 @@ def _emphasis(radii: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose update is made orthogonal (Jordan et al. 2024), for convolutions.
+    """Momentum whose update is made orthogonal (Jordan et al. 2024), for convolutions and matrices.
 
     torch's own takes only matrices, and works in bfloat16 even where that is very slow.
     """
@@ -119,6 +119,8 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for weight in group["params"]:
+            if weight.grad is None:
+                continue
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.lerp_(weight.grad, 0.1)
             update = weight.grad.lerp(momentum, 0.9).flatten(1)

@@ -225,7 +225,7 @@ def _budget(images: int, config: ModelConfig, effort: float) -> tuple[int, int, 
         )
     else:
         views, borders, merges = np.clip(
-            [6 * images, 25 * images, 13 * images], [60, 400, 200], 8000
+            [6 * images, 25 * images, 14 * images], [60, 400, 200], 8000
         )
     if config.backbone == "compact":
         borders *= 1.5
