@@ -3,6 +3,7 @@
 python benchmarks/fields.py scores NUCLEI/test otsu nuclei --zoom 0.5 --zoom 1 --zoom 2.5
 python benchmarks/fields.py speed NUCLEI/more PEER/bin/python
 python benchmarks/fields.py learning CELLS/train CELLS/test --peer PEER/bin/python
+python benchmarks/fields.py learning CELLS/train CELLS/test --marked 0.25
 python benchmarks/fields.py large 20000 20000
 
 PEER is an environment with StarDist; see stardist_peer.py.
@@ -61,7 +62,7 @@ def mean_scores(found: Sequence[Array], truths: Sequence[Array]) -> list[float]:
 
 
 def read(study: Path, zoom: float = 1) -> tuple[list[Array], list[Array]]:
-    """The images of a study, and its first annotator's labels."""
+    """Read the images of a study, and its first annotator's labels."""
     examples = sst.Study(study).examples()
     images, truths = [e.image() for e in examples], [e.labels()[0] for e in examples]
     if zoom == 1:
@@ -71,8 +72,21 @@ def read(study: Path, zoom: float = 1) -> tuple[list[Array], list[Array]]:
     return list(map(resize_picture, colours, shapes)), list(map(resize_labels, truths, shapes))
 
 
+def partly_marked(study: Path, share: float, folder: Path) -> Path:
+    """Copy a study, with a random share of each image's objects and 0 in place of the others."""
+    random = np.random.default_rng(0)
+    for number, (image, truth) in enumerate(zip(*read(study), strict=True)):
+        labels = np.unique(truth[truth > 0])
+        kept = random.choice(labels, max(round(share * len(labels)), 1), replace=False)
+        mask = np.where(np.isin(truth, kept), truth, 0).astype(np.uint16)
+        for part, array in (("images", image.squeeze()), ("annotations/partly", mask)):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+            tifffile.imwrite(folder / part / f"{number}.tif", array)
+    return folder
+
+
 def run_peer(python: Path, *arguments: object) -> float:
-    """The number that the peer prints last."""
+    """Run the peer, and return the number that it prints last."""
     command = [python, Path(__file__).with_name("stardist_peer.py"), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
@@ -118,12 +132,19 @@ def speed(study: Path, peer: Path) -> None:
 
 
 @app.command()
-def learning(train: Path, test: Path, peer: Path | None = None, effort: float = 1) -> None:
-    """Tune `nuclei`. With a peer, also train ours and StarDist from scratch, for as long."""
+def learning(
+    train: Path, test: Path, peer: Path | None = None, effort: float = 1, marked: float = 1
+) -> None:
+    """Tune `nuclei`. With a peer, also train ours and StarDist from scratch, for as long.
+
+    With `marked`, only that share of each image's objects is annotated, and no background.
+    """
     (tests, truths), rows = read(test), []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        runs = {"`nuclei`, tuned": ("nuclei", Options(effort=effort))}
+        if marked < 1:
+            train = partly_marked(train, marked, folder / "study")
+        runs = {"`nuclei`, tuned": ("nuclei", Options(effort=effort, partial=marked < 1))}
         if peer:
             runs["Ours, from scratch"] = None, Options(effort=effort / 4, held_out=0)
         for title, (parent, options) in runs.items():
