@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
 from psygnal import Signal
 from qtpy.QtCore import QCoreApplication, QTimer
-from qtpy.QtWidgets import QDockWidget, QOpenGLWidget, QWidget  # type: ignore[attr-defined]
+from qtpy.QtWidgets import QOpenGLWidget, QWidget  # type: ignore[attr-defined]
 from superqt.utils import ensure_main_thread
 
 from sst_napari_plugin.actions import ACTIONS
@@ -76,12 +77,9 @@ class Bridge:
         if (canvas := window.findChild(QOpenGLWidget)) is not None:
             self._surface = weak = ref(canvas)
             self.viewer.layers.events.removing.connect(lambda: (x := weak()) and x.makeCurrent())
+        # napari would import it on the GUI thread, for its first Labels layer.
+        self.workspace.jobs.lane().start(lambda job: import_module("pandas"))
         window.destroyed.connect(self.workspace.close)
-
-    def docks(self) -> list[QDockWidget]:
-        """List the docks of the viewer's window."""
-        surface = self._surface()
-        return surface.window().findChildren(QDockWidget) if surface is not None else []
 
     def focus_canvas(self) -> None:
         """Send keys to the canvas again, after something was typed."""

@@ -1,7 +1,7 @@
 """The layers that the plugin draws, placed over the image that they belong to."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import product
 from typing import Any
 
@@ -199,7 +199,7 @@ class Canvas:
             if max(layer.data.shape[: layer.ndim]) > 1:
                 layer.mode = "pan_zoom"
                 corner = np.zeros_like(layer.data[(slice(1),) * layer.ndim])
-                layer.visible, layer.data = True, corner
+                layer.data, layer.visible = corner, True
         self.hide(*keys)
 
     def release(self, key: str) -> None:
@@ -212,13 +212,12 @@ class Canvas:
     def add(self, layer: Layer) -> None:
         """Add a layer under the outlines, and leave the selected one its mode and controls."""
         layers, selection = self.viewer.layers, self.viewer.layers.selection
-        place = len(layers) - (bool(layers) and layers[-1] is self.layers.get(OUTLINES))
-        if (active := selection.active) is None:
-            layers.insert(place, layer)
-            return
-        with selection.events.blocker_all():
-            layers.insert(place, layer)
-            selection.active = active
+        active, top = selection.active, len(layers)
+        with selection.events.blocker_all() if active else nullcontext():
+            layers.append(layer)  # Inserting it lower down makes napari's layer list warn.
+            if top and layers[top - 1] is self.layers.get(OUTLINES):
+                layers.move(top, top - 1)
+            selection.active = active or layer
 
     def pixel_at(self, position: Any) -> tuple[int, ...] | None:
         """Return the open image's pixel under a point of the world, if there is one."""

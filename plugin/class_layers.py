@@ -19,6 +19,8 @@ class ClassLayers:
         self.canvas, self.classing = canvas, workspace.classing
         self._colours: list[str] = []
         self._is_open = False
+        self._drawn_step: object = None
+        self._drawn: tuple[object, ...] = ()
         self.classing.changed.connect(debounced(self._draw))
 
     def mark(self, position: Any) -> None:
@@ -31,7 +33,7 @@ class ClassLayers:
         classing, canvas = self.classing, self.canvas
         if not (classing.active and classing.editor and classing.classes):
             canvas.clear(*KEYS)
-            self._is_open = False
+            self._is_open, self._drawn = False, ()
             return
         colours, is_new = classing.list.colours(classing.legend.names), not self._is_open
         colormap = label_colours(transform_color(colours)[:, :3])
@@ -42,7 +44,10 @@ class ClassLayers:
         earlier = canvas.layers.get(MARKS)
         marks = show_edited(canvas, MARKS, lambda: classing.editor, colormap=colormap, opacity=0.9)
         marks.editable = True
-        marks.refresh(extent=False)
+        step = next(reversed(classing.editor.history.steps()), None)
+        if step is not self._drawn_step and marks is earlier and not is_new:
+            marks.refresh(extent=False)
+        self._drawn_step = step
         if is_new or marks is not earlier:
             marks.brush_size = max(3, max(classing.editor.labels.shape) // 50)
             canvas.viewer.layers.selection.active = marks
@@ -52,6 +57,10 @@ class ClassLayers:
 
     def _draw_prediction(self, colormap: Any) -> None:
         canvas, prediction, settings = self.canvas, self.classing.prediction, self.classing.settings
+        wanted = prediction, settings.view, settings.level, self.classing.current
+        if wanted == self._drawn and canvas.layers.keys() & {CLASSES, MAP}:
+            return
+        self._drawn = wanted
         if prediction is None:
             canvas.hide(CLASSES, MAP)
         elif settings.view == "classes":

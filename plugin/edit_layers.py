@@ -19,6 +19,8 @@ from sst_napari_plugin.state.workspace import EDITING_PANELS, Workspace
 from sst_napari_plugin.timing import debounced
 
 KEY = "annotation"
+QUICK_PIXELS = 3_000_000
+"""napari converts a whole layer to refresh it, so past this the fills follow the outlines."""
 MODES = {"brush": "paint", "eraser": "erase", "fill": "fill", "polygon": "polygon"}
 """The tools that are napari's own, with its modes."""
 
@@ -68,7 +70,9 @@ class EditLayers:
         self._pointer: Point | None = None
         self._drag_soon, self._refresh_soon = debounced(self._drag), debounced(self._refresh)
         self.editing.opened.connect(self._on_opened)
-        self.editing.labels_changed.connect(self._refresh_soon)
+        self._follow_panel_soon = debounced(self._follow_panel, 20)
+        self._refresh_later = debounced(self._refresh, 150)
+        self.editing.labels_changed.connect(self._on_labels)
         self.editing.changed.connect(canvas.redraw)
         self.editing.doubt_found.connect(self._look_at_doubt)
         workspace.panel_changed.connect(self._follow_panel)
@@ -84,8 +88,11 @@ class EditLayers:
 
     def use_tool(self, name: str) -> None:
         """Take up a tool, and select the layer, which is brought back if it was deleted."""
-        colormap = segment_colours(colours_of(self.editing.need_editor()))
+        colormap = segment_colours(colours_of(editor := self.editing.need_editor()))
         earlier, style = self.layer, {"colormap": colormap, "opacity": FILL_OPACITY}
+        if earlier is not None and not np.may_share_memory(earlier.data, editor.labels):
+            self.canvas.hide(KEY)  # So that napari converts the new labels once.
+            self._recolour()
         layer = show_edited(self.canvas, KEY, lambda: self.editing.editor, **style)
         if layer is not earlier:
             layer.bind_key("Space", self._hold_to_pan)
@@ -95,7 +102,6 @@ class EditLayers:
             layer.events.paint.connect(lambda: setattr(self, "_has_polygon", False))
             layer.events.brush_size.connect(lambda: self.editing.changed.emit())
             layer.events.visible.connect(self.canvas.redraw)
-        self._recolour()
         if not layer.visible:
             layer.visible = True
         if name not in MODES:
@@ -125,13 +131,18 @@ class EditLayers:
         elif not (self.is_active and annotating.work):
             self.canvas.clear(KEY)
         self._is_stored = annotating.work is not None or self.editing.editor is None
-        self._follow_panel()
+        # Adding the layer is left to a later turn, since the image's is added in this one.
+        (self._follow_panel if self.layer else self._follow_panel_soon)()
 
     def _follow_panel(self) -> None:
         if self.is_active:
             self.use_tool(self._gesture)
         else:
             self.canvas.hide(KEY)
+
+    def _on_labels(self) -> None:
+        is_large = self.editing.need_editor().labels.size > QUICK_PIXELS
+        (self._refresh_later if is_large else self._refresh_soon)()
 
     def _refresh(self) -> None:
         if self.layer is not None and not self._recolour():

@@ -39,6 +39,8 @@ class TreeLayers:
         self._settle = debounced(self._draw_at_rest, 150)
         self._untick_soon = debounced(self._untick)
         self._shown: object = None
+        self._whole: object = None
+        """The sample that the layer has at full size."""
         self._deleted: set[str] = set()
         session = self.session
         for signal in (
@@ -99,10 +101,15 @@ class TreeLayers:
         else:
             wanted = {"oracle" if name == "oracle" else name and "map", *self.workspace.overlays}
             canvas.hide(*set(KEYS) - wanted)
-            if "sample" in wanted:
+            if "sample" in wanted and not self._shows_whole_sample:
                 step = int(np.ceil(np.sqrt(tree.superpixels.size / PREVIEW_PIXELS)))
                 self._show_sample(self._painter(step)(), step)
             self._settle()
+
+    @property
+    def _shows_whole_sample(self) -> bool:
+        layer = self.canvas.layers.get("sample")
+        return bool(layer and layer.visible and self._whole is self.session.sample)
 
     def _painter(self, step: int) -> Callable[[], Array]:
         sample = self.session.need_sample()
@@ -110,7 +117,7 @@ class TreeLayers:
         return lambda: paint(np.ascontiguousarray(superpixels[..., ::step, ::step]), colours)
 
     def _show_sample(self, labels: Array, step: int = 1) -> None:
-        layer = self.canvas.layers.get("sample")
+        layer, self._whole = self.canvas.layers.get("sample"), step == 1 and self.session.sample
         if (
             layer
             and layer.visible
@@ -129,7 +136,7 @@ class TreeLayers:
         tree, name, comparison = self.session.tree, self.workspace.map_name, self.comparison
         if tree is None or self.workspace.panel not in TREE_PANELS:
             return
-        is_preview = "sample" in self.workspace.overlays and tree.superpixels.size > PREVIEW_PIXELS
+        is_preview = "sample" in self.workspace.overlays and not self._shows_whole_sample
         sample = self._painter(1)
         given = (
             self.session.need_sample(),

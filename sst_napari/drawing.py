@@ -22,6 +22,8 @@ PATH_COLOUR = (255, 45, 149)
 PATH_NODES = 200
 """A longer path to the root, as in a field, is drawn through fewer nodes the higher it gets."""
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
+LINE_HEIGHTS = (0, 0.3, 0.6)
+"""From each of these heights in the dendrogram, a nested border is one pixel wider."""
 SPARSE = 0.025
 """Outlines are bold while their borders cover less than this share of a drawing."""
 CROWDED = 0.12
@@ -204,10 +206,11 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
         drawing.stroke(places, WHITE, 0.22 * room**2)
     if "tree" in shown:
         heights = heights[nodes]
+        widths = np.digitize(heights, LINE_HEIGHTS)
         if room == 1:  # A dark rim makes the bold lines show on a bright picture.
-            drawing.stroke(places[drawn & (heights >= 0.3)], BLACK, 0.3, 4)
-        for width, low, high in ((1, 0, 0.3), (2, 0.3, 0.6), (3, 0.6, 2)):
-            now = drawn & (heights >= low) & (heights < high)
+            drawing.stroke(places[drawn & (widths > 1)], BLACK, 0.3, 4)
+        for width in (1, 2, 3):
+            now = drawn & (widths == width)
             opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room
             drawing.stroke(places[now], WHITE, opacity, width if room == 1 else 1)
     if "borders" in shown:

@@ -7,7 +7,7 @@ from PIL import Image
 
 from sst_napari.arrays import Array
 
-_DISTINCT = "3d8bff ff8c1a 3ddb3d f04ddb 00e0e8 ff4040 9560ff f2e030 ffa3b8 a6d2ff b8793c 8fa81f"
+_DISTINCT = "3d8bff ff8c1a 3ddb3d f04ddb 00e0e8 ff4040 9560ff f2e030 ffa3b8"
 DISTINCT = len(_DISTINCT.split())
 """So many colours are easy to tell apart. The others serve where neighbours have all of those."""
 PALETTE = np.array(

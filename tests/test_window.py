@@ -16,6 +16,7 @@ from making import random_tree, same_partition, scene_study
 from napari.utils.key_bindings import coerce_keybinding
 from napari.utils.shortcuts import default_shortcuts
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget
 
 import sst_napari as sst
 from sst_napari.drawing import PATH_COLOUR
@@ -164,7 +165,7 @@ def test_naparis_docks_make_room_and_come_back(user):
     assert user.canvas.width() > 900
     user.viewer.window.remove_dock_widget(user.dock)
     assert {"layer list", "layer controls"} <= {
-        dock.objectName() for dock in user.bridge.docks() if dock.isVisible()
+        dock.objectName() for dock in user.window.findChildren(QDockWidget) if dock.isVisible()
     }
 
 

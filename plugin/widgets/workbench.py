@@ -43,6 +43,7 @@ class Workbench(Panel):
         self.setSizePolicy(self.tabs.sizePolicy())
         self.tree_view = TreeView(self.bridge)
         self._tree_dock: Any = None
+        self._layer_docks: list[QDockWidget] = []
         self._hides_layers = False
         self._shown_panel = ""
         self.workspace.jobs.progressed.connect(self._show_progress)
@@ -81,13 +82,10 @@ class Workbench(Panel):
         view = self.bridge.viewer.screenshot(flash=False)[..., :3] if name == "view" else None
         self.workspace.save_figure(name, path, view)
 
-    def _layer_docks(self) -> list[QDockWidget]:
-        return [dock for dock in self.bridge.docks() if dock.objectName() in LAYER_DOCKS]
-
     def show_layers(self, shown: bool) -> None:
         """Show or hide napari's own docks. They come back when this one is closed."""
         self._hides_layers = not shown
-        for dock in self._layer_docks():
+        for dock in self._layer_docks:
             dock.setVisible(shown)
         QTimer.singleShot(REFIT_MILLISECONDS, self.bridge.canvas.fit_view)
 
@@ -127,6 +125,8 @@ class Workbench(Panel):
         self.bridge.take_input()
         if isinstance(main := self.window(), QMainWindow):
             self.bridge.attach(main)
+            docks = main.findChildren(QDockWidget)
+            self._layer_docks = [dock for dock in docks if dock.objectName() in LAYER_DOCKS]
             # The tree goes under the canvas alone, so that the side panels keep their height.
             main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
             main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
@@ -170,7 +170,7 @@ class Workbench(Panel):
                         self.tree_view, name=TREE_DOCK, area="bottom"
                     )
                 self._tree_dock.setVisible(name in TREE_PANELS)
-        quietly(self.layers, any(dock.isVisible() for dock in self._layer_docks()))
+        quietly(self.layers, any(dock.isVisible() for dock in self._layer_docks))
         self.figure.setVisible(self.session.shape is not None)
         for figure, action in self._figures.items():
             action.setEnabled(workspace.can_draw(figure))

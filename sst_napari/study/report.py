@@ -14,10 +14,11 @@ from sst_napari.colouring import coloured_alike
 from sst_napari.errors import InputError
 from sst_napari.files import write_whole
 from sst_napari.io.planes import to_colour
+from sst_napari.io.tables import encode_csv
 from sst_napari.metrics.agreement import consensus, disagreement_map
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.metrics.masks import are_masks
-from sst_napari.pictures import fitted, heat, resize_picture, tinted
+from sst_napari.pictures import HEAT, fitted, heat, resize_picture, tinted
 from sst_napari.progress import Progress, silent, tracked
 from sst_napari.study.agreement import Review
 from sst_napari.study.charts import charts_of
@@ -27,7 +28,8 @@ from sst_napari.study.readers import READER_SCORES
 from sst_napari.study.summary import overview, summary_tables
 
 PICTURED_IMAGES = 10
-PICTURE_SIDE = 420
+PICTURE_SIDE = 360
+DIFFER = "Where they differ"
 
 
 def write_report(review: Review, path: str | Path, progress: Progress = silent) -> None:
@@ -51,7 +53,9 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
         tables=summary_tables(review),
         glossary=[SCORES[name] for name in dict.fromkeys([*leading, *review.columns])],
         gallery=gallery,
-        csv=base64.b64encode(review.to_csv().encode("utf-8-sig")).decode(),
+        differ=DIFFER,
+        ramp=", ".join(f"rgb{tuple(colour)}" for colour in HEAT.tolist()),
+        csv=base64.b64encode(encode_csv(review.to_csv())).decode(),
     )
     write_whole(path, page)
 
@@ -77,7 +81,7 @@ def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str
     picture = resize_picture(picture, fitted(picture.shape, PICTURE_SIDE))
     pictures = [(title, picture)]
     if differences is not None:
-        pictures.append(("Where they differ", heat(resize_picture(differences[at], picture.shape))))
+        pictures.append((DIFFER, heat(resize_picture(differences[at], picture.shape))))
     colours = coloured_alike([*labels, *shown.values()])
     pictures += [
         (name, tinted(picture, own[at]))

@@ -10,6 +10,7 @@ import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.colouring import coloured_alike, colours_like_tree
+from sst_napari.drawing import LINE_HEIGHTS
 from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.model.cache import cached_mixture
 from sst_napari.model.choosing import choose_model
@@ -18,6 +19,7 @@ from sst_napari.model.loading import load_model
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.overlays import dendrogram_layout
+from sst_napari.tree.structure import segment_roots
 from sst_napari.tree.swaps import Refiner
 from sst_napari.tree.tree import Tree
 from sst_napari.web import wire
@@ -73,11 +75,14 @@ class Exploration:
 
     def structure(self, position: int) -> bytes:
         """Encode what the dendrogram and the maps of a tree are drawn from."""
-        tree = self.tree(position)
+        places = dendrogram_layout(tree := self.tree(position))
+        merges = np.less.outer(places[tree.leaf_count :, 1], LINE_HEIGHTS).T
+        cuts = [tree.stable_labels(nodes) for nodes in segment_roots(tree.children, merges)]
         return wire.pack(
             {"leaves": tree.leaf_count, "saw_truths": tree.saw_truths},
             children=wire.deflate(tree.children),
-            places=wire.deflate(dendrogram_layout(tree), "<f4"),
+            places=wire.deflate(places, "<f4"),
+            cuts=wire.deflate(np.array(cuts)),
             areas=wire.deflate(tree.areas),
             uncertainty=wire.deflate(_by_leaf("uncertainty", tree)),
         )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from sst_napari.files import write_whole
 from sst_napari.io.layout import ANNOTATIONS, CLASS_MAPS, Format
+from sst_napari.io.tables import encode_csv
 from sst_napari.metrics.glossary import SCORES
 from sst_napari.progress import Progress
 from sst_napari.study.charts import charts_of
@@ -71,7 +72,7 @@ def _download(
         return path, []
     if kind == "agreement":
         review = lead.review()
-        write_whole(path := folder / "agreement.csv", review.to_csv())
+        write_whole(path := folder / "agreement.csv", encode_csv(review.to_csv()))
         return path, review.problems
     if kind == "measurements":
         summary = measure_study(lead.study, path := folder / "measurements.csv")

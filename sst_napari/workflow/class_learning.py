@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from sst_napari.arrays import Array, fingerprint
-from sst_napari.classes.classifier import Classifier, class_map, class_uncertainty
+from sst_napari.classes.classifier import Classifier, class_uncertainty
 from sst_napari.classes.features import Scene, describe, simple_scene
 from sst_napari.classes.marks import Marked
 from sst_napari.classes.stack import StackOptions, fit_stack
@@ -47,7 +47,8 @@ class Prediction:
 
     def marks(self, legend: Legend, level: int = -1) -> Array:
         """Return each pixel's likeliest class, as it is marked."""
-        return legend.labels_from(class_map(self.tree, self._at(level)), self.classes)
+        likeliest = legend.labels_from(self._at(level).argmax(axis=1) + 1, self.classes)
+        return paint(self.tree.superpixels, likeliest.astype(np.uint16))
 
     def draw_map(self, view: str, level: int, current: int) -> Array:
         """Draw "probability", "class uncertainty" or "changed", from 0 to 255."""

@@ -28,6 +28,19 @@ class Lead:
     """Every way to other people's labels, and every decision about the study as a whole.
 
     It keeps no state: each action is stored in the study's files, and any thread may call it.
+
+    Parameters
+    ----------
+    study : Study
+
+    Raises
+    ------
+    InputError
+        From an action that names an annotation or a reference which is not there.
+
+    Notes
+    -----
+    The guide to running a study has an example, which sets a check image and assigns another.
     """
 
     def __init__(self, study: Study) -> None:
@@ -69,11 +82,11 @@ class Lead:
         )
 
     def status(self, progress: Progress = silent) -> Status:
-        """Progress, times, check scores, flags and what was sent back."""
+        """Count the progress, and list times, check scores, flags and what was sent back."""
         return study_status(self.study, progress)
 
     def review(self, progress: Progress = silent) -> Review:
-        """The annotators' agreement."""
+        """Measure the annotators' agreement."""
         return review(self.study.folder, progress=progress)
 
     def write_report(self, path: Path, progress: Progress = silent) -> None:
@@ -81,12 +94,12 @@ class Lead:
         write_report(self.review(progress), path, progress)
 
     def annotations(self, item: Item) -> dict[str, Array]:
-        """Each annotator's finished labels of an item: 0 is background, and -1 unlabelled."""
+        """Read each annotator's finished labels of an item: 0 is background, and -1 unlabelled."""
         study = self.study
         return {name: study.as_truth(file.read()) for name, file in study.files_of(item).items()}
 
     def consensus(self, item: Item) -> Array | None:
-        """The stored consensus, if there is one."""
+        """Read the stored consensus, if there is one."""
         file = self.study.consensus_file(item)
         return self.study.as_truth(file.read()) if file else None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from sst_napari.arrays import Array
@@ -67,7 +68,7 @@ class ModelTrees:
 def study_model_name(study: Study) -> str:
     """The model in `study.toml`, as `load_model` takes it. A path is relative to the study."""
     name = study.settings.model
-    return name if name in SHIPPED else str(study.folder / name)
+    return name if name in SHIPPED else str(study.folder / Path(name).expanduser())
 
 
 def study_model(study: Study) -> Model:

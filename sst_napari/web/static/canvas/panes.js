@@ -22,7 +22,7 @@ import { Viewer } from "./viewer.js";
  */
 export async function segmentsOverlay(part, picture) {
   return new Overlay(await picture.labels(part), picture.shape, (label) =>
-    segmentPaint(label, 0.3),
+    segmentPaint(label, 0.22),
   );
 }
 

@@ -33,7 +33,7 @@ hand.tools.finish = {
   title: "Store consensus",
   help: "Store it, and go back.",
 };
-stage.fill = 0.35;
+stage.fill = 0.22;
 
 const again = button("Begin again", () => {}, { icon: "rotate-ccw", bare: true, kind: "quiet" });
 const starts = startsPanel({ majority: "The majority", staple: "STAPLE" }, (tool) =>

@@ -13,6 +13,7 @@ import { ask, floats, integers, query } from "../common/wire.js";
  * @property {Int32Array} parents -1 for the root.
  * @property {Float32Array} places Each node's x and y in the dendrogram.
  * @property {Int32Array} areas
+ * @property {Int32Array[]} cuts Each leaf's label in cuts at three heights, from the lowest.
  * @property {Int32Array} uncertainty For each leaf, from 0 to 255.
  */
 /**
@@ -173,7 +174,9 @@ export class Exploration extends EventTarget {
     for (const [index, child] of children.entries()) parents[child] = leaves + (index >> 1);
     const [areas, uncertainty] = await Promise.all([parts.areas, parts.uncertainty].map(integers));
     const places = await floats(parts.places);
-    return { leaves, sawTruths: saw_truths, children, parents, places, areas, uncertainty };
+    const flat = await integers(parts.cuts);
+    const cuts = [0, 1, 2].map((level) => flat.subarray(level * leaves, (level + 1) * leaves));
+    return { cuts, leaves, sawTruths: saw_truths, children, parents, places, areas, uncertainty };
   }
 
   /** @type {unknown[]} What the scores that are on show were made from. */

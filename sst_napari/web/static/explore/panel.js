@@ -133,9 +133,8 @@ function shown(own, view, follow) {
     list.addEventListener("change", () => Object.assign(view, { shown: list.value }).show());
     fill(place, list);
   });
-  const lines = checkbox("Superpixels", false, (showsSuperpixels) =>
-    Object.assign(view, { showsSuperpixels }).show(),
-  );
+  const lines = checkbox("Tree", true, (showsTree) => Object.assign(view, { showsTree }).show());
+  lines.dataset.tip = "Nested borders: the higher in the tree two regions merge, the bolder.";
   return [h("div", { class: "row go" }, place, lines)];
 }
 

@@ -9,12 +9,18 @@ import { fill, h } from "../common/dom.js";
 import { LIT_COLOURS } from "./dendrogram.js";
 
 export const TRUTH = "truth ";
+/** @type {import("../canvas/overlay.js").Paint[]} For the tree's cuts, from its leaves upwards. */
+const TREE_LINES = [
+  [0, rgba(WHITE, 0.14)],
+  [0, rgba(WHITE, 0.55), rgba([0, 0, 0], 0.12)],
+  [0, rgba(WHITE, 1), rgba([0, 0, 0], 0.3)],
+];
 
 export class ExploreView {
   viewer = new Viewer("The image and its sample");
   /** "sample", "uncertainty", "error", "picture", or `TRUTH` and a ground truth's name. */
   shown = "sample";
-  showsSuperpixels = false;
+  showsTree = true;
   #legend = h("div", { class: "floating map-legend", hidden: true });
 
   /**
@@ -27,11 +33,15 @@ export class ExploreView {
     const blank = new Int32Array(1);
     this.exploration = exploration;
     this.main = new Overlay(blank, picture.shape, () => CLEAR);
-    this.lines = new Overlay(blank, picture.shape, () => [0, rgba(WHITE, 0.22)]);
-    this.lit = new Overlay(blank, picture.shape, (mark) =>
-      mark ? outlined(LIT_COLOURS[mark - 1], 0.65) : CLEAR,
+    this.lines = TREE_LINES.map(
+      (paint) => new Overlay(blank, picture.shape, (label) => (label ? paint : CLEAR)),
     );
-    viewer.overlays = [this.main, this.lines, this.lit];
+    this.lit = new Overlay(blank, picture.shape, (mark) =>
+      mark
+        ? outlined(LIT_COLOURS[mark - 1], ["uncertainty", "error"].includes(this.shown) ? 0 : 0.45)
+        : CLEAR,
+    );
+    viewer.overlays = [...this.lines, this.main, this.lit];
     viewer.element.append(this.#legend, viewControls(viewer));
     viewer.show(picture);
     /** @param {number[]} point */
@@ -56,7 +66,7 @@ export class ExploreView {
     const truth = truths.get(shown.slice(TRUTH.length));
     const levels =
       shown === "uncertainty" ? structure?.uncertainty : shown === "error" && scores?.error;
-    const segments = (/** @type {number} */ label) => segmentPaint(label, 0.38);
+    const segments = (/** @type {number} */ label) => segmentPaint(label, 0.22);
     main.visible = true;
     if (shown.startsWith(TRUTH) && truth)
       Object.assign(main, { labels: truth, table: null, paint: segments });
@@ -71,10 +81,13 @@ export class ExploreView {
       this.#legend,
       shown === "error" ? heatLegend("none", "worst") : heatLegend("sure", "varies"),
     ).hidden = !levels;
-    lines.visible = this.showsSuperpixels && !!prediction;
-    lines.stale ||= lines.labels !== prediction?.superpixels;
-    if (prediction) lines.labels = prediction.superpixels;
-    viewer.refresh(main);
+    for (const [level, own] of lines.entries()) {
+      const table = structure?.cuts[level];
+      own.visible = this.showsTree && !!table && shown === "sample";
+      if (table && table !== own.table)
+        Object.assign(own, { labels: prediction?.superpixels, table, stale: true });
+    }
+    viewer.refresh(main, this.lit);
   }
 
   #light() {

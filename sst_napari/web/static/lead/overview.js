@@ -130,7 +130,7 @@ function figures({ status, agreement }) {
     h(
       "div",
       { class: "cards" },
-      chartCard(perDay(status.per_day)),
+      Object.keys(status.per_day).length > 0 && chartCard(perDay(status.per_day)),
       attention(status, agreement),
       chartCard(done),
       charts.map((/** @type {any} */ chart) => chartCard(chart)),
