@@ -106,6 +106,8 @@ class Canvas:
             event.connect(lambda: self.redraw() if len(session.axes) > 2 else None)
         for event in (camera.zoom, camera.center, viewer.canvas.events.size):
             event.connect(self._follow_camera)
+        self._size = viewer.canvas.size
+        viewer.canvas.events.size.connect(debounced(self._stay_fitted))
         session.source_changed.connect(debounced(self._lift))
         viewer.layers.events.removed.connect(self._on_removed)
 
@@ -227,23 +229,17 @@ class Canvas:
         )
         return tuple(pixel.tolist()) if is_inside else None
 
-    def look_at(self, points: Any, *, fit: bool = False) -> None:
-        """Centre the view and the sliders on some of the image's points; `fit` fills the view."""
-        dims, camera, axes = self.viewer.dims, self.viewer.scene.camera, list(self.session.axes)
-        world = np.tile(np.array(dims.point, float), (len(points), 1))
-        world[:, axes] = np.c_[points, np.ones(len(points))] @ self.session.placement[:-1].T
-        middle, shown = (world.min(axis=0) + world.max(axis=0)) / 2, list(dims.displayed)
-        for axis in dims.not_displayed if len(axes) > 2 else ():
-            dims.set_point(axis, middle[axis])
-        camera.center = (0, *middle[shown])[-3:]
-        if fit:
-            extent = np.ptp(world, axis=0)[shown[-2:]]
-            camera.zoom = 0.96 * min(self.viewer.canvas.size / np.maximum(extent, 1e-9))
+    def look_at(self, point: Any) -> None:
+        """Centre the view and the sliders on one of the image's points."""
+        dims, world = self.viewer.dims, self._to_world([point])[0]
+        for axis in dims.not_displayed if len(point) > 2 else ():
+            dims.set_point(axis, world[axis])
+        self.viewer.scene.camera.center = (0, *world[list(dims.displayed)])[-3:]
 
     def point_out(self, mask: Array) -> None:
         """Go to a part of the image, and highlight it for a moment."""
         if mask.any():
-            self.look_at([np.argwhere(mask).mean(axis=0).round()])
+            self.look_at(np.argwhere(mask).mean(axis=0).round())
             self._pointed_out = mask
             self._stop_pointing.start(POINTING_MILLISECONDS)
             self.redraw()
@@ -253,10 +249,26 @@ class Canvas:
             drawing.highlight(drawing.seen(self._pointed_out), LIT_COLOURS[1], 0.4)
         return False
 
-    def fit_view(self) -> None:
-        """Fill the view with the open image, whatever other layers there are."""
-        if shape := self.session.shape:
-            self.look_at(np.array([*product(*((0, size) for size in shape))]) - 0.5, fit=True)
+    def fit_view(self, if_filled: Any = None) -> None:
+        """Fill the view with the open image; with `if_filled`, only if it filled that size."""
+        dims, camera, shape = self.viewer.dims, self.viewer.scene.camera, self.session.shape
+        if shape and dims.ndim >= -self.session.axes[0]:
+            corners = np.array([*product(*((0, size) for size in shape))]) - 0.5
+            world = self._to_world(corners)[:, list(dims.displayed)]
+            extent = np.maximum(np.ptp(world, axis=0)[-2:], 1e-9)
+            if if_filled is None or 0.9 < max(extent * camera.zoom / if_filled) < 1:
+                camera.center = (0, *world.mean(axis=0))[-3:]
+                camera.zoom = 0.96 * min(self.viewer.canvas.size / extent)
+
+    def _stay_fitted(self) -> None:
+        earlier, self._size = self._size, self.viewer.canvas.size
+        self.fit_view(if_filled=earlier)
+
+    def _to_world(self, points: Any) -> Array:
+        world = np.tile(np.array(self.viewer.dims.point, float), (len(points), 1))
+        placed = np.c_[points, np.ones(len(points))] @ self.session.placement[:-1].T
+        world[:, list(self.session.axes)] = placed
+        return world
 
     def _to_pixels(self, world: Any) -> Array:
         points = np.c_[np.array(world)[:, list(self.session.axes)], np.ones(len(world))]

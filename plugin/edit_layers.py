@@ -178,7 +178,7 @@ class EditLayers:
 
     def _look_at_doubt(self) -> None:
         if (doubt := self.editing.doubt) is not None:
-            self.canvas.look_at([doubt.point])
+            self.canvas.look_at(doubt.point)
 
     def _hold_to_pan(self, layer: Labels) -> Iterator[None]:
         mode, self._is_panning, layer.mode = layer.mode, True, "pan_zoom"

@@ -14,6 +14,7 @@ from sst_napari.errors import InputError
 from sst_napari.io.formats import ZARR_FILES
 from sst_napari.io.images import ChannelAxis
 from sst_napari.io.labels import open_labels
+from sst_napari.io.layout import ANNOTATIONS
 from sst_napari.io.listing import stem_of
 from sst_napari.io.masks import MaskOptions
 from sst_napari.io.pairing import OUTLINE_SUFFIXES
@@ -210,7 +211,8 @@ def _read_truths(path: Path) -> list[LayerData]:
     else:
         file = open_labels(path, MaskOptions(pieces=True))
         labels = file.read_volume(file.samples.planes())
-        found = {stem_of(path): labels.reshape(file.stack_shape + file.samples.shape)}
+        name = path.parent.name if path.parent.parent.name == ANNOTATIONS else stem_of(path)
+        found = {name: labels.reshape(file.stack_shape + file.samples.shape)}
     return [
         (narrowed(labels), {"name": name, "metadata": {TRUTH: True}, "visible": False}, "labels")
         for name, labels in found.items()

@@ -1,7 +1,10 @@
 """A study's image in the viewer, with its annotations under review."""
 
+import numpy as np
+
 from sst_napari.arrays import Array
 from sst_napari.drawing import Drawing, borders_of
+from sst_napari.pictures import white_level
 from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.metadata import is_overlay
 from sst_napari_plugin.state.workspace import Workspace
@@ -35,11 +38,14 @@ class StudyLayers:
         is_rgb = source.picture.ndim > len(source.axes)
         layer = self.canvas.show(IMAGE, "image", source.picture, rgb=is_rgb)
         layer.name = source.name
-        if not is_rgb:
+        if is_rgb:
+            layer.contrast_limits = 0, white_level(source.picture)
+        else:
             layer.reset_contrast_limits_range()
             layer.reset_contrast_limits()
         if layers.index(layer):
             layers.move(layers.index(layer), 0)
+        self.canvas.look_at(np.array(source.plane.shape[:-1]) // 2)
         self.canvas.fit_view()
 
     def _show_version(self) -> None:

@@ -119,12 +119,16 @@ class Drawing:
                 self._flat[rows * across + np.clip(columns + shift, 0, across - 1)] = packed
 
     def outline(self, borders: Borders) -> None:
-        """Line the inside of each segment with the colour that its label has in the palette."""
+        """Line the inside of each segment with the colour that its label has in the palette.
+
+        Against the background it gets a dark rim, so that it shows on a picture of its colour.
+        """
         inside = borders.labels > 0
         packed = _packed(PALETTE * 255, 1)[(borders.labels[inside] - 1) % len(PALETTE)]
         if borders.places.shape[1] < SPARSE * len(self._flat):
             inwards = 2 * borders.places - borders.places[::-1]
             self._flat[np.clip(inwards[inside], 0, len(self._flat) - 1)] = packed
+        self._flat[borders.places[~inside]] = _packed(BLACK, 0.4)
         self._flat[borders.places[inside]] = packed
 
     def highlight(self, mask: Array, colour: ArrayLike, fill: float = 0.25) -> None:
@@ -203,14 +207,16 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
     nodes = common_ancestors(tree.children, *borders.labels.astype(np.int64))
     drawn = ~tree.is_background[borders.labels].all(axis=0)
     if "superpixels" in shown:
-        drawing.stroke(places, WHITE, 0.22 * room**2)
+        drawing.stroke(places[drawn], WHITE, 0.22 * room**2)
     if "tree" in shown:
+        # An object has the sample's outline already, which a white one would hide.
+        nested = ~tree.is_background[borders.labels].any(axis=0) if "sample" in shown else drawn
         heights = heights[nodes]
         widths = np.digitize(heights, LINE_HEIGHTS)
         if room == 1:  # A dark rim makes the bold lines show on a bright picture.
-            drawing.stroke(places[drawn & (widths > 1)], BLACK, 0.3, 4)
+            drawing.stroke(places[nested & (widths > 1)], BLACK, 0.3, 4)
         for width in (1, 2, 3):
-            now = drawn & (widths == width)
+            now = nested & (widths == width)
             opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room
             drawing.stroke(places[now], WHITE, opacity, width if room == 1 else 1)
     if "borders" in shown:

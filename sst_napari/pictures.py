@@ -64,6 +64,12 @@ def heat(values: Array) -> Array:
     return np.stack([np.interp(values, stops, channel) for channel in HEAT.T], -1).astype(np.uint8)
 
 
+def white_level(picture: Array) -> int:
+    """Choose the value at which an 8-bit colour picture is shown white. A dim one is brightened."""
+    brightest = int(picture.max())
+    return brightest if 0 < brightest < 128 else 255
+
+
 def narrowed(labels: Array) -> Array:
     """In 16 bits if that leaves room for more labels: napari shows those without converting."""
     return labels.astype(np.uint16) if 0 <= labels.min() <= labels.max() < 2**15 else labels

@@ -131,7 +131,8 @@ class AnnotatePanel(Panel):
         if annotator is not None:
             self._show_queue(annotator)
         elif study is not None:
-            self.status.setText(f"{counted(len(study.items), 'image')}. Enter your name to start.")
+            images, model = counted(len(study.items), "image"), Path(self.session.model_name).name
+            self.status.setText(f"{images}, with the model '{model}'. Enter your name to start.")
         else:
             self.status.setText("A study is a folder of images, with everyone's annotations.")
 

@@ -20,7 +20,7 @@ from sst_napari_plugin.widgets.parts import text
 REACH = 14
 """How near the pointer must come to a node, in screen pixels."""
 HINT = "Point at a node to light its children, or click the image. The wheel zooms."
-ERRORS = "The brighter and bolder a node, the more error it has. Point at one to see it."
+ERRORS = "Nodes are coloured by their error, and the worst are bold. Point at one to see it."
 NODE = "Node {}: merge probability {}, marginal {} (predicted {}), {} pixels"
 
 

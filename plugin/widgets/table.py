@@ -94,6 +94,7 @@ class Table(QTableView):
         self._titles = QHeaderView(Qt.Orientation.Horizontal)
         self._titles.setSectionsClickable(True)
         self.setHorizontalHeader(self._titles)
+        self._titles.setMinimumSectionSize(52)
         self._titles.setResizeContentsPrecision(20)
         self._titles.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)

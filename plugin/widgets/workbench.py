@@ -24,7 +24,7 @@ ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
 TREE_DOCK = "Tree"
 LAYER_DOCKS = ("layer controls", "layer list")
 FIGURES = {"view": "The image as it is shown", **TITLES}
-WIDTH, REFIT_MILLISECONDS = 400, 100
+WIDTH = 400
 
 
 class Workbench(Panel):
@@ -87,7 +87,6 @@ class Workbench(Panel):
         self._hides_layers = not shown
         for dock in self._layer_docks:
             dock.setVisible(shown)
-        QTimer.singleShot(REFIT_MILLISECONDS, self.bridge.canvas.fit_view)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)

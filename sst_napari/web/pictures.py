@@ -13,7 +13,7 @@ from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.images import LazyImage
 from sst_napari.io.planes import fit_scale, thinned, to_colour
-from sst_napari.pictures import fitted, resize_picture
+from sst_napari.pictures import fitted, resize_picture, white_level
 from sst_napari.study.items import Item
 from sst_napari.web import limits, wire
 
@@ -47,7 +47,7 @@ def encode_picture(plane: Array, image: LazyImage | None = None) -> bytes:
     header: wire.Header = {"shape": plane.shape[:-1], "pixel_size": size or None}
     is_rgb = image.is_rgb if image else count == 3
     if is_rgb and plane.dtype == np.uint8 and plane.ndim == 3:
-        levels = {"low": 0, "high": 255, "top": 255, "offset": 0, "gain": 1}
+        levels = {"low": 0, "high": white_level(plane), "top": 255, "offset": 0, "gain": 1}
         channels = [{"name": name, "colour": own} | levels for name, own in PRIMARIES.items()]
         return wire.pack(header | {"channels": channels}, colour=_file(plane))
     if count > limits.CHANNELS:
