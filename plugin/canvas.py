@@ -40,7 +40,7 @@ MAP_STYLE: dict[str, Any] = {
 
 def label_colours(colours: Any = PALETTE) -> CyclicLabelColormap:
     """Make the colour map in which label k has colour k - 1, cyclically, and 0 none."""
-    opaque = np.c_[colours, np.ones(len(colours))]
+    opaque = np.c_[colours, np.ones(len(colours))][:LISTED_LABELS]
     return CyclicLabelColormap(colors=np.r_[np.zeros((1, 4)), opaque].astype(np.float32))
 
 
@@ -97,12 +97,8 @@ class Canvas:
         self._placements: dict[str, Array] = {}
         self._drawing: tuple[object, Drawing] | None = None
         self._follow_camera = debounced(self._draw, 60)
-        camera = viewer.scene.camera.events
-        for event in (
-            viewer.dims.events.point,
-            viewer.dims.events.order,
-            viewer.dims.events.ndisplay,
-        ):
+        camera, dims = viewer.scene.camera.events, viewer.dims.events
+        for event in (dims.point, dims.order, dims.ndisplay):
             event.connect(lambda: self.redraw() if len(session.axes) > 2 else None)
         for event in (camera.zoom, camera.center, viewer.canvas.events.size):
             event.connect(self._follow_camera)
@@ -224,10 +220,8 @@ class Canvas:
     def pixel_at(self, position: Any) -> tuple[int, ...] | None:
         """Return the open image's pixel under a point of the world, if there is one."""
         shape, pixel = self.session.shape, np.round(self._to_pixels([position])[0]).astype(int)
-        is_inside = (
-            shape and self.viewer.dims.ndisplay == 2 and np.all((pixel >= 0) & (pixel < shape))
-        )
-        return tuple(pixel.tolist()) if is_inside else None
+        is_inside = shape and np.all((pixel >= 0) & (pixel < shape))
+        return tuple(pixel.tolist()) if is_inside and self.viewer.dims.ndisplay == 2 else None
 
     def look_at(self, point: Any) -> None:
         """Centre the view and the sliders on one of the image's points."""
@@ -326,14 +320,8 @@ class Canvas:
             layer.refresh(thumbnail=False, extent=False, highlight=False)
             self.reveal(OUTLINES)
         elif layer is not None or drawing.pixels.any():
-            grid, spanned = np.eye(len(drawing.cut) + 1), [*drawing.axes, -1]
-            grid[:-1, -1] = [at or 0 for at in drawing.cut]
-            grid[np.ix_(spanned, spanned)] = drawing.grid
-            others = [axis for axis, at in enumerate(drawing.cut) if at is not None]
             style: dict[str, Any] = {"rgb": True, "blending": "translucent_no_depth"}
-            layer = self.show(
-                OUTLINES, "image", np.expand_dims(drawing.pixels, others), grid, **style
-            )
+            layer = self.show(OUTLINES, "image", *drawing.in_place(), **style)
             self._drawing = (view, session.source, layer), drawing
 
     def _on_removed(self, event: Any) -> None:

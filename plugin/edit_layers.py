@@ -8,7 +8,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.key_bindings import coerce_keybinding
 
-from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Borders, Drawing, borders_of
+from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR, Drawing, draw_labels, draw_trail
 from sst_napari.editing.editor import Editor
 from sst_napari.editing.patch import Point
 from sst_napari.workflow.consensus import ConsensusDraft
@@ -161,17 +161,12 @@ class EditLayers:
         editing = self.editing
         if not (self.is_active and self.layer and self.layer.visible):
             return self.workspace.panel in EDITING_PANELS
-        places, labels = borders_of(drawing.seen((editor := editing.need_editor()).labels))
-        drawing.outline(Borders(places, colours_of(editor).of(labels)))
+        draw_labels(drawing, (editor := editing.need_editor()).labels, colours_of(editor))
         if (piece := editing.piece) is not None:
             seen = drawing.seen(piece.mask, piece.patch.origin, piece.patch.steps)
             drawing.highlight(seen, LIT_COLOURS[0], 0.35)
         if editing.path:
-            path = np.array(editing.path)
-            if TOOLS[editing.tool].trail == "box":
-                ends, path = path[[0, -1]], path[[0, 0, -1, -1, 0]]
-                path[[1, 3], drawing.axes[0]] = ends[::-1, drawing.axes[0]]
-            drawing.join(path, LIT_COLOURS[0], dots=False)
+            draw_trail(drawing, editing.path, is_box=TOOLS[editing.tool].trail == "box")
         if editing.doubt is not None:
             drawing.mark(editing.doubt.pixels, PATH_COLOUR, 4)
         return True

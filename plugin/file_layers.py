@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.errors import MAX_PIXELS
+from sst_napari.errors import MAX_PIXELS, InputError
 from sst_napari.io.axes import NO_CHANNELS, UnclearAxesError
-from sst_napari.io.images import ChannelAxis, LazyImage, open_images
+from sst_napari.io.images import ChannelAxis, LazyImage, open_image, open_images
 from sst_napari.io.labels import read_note
 from sst_napari.io.listing import stem_of
 from sst_napari.io.planes import MAX_GUESSED_CHANNELS, fit_scale
 from sst_napari.io.pyramid import lazy_levels
+from sst_napari.study.items import Item
+from sst_napari.workflow.given import read_outlines
 from sst_napari_plugin.metadata import LayerData
 
 ORIGIN = "sst_origin"
@@ -112,6 +114,18 @@ def scene_layers(origin: Origin, *, visible: bool = True) -> list[LayerData]:
                 settings[key] = [first, *settings[key]]
         layers.append((data if data[1:] else data[0], settings, "image"))
     return layers
+
+
+def outline_layer(path: Path, under: Any) -> tuple[LayerData, str]:
+    """Describe `read_outlines` as a layer over a study's item, or over an image from a file."""
+    origin = None if isinstance(under, Item) else origin_of(under)
+    if not (origin or isinstance(under, Item)):
+        if under is None or not under.source.path:
+            raise InputError(f"{path} holds outlines and no image; open their image's file first.")
+        under = open_image(under.source.path)
+    labels, remark = read_outlines(path, origin.image if origin else under)
+    settings = {"name": stem_of(path)} | (placed(origin.image) if origin else {})
+    return (labels, settings, "labels"), remark
 
 
 def placed(image: LazyImage) -> dict[str, Any]:

@@ -211,12 +211,8 @@ class Inputs:
 
     def _on_source(self) -> None:
         source = self.session.source
-        if (
-            source
-            and source.units
-            and unit_named(source.units[-1])
-            and not self._has_shown_scale_bar
-        ):
+        is_scaled = source and source.units and unit_named(source.units[-1])
+        if is_scaled and not self._has_shown_scale_bar:
             self.viewer.canvas.overlays.scale_bar.visible = self._has_shown_scale_bar = True
         if source is not self._source:
             self.image = self._cut = self._source = None
@@ -228,10 +224,8 @@ class Inputs:
     def _on_plane(self) -> None:
         if self.image is None or self._cut is None or self.image not in self.viewer.layers:
             return
-        if (
-            self.viewer.dims.ndim >= self.image.ndim
-            and self._current_cut().position != self._cut.position
-        ):
+        has_sliders = self.viewer.dims.ndim >= self.image.ndim
+        if has_sliders and self._current_cut().position != self._cut.position:
             self._renew()
             self._predict_soon()
 

@@ -24,9 +24,7 @@ def launch(path: Path | None, model: str | None = None, channel_axis: ChannelAxi
         Study(path)
     elif path is not None and path.suffix.lower() not in (".npz", ".mat"):
         read_headers(path)
-    if sys.platform == "linux" and not (
-        os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    ):
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
         raise InputError(
             "There is no display to open a window on; run this on a desktop, or under xvfb-run."
         )

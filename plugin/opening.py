@@ -13,14 +13,8 @@ from napari.layers import Image, Labels
 from sst_napari.errors import InputError
 from sst_napari.io.formats import ZARR_FILES
 from sst_napari.io.images import ChannelAxis
-from sst_napari.io.labels import open_labels
-from sst_napari.io.layout import ANNOTATIONS
-from sst_napari.io.listing import stem_of
-from sst_napari.io.masks import MaskOptions
 from sst_napari.io.pairing import OUTLINE_SUFFIXES
-from sst_napari.pictures import narrowed
 from sst_napari.progress import tracked
-from sst_napari.study.bsds import read_truths
 from sst_napari_plugin import sources
 from sst_napari_plugin.canvas import Canvas, transform
 from sst_napari_plugin.file_layers import (
@@ -28,13 +22,13 @@ from sst_napari_plugin.file_layers import (
     describe_unopened,
     file_layers,
     origin_of,
+    outline_layer,
     scene_layers,
     title_of,
 )
 from sst_napari_plugin.inputs import Inputs
 from sst_napari_plugin.metadata import TRUTH, LayerData
-from sst_napari_plugin.outline_layers import outline_layer
-from sst_napari_plugin.reader import get_reader
+from sst_napari_plugin.reader import get_reader, truth_layers
 from sst_napari_plugin.sources import shape_of
 from sst_napari_plugin.state.jobs import Job
 
@@ -86,7 +80,7 @@ class Opener:
 
     def open_truths(self, paths: list[Path]) -> None:
         """Add label images or BSDS500 files, as ground truths of the open image."""
-        self._open(paths, _read_truths)
+        self._open(paths, truth_layers)
 
     def _open(
         self,
@@ -104,7 +98,7 @@ class Opener:
                         self._send(job, read(path))
                         continue
                     layer, remark = outline_layer(path, under)
-                    layer[1]["metadata"] = {TRUTH: read is _read_truths}
+                    layer[1]["metadata"] = {TRUTH: read is truth_layers}
                     self._send(job, [layer])
                     job.send(partial(self.workspace.tell, remark))
                 except InputError as error:  # The other files still open.
@@ -142,11 +136,7 @@ class Opener:
         is_from_file = is_opened or layer.source.path or origin_of(layer)
         if not (is_from_file and isinstance(layer, Image | Labels) and _is_unplaced(layer)):
             return
-        if (
-            image is None
-            or _is_unplaced(image)
-            or shape_of(image)[-layer.ndim :] != shape_of(layer)
-        ):
+        if not image or _is_unplaced(image) or shape_of(image)[-layer.ndim :] != shape_of(layer):
             return
         whole = sources.cut_of(image, self.viewer, range(image.ndim)[-layer.ndim :], level=0)
         settings = transform(sources.placement_of(image, self.viewer, whole))
@@ -203,17 +193,3 @@ def _read_file(path: Path, channel_axis: ChannelAxis) -> list[LayerData]:
     if reader is None:
         raise InputError(f"{path} holds no tree, ground truth or contour map; choose another file.")
     return reader(str(path))
-
-
-def _read_truths(path: Path) -> list[LayerData]:
-    if path.suffix.lower() == ".mat":
-        found = read_truths(path)
-    else:
-        file = open_labels(path, MaskOptions(pieces=True))
-        labels = file.read_volume(file.samples.planes())
-        name = path.parent.name if path.parent.parent.name == ANNOTATIONS else stem_of(path)
-        found = {name: labels.reshape(file.stack_shape + file.samples.shape)}
-    return [
-        (narrowed(labels), {"name": name, "metadata": {TRUTH: True}, "visible": False}, "labels")
-        for name, labels in found.items()
-    ]

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,8 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     from sst_napari.study.bsds import mat_variables
 
     names = mat_variables(Path(path))
-    return _read_truths if "groundTruth" in names else _read_ucm if "ucm2" in names else None
+    truths = partial(truth_layers, prefix=f"{Path(path).stem} ")
+    return truths if "groundTruth" in names else _read_ucm if "ucm2" in names else None
 
 
 def _read_image(path: str) -> list[LayerData]:
@@ -53,7 +55,7 @@ def _read_outlines(path: str) -> list[LayerData]:
     from napari.layers import Image
     from napari.utils.notifications import show_info
 
-    from sst_napari_plugin.outline_layers import outline_layer
+    from sst_napari_plugin.file_layers import outline_layer
 
     viewer = napari.current_viewer()
     layers = reversed(viewer.layers) if viewer else ()
@@ -64,16 +66,13 @@ def _read_outlines(path: str) -> list[LayerData]:
     return [layer]
 
 
-def _read_truths(path: str) -> list[LayerData]:
-    from sst_napari.study.bsds import read_truths
+def truth_layers(path: str | Path, prefix: str = "") -> list[LayerData]:
+    """Describe a file's ground truths as hidden Labels layers."""
+    from sst_napari.workflow.given import read_truth_file
 
     return [
-        (
-            labels,
-            {"name": f"{Path(path).stem} {name}", "visible": False, "metadata": {TRUTH: True}},
-            "labels",
-        )
-        for name, labels in read_truths(Path(path)).items()
+        (labels, {"name": prefix + name, "visible": False, "metadata": {TRUTH: True}}, "labels")
+        for name, labels in read_truth_file(Path(path)).items()
     ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.drawing import Drawing, borders_of
+from sst_napari.drawing import Drawing, draw_labels
 from sst_napari.pictures import white_level
 from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, Canvas, label_colours
 from sst_napari_plugin.metadata import is_overlay
@@ -74,5 +74,5 @@ class StudyLayers:
 
     def _paint(self, drawing: Drawing) -> bool:
         if self._labels is not None and self._labels.shape == self.workspace.session.shape:
-            drawing.outline(borders_of(drawing.seen(self._labels)))
+            draw_labels(drawing, self._labels)
         return self._labels is not None

@@ -1,6 +1,5 @@
 """The tree over the image: its sample, its lines and one map."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,7 @@ from sst_napari.numbering import renumber_from_background
 from sst_napari.pictures import PALETTE, narrowed
 from sst_napari.tree.regions import paint
 from sst_napari.workflow.maps import draw_map
-from sst_napari_plugin.canvas import (
-    FILL_OPACITY,
-    LISTED_LABELS,
-    MAP_STYLE,
-    OUTLINES,
-    Canvas,
-    label_colours,
-)
+from sst_napari_plugin.canvas import FILL_OPACITY, MAP_STYLE, OUTLINES, Canvas, label_colours
 from sst_napari_plugin.state.workspace import TREE_PANELS, Workspace
 from sst_napari_plugin.timing import debounced
 
@@ -42,13 +34,9 @@ class TreeLayers:
         self._whole: object = None
         """The sample that the layer has at full size."""
         self._deleted: set[str] = set()
-        session = self.session
-        for signal in (
-            session.sample_changed,
-            session.settings.events.overlays,
-            workspace.panel_changed,
-            self.comparison.changed,
-        ):
+        session, comparison = self.session, self.comparison
+        overlays, panel = session.settings.events.overlays, workspace.panel_changed
+        for signal in (session.sample_changed, overlays, panel, comparison.changed):
             signal.connect(self._outdate)
         session.focus_changed.connect(canvas.redraw)
         canvas.deleted.connect(self._on_deleted)
@@ -60,7 +48,7 @@ class TreeLayers:
         name = "best segmentation" if session.shows_best else f"sample {session.seed}"
         name += f", bias {session.bias:+.1f}" if session.bias else ""
         shown, labels = renumber_from_background(sample.colours)
-        colormap = label_colours(PALETTE[(shown[1:][:LISTED_LABELS] - 1) % len(PALETTE)])
+        colormap = label_colours(PALETTE[(shown[1:] - 1) % len(PALETTE)])
 
         def add(painted: Array) -> None:
             data, placement = self.canvas.placed(painted)
@@ -103,7 +91,7 @@ class TreeLayers:
             canvas.hide(*set(KEYS) - wanted)
             if "sample" in wanted and not self._shows_whole_sample:
                 step = int(np.ceil(np.sqrt(tree.superpixels.size / PREVIEW_PIXELS)))
-                self._show_sample(self._painter(step)(), step)
+                self._show_sample(self.session.need_sample().shown(step), step)
             self._settle()
 
     @property
@@ -111,39 +99,24 @@ class TreeLayers:
         layer = self.canvas.layers.get("sample")
         return bool(layer and layer.visible and self._whole is self.session.sample)
 
-    def _painter(self, step: int) -> Callable[[], Array]:
-        sample = self.session.need_sample()
-        superpixels, colours = sample.pieces, sample.colours
-        return lambda: paint(np.ascontiguousarray(superpixels[..., ::step, ::step]), colours)
-
     def _show_sample(self, labels: Array, step: int = 1) -> None:
         layer, self._whole = self.canvas.layers.get("sample"), step == 1 and self.session.sample
-        if (
-            layer
-            and layer.visible
-            and self._shown == (labels.shape, labels.dtype, self.session.source)
-        ):
+        earlier, self._shown = self._shown, (labels.shape, labels.dtype, self.session.source)
+        if layer and layer.visible and self._shown == earlier:
             layer.data[...] = labels.reshape(layer.data.shape)
             layer.refresh(thumbnail=False, extent=False, highlight=False)
-            return
-        self._shown = labels.shape, labels.dtype, self.session.source
-        grid = np.diag([*[1] * (labels.ndim - 2), step, step, 1])
-        self.canvas.show(
-            "sample", "labels", labels, grid, colormap=label_colours(), opacity=FILL_OPACITY
-        )
+        else:
+            grid = np.diag([*[1] * (labels.ndim - 2), step, step, 1])
+            style = {"colormap": label_colours(), "opacity": FILL_OPACITY}
+            self.canvas.show("sample", "labels", labels, grid, **style)
 
     def _draw_at_rest(self) -> None:
         tree, name, comparison = self.session.tree, self.workspace.map_name, self.comparison
         if tree is None or self.workspace.panel not in TREE_PANELS:
             return
         is_preview = "sample" in self.workspace.overlays and not self._shows_whole_sample
-        sample = self._painter(1)
-        given = (
-            self.session.need_sample(),
-            comparison.findings,
-            comparison.chosen,
-            comparison.pinned,
-        )
+        sample = self.session.need_sample()
+        given = name, sample, comparison.findings, comparison.chosen, comparison.pinned
 
         def show(drawn: tuple[Array | None, Array | None]) -> None:
             labels, values = drawn
@@ -156,9 +129,7 @@ class TreeLayers:
             else:
                 self.canvas.show("map", "image", values, **MAP_STYLE).name = f"{name} map"
 
-        self._lane.start(
-            lambda job: (sample() if is_preview else None, draw_map(name, *given)), show
-        )
+        self._lane.start(lambda _: (sample.shown() if is_preview else None, draw_map(*given)), show)
 
     def _on_deleted(self, key: str) -> None:
         self._deleted.add(key)

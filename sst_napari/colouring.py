@@ -118,7 +118,8 @@ def contacts_of(labels: Array) -> Array:
 def distinct_contacts(contacts: Array) -> Array:
     """Drop the repeats from pairs of labels."""
     values, ranks = renumber(contacts)
-    return np.asarray(values[unique_pairs(*ranks.T.astype(np.int64), max(len(values), 1))[0]])
+    one, other = ranks.T.astype(np.int64)
+    return np.asarray(values[unique_pairs(one, other, max(len(values), 1))[0]])
 
 
 def colours_alike(segmentations: Sequence[Array]) -> list[Colours]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from skimage.draw import disk, line
 
 from sst_napari.arrays import Array
+from sst_napari.colouring import Colours
 from sst_napari.pictures import PALETTE, heat
 from sst_napari.tree import overlays
 from sst_napari.tree.structure import common_ancestors, leaves_under, path_to_root
@@ -166,6 +167,14 @@ class Drawing:
         """Return 1, or less where lines along all these borders would hide the image."""
         return min(1, CROWDED * len(self._flat) / max(borders.places.shape[1], 1))
 
+    def in_place(self) -> tuple[Array, Array]:
+        """Give a view of `pixels`, and `grid`, with all of the image's axes."""
+        grid, spanned = np.eye(len(self.cut) + 1), [*self.axes, -1]
+        grid[:-1, -1] = [at or 0 for at in self.cut]
+        grid[np.ix_(spanned, spanned)] = self.grid
+        others = [axis for axis, at in enumerate(self.cut) if at is not None]
+        return np.expand_dims(self.pixels, others), grid
+
     def over(self, picture: Array) -> Array:
         """Lay the drawing over an 8-bit RGB picture of its size."""
         opacity = self.pixels[..., 3:] / 255
@@ -231,6 +240,21 @@ def draw_sample(drawing: Drawing, superpixels: Array, sample: Array) -> None:
     labels = sample[borders.labels]
     apart = labels[0] != labels[1]
     drawing.outline(Borders(borders.places[:, apart], labels[:, apart]))
+
+
+def draw_labels(drawing: Drawing, labels: Array, colours: Colours | None = None) -> None:
+    """Outline segments in some colours, or else in those of their labels."""
+    places, seen = borders_of(drawing.seen(labels))
+    drawing.outline(Borders(places, seen if colours is None else colours.of(seen)))
+
+
+def draw_trail(drawing: Drawing, points: Sequence[tuple[int, ...]], *, is_box: bool) -> None:
+    """Draw the line of a gesture under way, or the box between its ends."""
+    path = np.array(points)
+    if is_box:
+        ends, path = path[[0, -1]], path[[0, 0, -1, -1, 0]]
+        path[[1, 3], drawing.axes[0]] = ends[::-1, drawing.axes[0]]
+    drawing.join(path, LIT_COLOURS[0], dots=False)
 
 
 def draw_focus(

@@ -70,12 +70,8 @@ class Classing(Marking):
         source, annotating, session = self.session.source, self.annotating, self.session
         annotator = annotating.annotator if source and source.item else None
         is_between = annotating.is_moving or (annotator and not annotating.work)
-        if (
-            self.editor
-            or self.lane.busy
-            or is_between
-            or not (self.active and source and self.classes)
-        ):
+        is_open = self.editor or self.lane.busy
+        if is_open or is_between or not (self.active and source and self.classes):
             return
         model = session.need_tree() if session.tree_is_own else annotating.model()
 

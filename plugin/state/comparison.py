@@ -45,14 +45,8 @@ class Comparison:
 
     def pin(self, tree: Tree | None, name: str = "") -> None:
         shown = self.session.tree
-        if (
-            tree is not None
-            and shown is not None
-            and tree.superpixels.shape != shown.superpixels.shape
-        ):
-            raise InputError(
-                f"{name} is the tree of an image of another size; pin one of this image."
-            )
+        if tree and shown and tree.superpixels.shape != shown.superpixels.shape:
+            raise InputError(f"{name} is of an image of another size; pin a tree of this one.")
         self.pinned, self.pinned_name = tree, name
         self._outdate()
         self.update()

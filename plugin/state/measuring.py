@@ -1,6 +1,7 @@
 """The count and the measurements of the objects in view, which follow every edit."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,8 @@ from psygnal import Signal
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.io.masks import distinct
-from sst_napari.io.summary import counted
-from sst_napari.io.tables import write_csv
-from sst_napari.metrics.measurements import classes_of, rows_of
-from sst_napari.metrics.object_table import LEADING
 from sst_napari.tree.mixture import Mixture
-from sst_napari.workflow.live_table import Measured, lay_out, measure_again
+from sst_napari.workflow.live_table import Measured, lay_out, measure_again, write_table
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.jobs import Job, Jobs
 
@@ -50,11 +47,7 @@ class Measuring:
             if not is_measured:
                 return int(np.sum(distinct(labels) >= lowest)), None
             measured = measure_again(source, labels, lowest, earlier, annotator)
-            named = {}
-            if marks is not None and marks.labels.shape == labels.shape:
-                class_map = marks.history.snapshot()
-                named = classes_of(labels, class_map * (class_map <= len(classes)), classes)
-            lay_out(measured, named, mixture)
+            lay_out(measured, marks.history.snapshot() if marks else None, classes, mixture)
             return len(measured.rows), measured
 
         self.lane.start(run, self._take)
@@ -66,16 +59,7 @@ class Measuring:
 
     def save(self, path: Path, order: Sequence[int] | None = None) -> None:
         """Write every column as CSV, with the rows in some order."""
-        measured = self._need_table()
-        chosen = slice(None) if order is None else list(order)
-        columns = {name: column[chosen] for name, column in measured.columns.items()}
-        names = list(dict.fromkeys([*LEADING, *measured.leading, *columns]))
-        self.jobs.save(
-            lambda: write_csv(path, lambda: rows_of(columns, measured.leading), names),
-            lambda _: self.jobs.told.emit(
-                f"Wrote {counted(len(measured.rows), 'object')} to {path}."
-            ),
-        )
+        self.jobs.save(partial(write_table, self._need_table(), path, order), self.jobs.told.emit)
 
     def _need_table(self) -> Measured:
         if self.measured is None:

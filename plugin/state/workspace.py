@@ -2,22 +2,21 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from psygnal import Signal
 
 from sst_napari.arrays import Array
-from sst_napari.model.loading import load_model
-from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
+from sst_napari.model.segmenting import SegmentOptions
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.maps import LEGENDS, Legend
+from sst_napari.workflow.sampling import segment_folder
 from sst_napari.workflow.saved_figures import Name, draw_figure, view_figure, write_figure
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
-from sst_napari_plugin.state.jobs import EXPECTED, Job, Jobs, Post
+from sst_napari_plugin.state.jobs import EXPECTED, Jobs, Post
 from sst_napari_plugin.state.learning import Learning
 from sst_napari_plugin.state.measuring import Measuring
 from sst_napari_plugin.state.refinement import Refinement
@@ -147,20 +146,10 @@ class Workspace:
 
     def segment_folder(self, folder: Path, out: Path) -> None:
         """As `sst-napari segment`, with the current model and bias."""
-        session, model = self.session, self.annotating.model()
-        settings, is_automatic = session.settings.imaging, session.settings.model_name is None
-        options = SegmentOptions(bias=session.bias, superpixels=session.settings.superpixel_count)
-
-        def work(job: Job) -> str:
-            used, told = model, ""
-            if is_automatic:
-                choice = choose_for_files(
-                    [folder], out, options.view, settings.get("channels"), job
-                )
-                used, told = load_model(choice.model).with_options(**settings), choice.summary()
-            wanted = replace(options, table=used.config.background)
-            return f"{told} {segment_files(used, [folder], out, wanted, job)}".strip()
-
+        settings = self.session.settings
+        model = self.annotating.model() if settings.model_name else None
+        options = SegmentOptions(bias=self.session.bias, superpixels=settings.superpixel_count)
+        work = partial(segment_folder, model, settings.imaging, folder, out, options)
         self.jobs.run(work, str, "Segmenting")
 
     def can_draw(self, figure: str) -> bool:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtWidgets import QProgressBar
 
 from sst_napari.io.masks import as_objects
 from sst_napari.io.summary import counted
@@ -14,20 +13,9 @@ from sst_napari.workflow.creating import Preview, preview
 from sst_napari.workflow.hints import image_notes
 from sst_napari.workflow.tools import TOOLS
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import (
-    Choice,
-    Fold,
-    column,
-    entry,
-    form,
-    heading,
-    quietly,
-    row,
-    show_text,
-    text,
-)
+from sst_napari_plugin.widgets.parts import Choice, Fold, column, entry, form, heading, row, text
 from sst_napari_plugin.widgets.study_dialogs import ask_for_study
 from sst_napari_plugin.widgets.tools import Tools
 
@@ -55,7 +43,7 @@ class AnnotatePanel(Panel):
         tip = "Go to any of your images."
         self.image = Choice(self.safely(state.go_to), opening=self._list_images, tip=tip)
         self.flag = self.toggle("", "Flag: tell the lead about this image.", self._flag, "", "flag")
-        self.progress = QProgressBar(textVisible=False)  # type: ignore[call-overload]
+        self.progress = parts.progress_bar()
         self.back, self.skip = (self.action(x, "", TOOLS[x].icon) for x in ("back", "skip"))
         self.finish, self.tools = self.action("finish", "primary", "check"), Tools(bridge)
         tip = "Correct a few objects; it suggests the rest again, and keeps your corrections."
@@ -127,7 +115,7 @@ class AnnotatePanel(Panel):
         self.edit.setText("Restart" if is_editing else "Edit")
         waiting("" if self.session.tree else "Start a study, or Segment in Explore.", self.edit)
         notes = image_notes(annotator, state.feedback, state.save_error) if annotator else ""
-        show_text(self.banner, "" if state.is_moving else notes)
+        parts.show_text(self.banner, "" if state.is_moving else notes)
         if annotator is not None:
             self._show_queue(annotator)
         elif study is not None:
@@ -148,7 +136,7 @@ class AnnotatePanel(Panel):
             f"{annotator.name}: {counts.finished} done, {counts.pending} to go. "
             f"Study: {counts.annotations} of {counts.needed}."
         )
-        quietly(self.flag, annotator.about.flag is not None)
+        parts.quietly(self.flag, annotator.about.flag is not None)
         self.finish.setText("Next" if state.feedback else "Finish")
         waiting("" if work else "No image is open.", self.skip, self.flag)
         waiting("" if work or state.feedback else "No image is open.", self.finish)

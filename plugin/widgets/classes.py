@@ -5,19 +5,9 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem
 
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import Panel, waiting
-from sst_napari_plugin.widgets.parts import (
-    Choice,
-    entry,
-    form,
-    heading,
-    quietly,
-    row,
-    slider,
-    spin,
-    text,
-)
+from sst_napari_plugin.widgets.parts import Choice, entry, form, heading, quietly, row, text
 
 VIEWS = {
     "classes": "classes",
@@ -38,13 +28,13 @@ class ClassesPanel(Panel):
         self.classes.setFixedHeight(120)
         self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.classes.currentRowChanged.connect(lambda index: state.choose(max(index, 0)))
-        self.colour = button("Colour…", "Change this class's colour.", self._recolour)
+        self.recolour = button("Colour…", "Change this class's colour.", self._recolour)
         self.remove = button("Remove", "Marks keep the class by name.", self._remove)
         self.way = Choice(lambda clicks: state.configure(clicks_segments=clicks), WAYS)
         self.view = Choice(lambda view: state.configure(view=view))
         tip = "Level 0 has no context; each further one sees the context of all before it."
-        self.level = slider(tip, lambda level: state.configure(level=level))
-        self.stacks = spin(6, "Levels above the first.", self._set_stacks, prefix="of ")
+        self.level = parts.slider(tip, lambda level: state.configure(level=level))
+        self.stacks = parts.spin(6, "Levels above the first.", self._set_stacks, prefix="of ")
         self.accept = button("Accept prediction", "Mark all the rest as predicted.", state.accept)
         self.finish = button("Save class map", "Store it as finished.", state.finish, "primary")
         save = dialogs.new_file(
@@ -59,7 +49,7 @@ class ClassesPanel(Panel):
         self._moves = row(back, button("Next image", "The marks are kept.", annotating.skip))
         levels = row(self.level, self.stacks, stretch=(1, 0))
         self.add(row(self.name, button("Add", "Add this class.", self._add), stretch=(1, 0)))
-        self.add(self.classes, row(self.colour, self.remove), form({"To mark": self.way}))
+        self.add(self.classes, row(self.recolour, self.remove), form({"To mark": self.way}))
         self.add(self.status, heading("Prediction"), form({"Show": self.view, "Level": levels}))
         self.add(row(self.accept, self.finish), self._moves)
         self.add(heading("Classifier"), row(self.save, self.load, self.apply, stretch=(2, 2, 3)))
@@ -96,7 +86,7 @@ class ClassesPanel(Panel):
         no_class = "" if state.classes else "Add a class: type its name above."
         no_image = "" if self.session.source else "Open an image in Explore, or start a study."
         blocked = no_image or no_class or ("" if predicted else "Pick a class, and mark the image.")
-        waiting(no_class, self.colour, self.remove)
+        waiting(no_class, self.recolour, self.remove)
         waiting(blocked, self.accept, self.level)
         waiting("" if state.classifier else blocked or "It needs a model.", self.save, self.apply)
         waiting("" if state.work else "Start a study in Annotate first.", self.finish)

@@ -49,7 +49,6 @@ class ComparePanel(Panel):
         self.matches.setMovement(QListWidget.Movement.Static)
         self.matches.setIconSize(QSize(3 * THUMBNAIL, THUMBNAIL))
         self.matches.itemClicked.connect(lambda item: self._choose(self.matches.row(item)))
-        self.offer_figure(self.matches)
         self.worst = Table(self.safely, lambda cells: self.session.select(int(cells[0])))
         tip = "The chance that two regions share a segment, in the dendrogram's order."
         self.matrices = [text(wrap=False, tip=tip) for _ in range(2)]
@@ -86,9 +85,8 @@ class ComparePanel(Panel):
             self._sources.set_open(True)
         self._had_truths = bool(state.truths)
         views = {"the sample": ""} | (VIEWS if state.truths else {})
-        self.view.offer(
-            views | ({"where the pinned differs": "pinned"} if state.pinned else {}), state.overlay
-        )
+        views |= {"where the pinned differs": "pinned"} if state.pinned else {}
+        self.view.offer(views, state.overlay)
         no_tree = "Press Segment in Explore first." if self.session.tree is None else ""
         waiting(no_tree, self.pin)
         self.pin.setChecked(state.pinned is not None)
@@ -100,9 +98,8 @@ class ComparePanel(Panel):
         self.pages.setVisible(findings is not None)
         if findings is not None and self._drawn != (findings, page := self.pages.currentIndex()):
             self._drawn = findings, page
-            (self._draw_scores, self._draw_matches, self._draw_worst, self._draw_pairs)[page](
-                findings
-            )
+            draws = self._draw_scores, self._draw_matches, self._draw_worst, self._draw_pairs
+            draws[page](findings)
 
     def _draw_scores(self, findings: Findings) -> None:
         self.scores.fill(*figures.score_rows(findings.scores))

@@ -49,7 +49,7 @@ class ExplorePanel(Panel):
 
     def _add_input(self) -> None:
         session, inputs, safely = self.session, self.bridge.inputs, self.safely
-        self.image = Choice(safely(lambda layer: layer and self.bridge.opener.choose(layer)))
+        self.image = Choice(safely(lambda x: self.bridge.opener.choose(x) if x else None))
         self.image.setPlaceholderText("Open or drop an image")
         ask = dialogs.files("Open an image or a tree", "", self.bridge.opener.open_files)
         opener = self.button("Open…", "An image, a saved tree or a BSDS500 .mat file.", ask)
@@ -108,11 +108,8 @@ class ExplorePanel(Panel):
         self.channels = Ticks(safely(lambda layers: inputs.configure(channels=layers)), tip)
         self.axis = spin(8, "The layer's axis of channels.", safely(self._set_axis), "none", -1)
         self.level = Choice(safely(lambda level: inputs.configure(level=level)))
-        tip, crop = (
-            "For images too large to load whole.",
-            lambda x: inputs.configure(visible_only=x),
-        )
-        self.visible_only = self.tick("Visible region only", tip, crop)
+        tip = "For images too large to load whole."
+        self.visible_only = self.tick("Visible region only", tip, self._set_visible_only)
         self.imaging: Imaging = Imaging(lambda: self._set_imaging(**self.imaging.options()))
         ask = dialogs.new_file("Save the tree", "tree.npz", self.workspace.refinement.save)
         self.save = self.button("Save tree…", "Write the tree as a .npz file.", ask)
@@ -131,6 +128,9 @@ class ExplorePanel(Panel):
     def _set_axis(self, axis: int) -> None:
         self.bridge.inputs.configure(channel_axis=None if axis < 0 else axis)
 
+    def _set_visible_only(self, wanted: bool) -> None:
+        self.bridge.inputs.configure(visible_only=wanted)
+
     def _show_best(self, wanted: bool) -> None:
         self.session.set_seed(self.session.seed, best=wanted)
 
@@ -141,28 +141,22 @@ class ExplorePanel(Panel):
         self._draw_gallery_soon()
 
     def _draw_gallery(self) -> None:
-        session = self.session
-        for seed, button in enumerate(self.gallery, session.seed // GALLERY * GALLERY):
-            if session.sample is not None:
-                small = sample_picture(
-                    replace(session.sample, seed=seed), session.thumbnail(), THUMBNAIL
-                )
-                button.setIcon(QIcon(picture := parts.pixmap(small)))
-                button.setIconSize(picture.size())
+        if (sample := self.session.sample) is None:
+            return
+        for seed, button in enumerate(self.gallery, self.session.seed // GALLERY * GALLERY):
+            small = sample_picture(replace(sample, seed=seed), self.session.thumbnail(), THUMBNAIL)
+            button.setIcon(QIcon(picture := parts.pixmap(small)))
+            button.setIconSize(picture.size())
 
     def refresh(self) -> None:
         session, inputs, settings = self.session, self.bridge.inputs, self.session.settings
         source, sample = session.source, session.sample
         images, labels = ({x.name: x for x in inputs.layers(kind)} for kind in (Image, Labels))
-        self.image.offer(
-            self.bridge.opener.images()
-            | ({source.name: None} if source and not inputs.image else {}),
-            inputs.image,
-        )
+        of_study = {source.name: None} if source and not inputs.image else {}
+        self.image.offer(self.bridge.opener.images() | of_study, inputs.image)
         self.own.offer({"none": None} | labels, inputs.superpixels)
-        self.channels.offer(
-            {n: x for n, x in images.items() if x is not inputs.image}, inputs.channels
-        )
+        others = {name: layer for name, layer in images.items() if layer is not inputs.image}
+        self.channels.offer(others, inputs.channels)
         self.model.show_model(settings.model_name, session.suited_name)
         chosen = settings.imaging.get("channels") or []
         names = source.channel_names if source and source.channel_names != RGB else ()

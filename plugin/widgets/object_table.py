@@ -44,7 +44,7 @@ class ObjectCount(Panel):
             signal.connect(self.follow_soon)
         self.follow_soon()
 
-    def follow_soon(self) -> None:
+    def follow_soon(self, *_: object) -> None:
         self._follow_soon()
 
     def choose(self, layer: Any) -> None:
@@ -53,10 +53,8 @@ class ObjectCount(Panel):
         self.follow_soon()
 
     def close_table(self) -> None:
-        window, table, self.table = self.bridge.viewer.window, self.table, None
-        self.state.wants_table = False
-        if table is not None and table in window.dock_widgets.values():
-            window.remove_dock_widget(table)
+        table, self.table, self.state.wants_table = self.table, None, False
+        self.undock(table)
 
     def _toggle(self) -> None:
         is_open = self.table is not None and self.table.is_shown
@@ -70,10 +68,7 @@ class ObjectCount(Panel):
         if not self.is_shown:
             return
         workspace, layers = self.workspace, self.bridge.inputs.layers(Labels)
-        if (
-            self.table is not None
-            and self.table not in self.bridge.viewer.window.dock_widgets.values()
-        ):
+        if not self.is_in_window(self.table):
             self.close_table()
         if self.layer not in layers:
             self.layer = None
@@ -83,7 +78,7 @@ class ObjectCount(Panel):
         layer = self.layer or (fits[-1] if fits and not (editor or has_sample) else None)
         if layer is not None:
             for event in (layer.events.paint, layer.events.set_data):
-                event.connect(self._on_layer)
+                event.connect(self.follow_soon)
             read = partial(self.bridge.inputs.labels_of, layer)
             self.state.follow(lambda: as_objects(read()))
         elif editor is not None:
@@ -96,9 +91,6 @@ class ObjectCount(Panel):
     def _fits(self, layer: Any) -> bool:
         image = self.bridge.inputs.image
         return image is not None and layer.data.shape[-2:] == image.data.shape[: image.ndim][-2:]
-
-    def _on_layer(self, event: Any) -> None:
-        self.follow_soon()
 
     def showEvent(self, event: Any) -> None:
         self.follow_soon()
@@ -126,10 +118,7 @@ class ObjectTable(Panel):
         super().__init__(bridge)
         self.state, self.counter = self.workspace.measuring, counter
         self.table = Table(self.safely, self._show_object, save=self.state.save)
-        self.summary, self.subject = (
-            text(),
-            Choice(counter.choose, tip="What is measured."),
-        )
+        self.summary, self.subject = text(), Choice(counter.choose, tip="What is measured.")
         self.subject.setMinimumContentsLength(16)
         self.save = self.button("Save…", "Every column, as CSV.", self.table.ask_to_save)
         self.add(row(self.summary, self.subject, self.save, stretch=(1, 0, 0)))
@@ -152,18 +141,13 @@ class ObjectTable(Panel):
         own = {f"Layer '{layer.name}'": layer for layer in layers}
         self.subject.offer({"What the panel shows": None} | own, self.counter.layer)
         self.subject.setVisible(bool(own))
-        waiting("" if measured else "There are no objects yet.", self.save)
+        nothing = "Measuring…" if self.state.lane.busy else "There are no objects yet."
+        waiting("" if measured else nothing, self.save)
+        self.summary.setText(summary(measured) if measured else nothing)
         if measured is None:
-            self.summary.setText(
-                "Measuring…" if self.state.lane.busy else "There are no objects yet."
-            )
-            self.table.fill([], [])
-            return
+            return self.table.fill([], [])
         self.table.fill([column_title(name) for name in measured.header], measured.rows)
-        labels = measured.columns["label"]
-        self.summary.setText(summary(measured))
         self.table.clearSelection()
-        for line in (
-            np.flatnonzero(labels == self._chosen[1]) if self._chosen[0] is measured.source else ()
-        ):
-            self.table.show_row(int(line))
+        if self._chosen[0] is measured.source:
+            for line in np.flatnonzero(measured.columns["label"] == self._chosen[1]):
+                self.table.show_row(int(line))

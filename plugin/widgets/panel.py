@@ -25,7 +25,7 @@ CURVE = "#7a76f0"
 
 
 def key_text(key: str) -> str:
-    """A shortcut as this platform writes it."""
+    """Spell a shortcut as this platform writes it."""
     sequence = QKeySequence(key.replace("Control", "Ctrl").replace("-", "+"))
     return sequence.toString(QKeySequence.SequenceFormat.NativeText)
 
@@ -87,6 +87,14 @@ class Panel(QWidget):
     def showEvent(self, event: Any) -> None:
         self._refresh_if_shown()
 
+    def is_in_window(self, widget: QWidget | None) -> bool:
+        """Tell whether a widget has a dock in the viewer's window."""
+        return widget in self.bridge.viewer.window.dock_widgets.values()
+
+    def undock(self, widget: QWidget | None) -> None:
+        if self.is_in_window(widget):
+            self.bridge.viewer.window.remove_dock_widget(widget)
+
     def add(
         self, *widgets: QWidget, grows: QWidget | None = None, below: tuple[QWidget, ...] = ()
     ) -> None:
@@ -97,7 +105,7 @@ class Panel(QWidget):
             self.column.addStretch(1)
 
     def safely(self, action: Callable[..., object]) -> Callable[..., None]:
-        """`action` for a widget's signal: bad input becomes the workspace's message."""
+        """Wrap an action for a widget's signal: bad input becomes the workspace's message."""
 
         def run(*values: Any) -> None:
             self.workspace.attempt(partial(action, *values))
@@ -142,7 +150,7 @@ class Panel(QWidget):
         return box
 
     def plot(self, height: int | None = None) -> Any:
-        """A plot in napari's colours."""
+        """Make a plot in napari's colours."""
         plot = pg.PlotWidget()
         plot.setMenuEnabled(False)
         plot.hideButtons()
@@ -159,19 +167,16 @@ class Panel(QWidget):
 def save_figure(widget: Any, path: Path) -> None:
     """Write what a widget shows as SVG or, at three times its size, as PNG."""
     buffer, is_svg = QBuffer(), path.suffix.lower() == ".svg"
-    page: Any = (
-        QSvgGenerator() if is_svg else QImage(3 * widget.size(), QImage.Format.Format_ARGB32)
-    )
     if is_svg:
+        page: Any = QSvgGenerator()
         page.setOutputDevice(buffer)
         page.setViewBox(widget.rect())
     else:
+        page = QImage(3 * widget.size(), QImage.Format.Format_ARGB32)
         page.setDevicePixelRatio(3)
     with QPainter(page) as painter:
-        if isinstance(widget, pg.PlotWidget):
-            widget.render(painter, QRectF(widget.rect()))
-        else:
-            widget.render(painter, QPoint())
+        is_plot = isinstance(widget, pg.PlotWidget)
+        widget.render(painter, QRectF(widget.rect()) if is_plot else QPoint())
     if not is_svg:
         page.save(buffer, "PNG")
     write_whole(path, buffer.data().data())

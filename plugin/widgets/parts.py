@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
     QLineEdit,
     QListWidget,
     QListWidgetItem,
+    QProgressBar,
     QPushButton,
     QSlider,
     QSpinBox,
@@ -204,6 +205,11 @@ def slider(tip: str, changed: Any, lowest: int = 0, highest: int = 0) -> QSlider
     bar = with_tip(QSlider(Qt.Orientation.Horizontal), tip)
     bar.setRange(lowest, highest)
     bar.valueChanged.connect(changed)
+    return bar
+
+
+def progress_bar() -> QProgressBar:
+    (bar := QProgressBar()).setTextVisible(False)
     return bar
 
 

@@ -3,21 +3,11 @@
 import pyqtgraph as pg
 
 from sst_napari.io.summary import counted
-from sst_napari.tree.swaps import why_not_allowed
-from sst_napari.workflow.figures import swap_rows
+from sst_napari.workflow.figures import describe_picks, swap_rows
 from sst_napari_plugin.bridge import Bridge
-from sst_napari_plugin.widgets import dialogs
+from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
-from sst_napari_plugin.widgets.parts import (
-    Choice,
-    column,
-    form,
-    heading,
-    quietly,
-    row,
-    slider,
-    text,
-)
+from sst_napari_plugin.widgets.parts import Choice, column, form, quietly, row, text
 from sst_napari_plugin.widgets.table import Table
 
 
@@ -34,14 +24,14 @@ class RefinePanel(Panel):
         self.save = self.button("Save…", "Write the tree that is shown.", save)
         self.curve = self.plot(130)
         self.curve.setLabels(left="Hellinger")
-        self.history = slider("Scrub back through the swaps.", self.safely(state.scrub))
+        self.history = parts.slider("Scrub back through the swaps.", self.safely(state.scrub))
         self.status, self.picked = text(), text(look="muted")
         self.candidates = Table(self.safely, self._preview)
         self.swap = self.button("Swap", "Exchange the lit nodes.", lambda: state.swap(*state.picks))
         self.add(form({"Guided by": self.guide}), row(self.step, self.run, self.stop, self.save))
         self._past = column(self.curve, form({"Swaps": self.history}))
         picks = row(self.picked, self.swap, stretch=(1, 0))
-        self._next = column(heading("The best next swaps"), picks, self.candidates)
+        self._next = column(parts.heading("The best next swaps"), picks, self.candidates)
         self.add(self._past, self.status, grows=self._next)
 
     def _preview(self, cells: list[str]) -> None:
@@ -60,10 +50,8 @@ class RefinePanel(Panel):
     def refresh(self) -> None:
         state, tree, truths = self.state, self.session.tree, self.workspace.comparison.truths
         history = state.history
-        guides = {"the model alone": False} | (
-            {counted(len(truths), "ground truth"): True} if truths else {}
-        )
-        self.guide.offer(guides, state.truths is not None)
+        guides = {counted(len(truths), "ground truth"): True} if truths else {}
+        self.guide.offer({"the model alone": False} | guides, state.truths is not None)
         running = "Swaps are running." if state.lane.busy else ""
         blocked = "Press Segment in Explore first." if tree is None else running
         done = "No swap helps any more." if state.candidates == [] else ""
@@ -79,10 +67,6 @@ class RefinePanel(Panel):
         for part in (self._past, self._next):
             part.setVisible(tree is not None)
         self.candidates.fill(*swap_rows(tree, state.candidates or []))
-        reason = "Click a row, or two nodes in the dendrogram or the image."
-        if len(state.picks) == 1:
-            reason = f"Node {state.picks[0]} is picked; click another."
-        elif len(state.picks) == 2 and tree is not None:
-            reason = why_not_allowed(tree, *state.picks) or ""
-        self.picked.setText(reason or "Nodes {} and {} can be swapped.".format(*state.picks))
-        waiting(blocked or reason, self.swap)
+        is_allowed, sentence = describe_picks(tree, state.picks)
+        self.picked.setText(sentence)
+        waiting(blocked or ("" if is_allowed else sentence), self.swap)

@@ -1,5 +1,6 @@
 """The Review panel: agreement between annotators, the lead's decisions, the report and exports."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -42,18 +43,13 @@ class ReviewPanel(Panel):
         self.take = button("Take", "Store this version as the consensus.", self._take)
         send = dialogs.words(self, "Send back", "What should be changed?", self._send)
         self.send = button("Send back…", "Return it to its annotator, with a comment.", send)
-        self.role = Choice(
-            self.safely(lambda role: state.decide(lambda x, item: x.set_role(item, role)))
-        )
-        self.role.setToolTip("Everyone gets practice and check images. They need a consensus.")
-        assign = dialogs.words(
-            self, "Assign", "Names, with commas; none leaves it to the queue.", self._assign
-        )
+        tip = "Everyone gets practice and check images. They need a consensus."
+        self.role = Choice(self.safely(partial(self._decide, Lead.set_role)), tip=tip)
+        ask = dialogs.words(self, "Assign", "Names, with commas; or none, to undo.", self._assign)
+        assign = button("Assign…", "Give it to some annotators alone.", ask)
         self.dismiss = button("Dismiss flags", "Remove this image's flags.", self._dismiss)
         self.consensus = button("Edit consensus", "Correct it.", state.edit_consensus, "primary")
-        roles = row(
-            self.role, button("Assign…", "To some annotators alone.", assign), stretch=(1, 0)
-        )
+        roles = row(self.role, assign, stretch=(1, 0))
         versions = row(self.version, self.take, self.send, stretch=(1, 0, 0))
         last = row(self.dismiss, self.consensus)
         return column(heading("This image"), self.notes, versions, roles, last)
@@ -63,9 +59,7 @@ class ReviewPanel(Panel):
         self.store = button("Store consensus", "In consensus/.", annotating.finish, "primary")
         self.cancel = button("Cancel", "Give up these edits.", annotating.discard_consensus)
         self.donor = Choice(partial(setattr, self.state, "donor"))
-        majority = button(
-            "Majority", "Begin again from the vote.", partial(self._begin, "majority")
-        )
+        majority = button("Majority", "A plain vote.", partial(self._begin, "majority"))
         staple = button("STAPLE", "A vote that weighs each reader.", partial(self._begin, "staple"))
         fields = form({"A click": self.donor, "Begin from": row(majority, staple)})
         return column(row(self.cancel, self.store, stretch=(1, 2)), fields, Tools(self.bridge))
@@ -96,22 +90,22 @@ class ReviewPanel(Panel):
         if isinstance(work := self.workspace.annotating.work, ConsensusDraft):
             work.take_consensus(method)
 
+    def _decide(self, decision: Callable[..., object], *details: object) -> None:
+        self.state.decide(lambda lead, item: decision(lead, item, *details))
+
     def _take(self) -> None:
-        name = self.state.chosen or ""
-        self.state.decide(lambda lead, item: lead.take_as_consensus(item, name))
+        self._decide(Lead.take_as_consensus, self.state.chosen)
 
     def _send(self, comment: str) -> None:
-        name = self.state.chosen or ""
-        self.state.decide(lambda lead, item: lead.send_back(item, name, comment))
+        self._decide(Lead.send_back, self.state.chosen, comment)
 
     def _assign(self, typed: str) -> None:
-        self.state.decide(
-            lambda lead, item: lead.assign([item], filter(str.strip, typed.split(",")))
-        )
+        names = filter(str.strip, typed.split(","))
+        self.state.decide(lambda lead, item: lead.assign([item], names))
 
     def _dismiss(self) -> None:
         for name in self._flagged:
-            self.state.decide(partial(Lead.dismiss_flag, annotator=name))
+            self._decide(Lead.dismiss_flag, name)
 
     def _on_row(self, cells: list[str]) -> None:
         if self.page.value == "Images":

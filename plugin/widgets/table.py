@@ -9,6 +9,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePolicy, QTableView
 
 from sst_napari.io.tables import write_csv
+from sst_napari.workflow.figures import as_text, sort_key
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.parts import add_menu
 
@@ -49,7 +50,7 @@ class _Cells(QAbstractTableModel):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self.sorting, self.order = (column, order), range(len(self.rows))
         if 0 <= column < len(self.header):
-            keys = [_sort_key(row[column]) for row in self.rows]
+            keys = [sort_key(row[column]) for row in self.rows]
             falling = order == Qt.SortOrder.DescendingOrder
             self.order = sorted(self.order, key=keys.__getitem__, reverse=falling)
         if self.rows:
@@ -62,33 +63,24 @@ def _alignment(column: int) -> Any:
     return side | Qt.AlignmentFlag.AlignVCenter
 
 
-def _sort_key(cell: object) -> tuple[float, str]:
-    """Order by the number that a cell starts with, and then by its text."""
-    try:
-        return float(str(cell).partition(" ")[0].replace(",", "").rstrip("%")), ""
-    except ValueError:
-        return float("inf"), str(cell).casefold()
-
-
 class Table(QTableView):
-    """With `lines`, it is as tall as its rows, up to that many. `clicked` gets a row's cells."""
+    """A click on a heading sorts, and `clicked` gets the cells of a row."""
 
     def __init__(
         self,
         guard: Callable[..., Callable[..., None]],
         clicked: Callable[[Any], object] = lambda row: None,
-        lines: int | None = None,
         save: Callable[[Path, Sequence[int]], object] | None = None,
     ) -> None:
         super().__init__()
-        self.cells, self._lines = _Cells(self), lines
+        self.cells = _Cells(self)
         self.setModel(self.cells)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setShowGrid(False)
         self.setWordWrap(False)
-        self.setMinimumHeight(0 if lines else 110)
+        self.setMinimumHeight(110)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self._titles = QHeaderView(Qt.Orientation.Horizontal)
@@ -126,10 +118,6 @@ class Table(QTableView):
             cells.endResetModel()
             self._fit_columns()
         cells.sort(*cells.sorting)
-        if self._lines is not None:
-            bar = 10 * (self._titles.length() > self.width())
-            height = self._titles.sizeHint().height() + min(len(rows), self._lines) * ROW_HEIGHT
-            self.setFixedHeight(height + bar + 6)
 
     def show_row(self, row: int) -> None:
         """Select a row, given as it was filled in."""
@@ -150,12 +138,13 @@ class Table(QTableView):
         for column in range(count):
             self.setColumnWidth(column, self.columnWidth(column) + extra)
 
+    def _sorted_rows(self) -> list[Sequence[Any]]:
+        return [self.cells.rows[row] for row in self.cells.order]
+
     def copy(self) -> None:
-        rows = [self.cells.header, *(self.cells.rows[row] for row in self.cells.order)]
-        lines = ("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows)
         if (clipboard := QApplication.clipboard()) is not None:
-            clipboard.setText("\n".join(lines))
+            clipboard.setText(as_text([self.cells.header, *self._sorted_rows()]))
 
     def _write(self, path: Path, order: Sequence[int]) -> None:
-        header, rows = self.cells.header, [self.cells.rows[row] for row in order]
+        header, rows = self.cells.header, self._sorted_rows()
         write_csv(path, lambda: (dict(zip(header, row, strict=True)) for row in rows), header)

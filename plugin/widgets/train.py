@@ -39,15 +39,14 @@ class TrainPanel(Panel):
         self.curves = self.plot(120), self.plot(120)
         self.status = text()
         self.legend = text("Grey: training loss. Violet: held-out error.", look="muted")
-        self.scores = Table(self.safely, lines=12)
+        self.scores = Table(self.safely)
         self._plot_row = row(*self.curves)
         run = {"Effort": self.effort, "Seed": self.seed, "Channels": self.channels}
         about = text("Fine-tune a model on the study's finished annotations.", look="muted")
         data = {"Start from": self.model, "Annotators": self.annotators, "Save as": self.out}
         self.add(about, form(data | {"": self.partial}))
         self.add(Fold("More", form(run | self.imaging.fields)), row(self.start, self.stop))
-        self.add(self._plot_row, self.legend, self.status, self.scores, self.use)
-        self.column.addStretch(1)
+        self.add(self._plot_row, self.legend, self.status, self.use, grows=self.scores)
 
     def _choose_parent(self, name: str) -> None:
         self._parent = name
@@ -74,14 +73,12 @@ class TrainPanel(Panel):
         self.model.show_model(self._parent or self.session.model_name)
         names = study.annotators() if study else []
         if names != self.annotators.values or not names:
-            self.annotators.offer(
-                dict(zip(names, names, strict=True)), [n for n in names if n not in self._left_out]
-            )
+            ticked = [name for name in names if name not in self._left_out]
+            self.annotators.offer({name: name for name in names}, ticked)
         blocked = "Open a study in Annotate first." if study is None else ""
         nobody = "Tick at least one annotator." if names and not self.annotators.ticked() else ""
-        waiting(
-            blocked or nobody or ("Training is running." if state.lane.busy else ""), self.start
-        )
+        running = "Training is running; you can go on working." if state.lane.busy else ""
+        waiting(blocked or nobody or running, self.start)
         waiting("" if state.lane.busy else "Nothing is running.", self.stop)
         for widget in (self._plot_row, self.legend):
             widget.setVisible(bool(state.curves) and not state.hides_scores)
@@ -96,12 +93,8 @@ class TrainPanel(Panel):
         self.use.setVisible(outcome is not None and not in_use)
         self.scores.setVisible(bool(outcome and outcome.after) and not state.hides_scores)
         if outcome is None:
-            self.status.setText(
-                blocked or ("You can go on working meanwhile." if state.lane.busy else "")
-            )
-            return
+            return self.status.setText(blocked or running)
         summary = f"Training is done. {HIDDEN}" if state.hides_scores else outcome.summary()
         self.status.setText(f"{summary} The new model is in use." if in_use else summary)
-        self.scores.fill(
-            *score_rows({"Before": outcome.before, "After": outcome.after}, "Held out")
-        )
+        columns = {"Before": outcome.before, "After": outcome.after}
+        self.scores.fill(*score_rows(columns, "Held out"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QMenu, QProgressBar, QScrollArea
+from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QMenu, QScrollArea
 
 from sst_napari.errors import DownloadError
 from sst_napari.workflow.saved_figures import TITLES
@@ -17,13 +17,13 @@ from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.dendrogram import TreeView
 from sst_napari_plugin.widgets.object_table import ObjectCount
 from sst_napari_plugin.widgets.panel import Panel
-from sst_napari_plugin.widgets.parts import column, quietly, row, tabs, text
+from sst_napari_plugin.widgets.parts import add_menu, column, progress_bar, quietly, row, tabs, text
 
 PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
 ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
 TREE_DOCK = "Tree"
 LAYER_DOCKS = ("layer controls", "layer list")
-FIGURES = {"view": "The image as it is shown", **TITLES}
+FIGURES: dict[Any, str] = {"view": "The image as it is shown"} | TITLES
 WIDTH = 400
 
 
@@ -36,9 +36,8 @@ class Workbench(Panel):
         super().__init__(bridge_for(napari_viewer))
         self._pages = {name: QScrollArea() for name in PANELS}
         self.tabs = tabs({**self._pages})
-        self.tabs.currentChanged.connect(
-            self.safely(lambda index: self.workspace.show_panel(PANELS[index]))
-        )
+        show = self.safely(self.workspace.show_panel)
+        self.tabs.currentChanged.connect(lambda index: show(PANELS[index]))
         self._add_footer()
         self.setSizePolicy(self.tabs.sizePolicy())
         self.tree_view = TreeView(self.bridge)
@@ -54,22 +53,21 @@ class Workbench(Panel):
     def _add_footer(self) -> None:
         self.step, self.message = text(look="muted"), text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar = QProgressBar(textVisible=False)  # type: ignore[call-overload]
+        self.bar = progress_bar()
         self.cancel = self.button("Cancel", "Stop this job.", self._cancel, "quiet")
         tip = "It is less accurate, and needs no download."
         self.offline = self.button("Use the offline model", tip, self.workspace.use_offline)
         dismiss = self.button("", "Hide this.", lambda: self.workspace.tell(""), "quiet", "x")
         self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
         self._notice = row(self.message, dismiss, stretch=(1, 0))
-        self._key = [text(wrap=False, look=look) for look in ("", "muted", "ramp", "muted")]
-        self.legend = row(*self._key, stretch=(0, 0, 1, 0))
+        self._key = [text(wrap=False, look=look) for look in ("", "muted", "muted")]
+        self.legend = row(*self._key[:2], text(look="ramp"), self._key[2], stretch=(0, 0, 1, 0))
         self.objects = ObjectCount(self.bridge)
         self.figure = self.button("Figure", "Save a PNG or an SVG.", bool, "quiet", "download")
         self.figure.setMenu(menu := QMenu(self))
-        self._figures = {name: menu.addAction(f"{title}…") for name, title in FIGURES.items()}
-        for name, action in self._figures.items():
-            save = dialogs.new_figure(name, partial(self._save_figure, name))
-            action.triggered.connect(lambda _=False, save=save: self.safely(save)())
+        asks = {x: dialogs.new_figure(x, partial(self._save_figure, x)) for x in FIGURES}
+        add_menu(menu, {f"{FIGURES[name]}…": self.safely(ask) for name, ask in asks.items()})
+        self._figures = dict(zip(FIGURES, menu.actions(), strict=True))
         tip = "Show napari's layer list and controls, or leave their room to the picture."
         self.layers = self.toggle("Layers", tip, self.show_layers, "quiet", "layers")
         tools = row(self.objects, self.figure, self.layers, stretch=(1, 0, 0))
@@ -94,9 +92,7 @@ class Workbench(Panel):
     def changeEvent(self, event: Any) -> None:
         """Give back the keys and close the tree's dock, once napari has closed this one."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            window = self.bridge.viewer.window
-            if self.tree_view in window.dock_widgets.values():
-                window.remove_dock_widget(self.tree_view)
+            self.undock(self.tree_view)
             self.objects.close_table()
             if self._hides_layers:
                 self.show_layers(True)
@@ -105,7 +101,7 @@ class Workbench(Panel):
         super().changeEvent(event)
 
     def panel(self, name: str) -> Any:
-        """A tab's panel, built when it is first needed."""
+        """Return a tab's panel, which is built when it is first needed."""
         if (page := self._pages[name]).widget() is None:
             module = import_module(f"sst_napari_plugin.widgets.{name.lower()}")
             page.setWidgetResizable(True)
@@ -115,12 +111,11 @@ class Workbench(Panel):
 
     def _settle_in(self) -> None:
         """Once docked: take the place of an earlier workbench, and dock the tree."""
-        window = self.bridge.viewer.window
-        if self not in window.dock_widgets.values():
+        if not self.is_in_window(self):
             return
-        for widget in list(window.dock_widgets.values()):
+        for widget in list(self.bridge.viewer.window.dock_widgets.values()):
             if isinstance(widget, Workbench) and widget is not self:
-                window.remove_dock_widget(widget)
+                self.undock(widget)
         self.bridge.take_input()
         if isinstance(main := self.window(), QMainWindow):
             self.bridge.attach(main)
@@ -129,9 +124,14 @@ class Workbench(Panel):
             # The tree goes under the canvas alone, so that the side panels keep their height.
             main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
             main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        self._tree_dock = window.add_dock_widget(self.tree_view, name=TREE_DOCK, area="bottom")
+        self._dock_tree()
         self._shown_panel = ""
         self.outdate()
+
+    def _dock_tree(self) -> None:
+        if not self.is_in_window(self.tree_view):
+            add = self.bridge.viewer.window.add_dock_widget
+            self._tree_dock = add(self.tree_view, name=TREE_DOCK, area="bottom")
 
     def _cancel(self) -> None:
         if job := self.workspace.jobs.shown:
@@ -144,9 +144,8 @@ class Workbench(Panel):
         self._progress.setVisible(job is not None)
         if job is not None:
             left = job.seconds_left
-            self.step.setText(
-                job.step + ("" if left is None else f", {left // 60:.0f}:{int(left % 60):02} left")
-            )
+            wait = "" if left is None else f", {left // 60:.0f}:{int(left % 60):02} left"
+            self.step.setText(job.step + wait)
             self.bar.setRange(0, 1000 if job.share else 0)
             self.bar.setValue(int(1000 * job.share))
 
@@ -164,27 +163,21 @@ class Workbench(Panel):
                 for label in bar.findChildren(QLabel):
                     label.setText(f"{name} (sst-napari)")
             if self._tree_dock is not None:
-                if self.tree_view not in self.bridge.viewer.window.dock_widgets.values():
-                    self._tree_dock = self.bridge.viewer.window.add_dock_widget(
-                        self.tree_view, name=TREE_DOCK, area="bottom"
-                    )
+                self._dock_tree()
                 self._tree_dock.setVisible(name in TREE_PANELS)
         quietly(self.layers, any(dock.isVisible() for dock in self._layer_docks))
         self.figure.setVisible(self.session.shape is not None)
         for figure, action in self._figures.items():
             action.setEnabled(workspace.can_draw(figure))
         self.legend.setVisible((legend := workspace.legend) is not None)
-        for label, words in zip(
-            self._key, (legend.title, legend.low, "", legend.high) if legend else (), strict=False
-        ):
+        for label, words in zip(self._key, legend or (), strict=False):
             label.setText(words)
         self._show_progress()
         self._notice.setVisible(bool(workspace.message))
         self.offline.setVisible(isinstance(workspace.error, DownloadError))
         lines = workspace.message.splitlines()
-        self.message.setText(
-            "\n".join(lines if len(lines) < 8 else [*lines[:6], "… (point here for all)"])
-        )
+        shown = lines if len(lines) < 8 else [*lines[:6], "… (point here for all)"]
+        self.message.setText("\n".join(shown))
         self.message.setToolTip(f"<p style='white-space: pre-wrap'>{escape(workspace.message)}</p>")
         if (look := "error" if workspace.error else "notice") != self._notice.property("look"):
             self._notice.setProperty("look", look)

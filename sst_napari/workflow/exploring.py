@@ -56,7 +56,7 @@ def warm_tree(tree: Tree) -> Tree:
     for bias in (-BIAS_RANGE, BIAS_RANGE):
         tree.with_bias(bias)
     piece_colours(tree, tree.regions, tree.stable_labels(tree.sample_nodes(1, seed=0)[0]))
-    for kind in (np.uint8, np.uint16, np.uint32, np.int32):
+    for kind in (np.uint8, np.uint16, np.int32):
         paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
     dendrogram_layout(tree)
     _ = tree.parents, tree.edge_nodes

@@ -1,5 +1,7 @@
 """The tables and small pictures that explain a tree, its samples and its scores."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
 from sst_napari.metrics.segmentations import differences
 from sst_napari.pictures import PALETTE, fitted, heat, resize_labels, resize_picture, tinted
 from sst_napari.tree.structure import leaf_spans, path_to_root
-from sst_napari.tree.swaps import Swap
+from sst_napari.tree.swaps import Swap, why_not_allowed
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.exploring import Findings, Match, describe_node
 from sst_napari.workflow.sampling import Sample
@@ -19,6 +21,7 @@ LISTED_NODES = 100
 CLEAR_GAP = 0.15
 """A node whose marginal is nearer than this to the best has only error that no change removes."""
 HEAT_STEPS = 12
+FORMULA = re.compile(r"^(?=[=@]|[-+]\D)")
 SMALL_FILL = 0.4
 DIFFERENT = np.array([255, 40, 40], np.uint8)
 
@@ -29,6 +32,20 @@ class Rows(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     tips: tuple[str, ...] = ()
+
+
+def sort_key(cell: object) -> tuple[float, str]:
+    """Order a table's cells by the number that each starts with, and then by its text."""
+    try:
+        return float(str(cell).partition(" ")[0].replace(",", "").rstrip("%")), ""
+    except ValueError:
+        return float("inf"), str(cell).casefold()
+
+
+def as_text(rows: Iterable[Iterable[object]]) -> str:
+    """Join a table's cells for pasting into a spreadsheet, which must take none for a formula."""
+    cells = ([" ".join(str(cell).split()) for cell in row] for row in rows)
+    return "\n".join("\t".join(FORMULA.sub("'", cell) for cell in row) for row in cells)
 
 
 def middle(array: Array, ndim: int = 2) -> Array:
@@ -68,6 +85,16 @@ def worst_node_rows(findings: Findings) -> Rows:
     ]
     error = f"Error\n({SAW_TRUTHS})" if findings.tree.saw_truths else "Error"
     return Rows(["Node", error, "Marginal", "Best", "Should"], rows)
+
+
+def describe_picks(tree: Tree | None, picks: tuple[int, ...]) -> tuple[bool, str]:
+    """Tell whether the picked nodes can be swapped, with a sentence that says why or what next."""
+    if tree is None or not picks:
+        return False, "Click a row, or two nodes in the dendrogram or the image."
+    if len(picks) == 1:
+        return False, f"Node {picks[0]} is picked; click another."
+    reason = why_not_allowed(tree, *picks)
+    return not reason, reason or f"Nodes {picks[0]} and {picks[1]} can be swapped."
 
 
 def swap_rows(tree: Tree | None, swaps: list[Swap[Tree]]) -> Rows:

@@ -1,7 +1,9 @@
 """A table of objects that is kept up to date while they are edited."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,10 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.io.samples import inverted
 from sst_napari.io.summary import counted
+from sst_napari.io.tables import write_csv
 from sst_napari.metrics.intervals import Intervals
-from sst_napari.metrics.measurements import Columns, measure_objects, rows_of
-from sst_napari.metrics.object_table import place_of
+from sst_napari.metrics.measurements import Columns, classes_of, measure_objects, rows_of
+from sst_napari.metrics.object_table import LEADING, place_of
 from sst_napari.tree.mixture import Mixture
 from sst_napari.workflow.source import Source
 
@@ -92,9 +95,22 @@ def summary(measured: Measured) -> str:
     return words
 
 
-def lay_out(measured: Measured, classes: dict[int, str], mixture: Mixture | None = None) -> None:
-    """Fill in the classes, a mixture's intervals, and the rows as they are shown."""
-    columns = measured.columns
+def write_table(measured: Measured, path: Path, order: Sequence[int] | None = None) -> str:
+    """Write every column as CSV, with the rows in some order, and say so."""
+    chosen = slice(None) if order is None else list(order)
+    columns = {name: column[chosen] for name, column in measured.columns.items()}
+    names = list(dict.fromkeys([*LEADING, *measured.leading, *columns]))
+    write_csv(path, lambda: rows_of(columns, measured.leading), names)
+    return f"Wrote {counted(len(measured.rows), 'object')} to {path}."
+
+
+def lay_out(
+    measured: Measured, marks: Array | None, names: tuple[str, ...], mixture: Mixture | None
+) -> None:
+    """Fill in the classes that `marks` give, a mixture's intervals, and the rows as shown."""
+    columns, classes = measured.columns, {}
+    if marks is not None and marks.shape == measured.labels.shape:
+        classes = classes_of(measured.labels, marks * (marks <= len(names)), names)
     if mixture is not None and measured.lowest:
         columns |= Intervals.from_mixture(measured.labels, mixture).columns(columns)
     columns["class"] = np.array([classes.get(k, "") for k in columns["label"].tolist()], object)

@@ -1,8 +1,10 @@
-"""The sample that someone looks at while exploring an image."""
+"""The sample that someone looks at while exploring an image, and the model behind it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +15,10 @@ from sst_napari.model.choosing import choose_model
 from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import Model
+from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
 from sst_napari.progress import Progress
 from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.exploring import BIAS_RANGE, warm_tree
 
@@ -65,6 +69,10 @@ class Sample:
         """Return the node that is a pixel's segment in the tree's own sample."""
         return int(self._nodes[self.tree.superpixels[pixel]])
 
+    def shown(self, step: int = 1) -> Array:
+        """Paint `colours` on every `step`-th row and column."""
+        return paint(np.ascontiguousarray(self.pieces[..., ::step, ::step]), self.colours)
+
     def labels(self) -> Array:
         """Return it at full size, numbered from 1."""
         if self.seed is None:
@@ -101,3 +109,20 @@ def mixture_to_explore(
     warm_tree(mixture.trees[0])
     _ = mixture.colours(None), Sample(mixture.trees[0], mixture.with_bias(BIAS_RANGE), 0).colours
     return mixture
+
+
+def segment_folder(
+    model: Model | None,
+    imaging: dict[str, Any],
+    folder: Path,
+    out: Path,
+    options: SegmentOptions,
+    progress: Progress,
+) -> str:
+    """Segment with a model, or else the one that suits under `imaging`, and say how it went."""
+    told = ""
+    if model is None:
+        choice = choose_for_files([folder], out, options.view, imaging.get("channels"), progress)
+        model, told = load_model(choice.model).with_options(**imaging), choice.summary()
+    options = replace(options, table=model.config.background)
+    return f"{told} {segment_files(model, [folder], out, options, progress)}".strip()

@@ -12,9 +12,8 @@ from skimage import data
 
 from sst_napari.errors import InputError
 from sst_napari.io.images import LazyImage, open_images
-from sst_napari.io.labels import check_same_size, read_labels
+from sst_napari.io.labels import check_same_size
 from sst_napari.model.loading import SHIPPED
-from sst_napari.study.bsds import read_truths
 from sst_napari.synthetic import scene
 from sst_napari.web.exploring import Exploration
 from sst_napari.web.messages import Strict
@@ -22,6 +21,7 @@ from sst_napari.web.pictures import check_size, encode_picture
 from sst_napari.web.site import Packed, Site, TheItem, TheSite
 from sst_napari.web.uploads import receive
 from sst_napari.workflow.exploring import BIAS_RANGE
+from sst_napari.workflow.given import read_truth_file
 from sst_napari.workflow.saved_figures import Name, write_figure
 
 router = APIRouter(prefix="/api")
@@ -95,7 +95,7 @@ async def open_upload(site: TheSite, request: Request, name: str) -> dict[str, A
 async def add_truth(site: TheSite, own: TheExploration, request: Request, name: str) -> None:
     def read(path: Path) -> None:
         is_bsds = path.suffix.lower() == ".mat"
-        found = read_truths(path) if is_bsds else {path.stem: read_labels(path, pieces=True)}
+        found = read_truth_file(path)
         for labels in found.values():
             check_same_size(labels, path, own.plane.shape, own.name)
         own.add_truths({f"{path.stem}: {k}" if is_bsds else k: v for k, v in found.items()})

@@ -67,7 +67,7 @@ export function table(header, rows) {
  */
 export function copyButton(rows) {
   /** @param {string} cell A spreadsheet must not take a name for a formula. */
-  const plain = (cell) => cell.replace(/\s+/g, " ").replace(/^(?=[=+@]|-\D)/, "'");
+  const plain = (cell) => cell.replace(/\s+/g, " ").replace(/^(?=[=@]|[-+]\D)/, "'");
   const copy = async () => {
     await navigator.clipboard.writeText(
       rows()
