@@ -103,3 +103,10 @@ def test_edits_recolour_only_what_they_bring_together(shape, random):
         assert_same_borders(editor.labels, now.shown(editor.labels))
         stayed = np.intersect1d(before, editor.labels)
         assert np.sum(now.of(stayed) != earlier.of(stayed)) <= (3 if step % 4 < 2 else 0)
+
+
+def test_beginning_again_from_a_sample_takes_its_colours(tree):
+    editor, sample = sst.Editor(tree, tree.superpixels + 1), Sample(tree, None, 3)
+    colours_of(editor)
+    editor.replace(sample.labels())
+    assert np.mean(colours_of(editor).of(editor.labels) == seen(sample.shown())) > 0.99

@@ -14,6 +14,7 @@ from sst_napari.colouring import (
     distinct_contacts,
 )
 from sst_napari.editing.editor import Editor
+from sst_napari.tree.tree import Tree
 
 
 class EditColours:
@@ -26,18 +27,25 @@ class EditColours:
         self._contacts = contacts_of(editor.labels)
         """With those that edits have ended, so that undoing them changes no colour."""
 
-    def now(self) -> Colours:
-        """Give the colours after the editor's last step. They are the same object until then."""
+    def now(self, tree: Tree) -> Colours:
+        """Give the colours after the editor's last step. A new start is coloured like `tree`."""
         earlier, self._steps = self._steps, self._history.steps()
         kept = set(map(id, earlier)) & set(map(id, self._steps))
         if changes := [runs for runs in earlier + self._steps if id(runs) not in kept]:
-            self._find_contacts(np.concatenate([runs[:, 0] for runs in changes]))
+            self._find_contacts(np.concatenate(changes)[:, 0])
             contacts, known = self._contacts, self._colours
+            if any(map(self._is_new_start, changes)):
+                known = colours_like_tree(tree, self._labels)
             ends = np.sort(contacts, axis=None)
             after, before = (ends.searchsorted(known.labels, side) for side in ("right", "left"))
             # Of two that meet, the one with more neighbours stays as it was.
             self._colours = choose_colours(ends, contacts, [Wishes(*known, after - before)])
         return self._colours
+
+    def _is_new_start(self, runs: Array) -> bool:
+        """Tell whether a step gave several labels to most of what is labelled."""
+        is_varied, changed = len(np.unique(runs[:, 4])) > 2, np.sum(runs[:, 2] - runs[:, 1])
+        return bool(is_varied and 2 * changed > np.count_nonzero(self._labels))
 
     def _find_contacts(self, rows: Array) -> None:
         count = len(self._labels)
@@ -58,4 +66,4 @@ def colours_of(editor: Editor, first: Colours | None = None) -> Colours:
     """
     if editor not in _KNOWN:
         _KNOWN[editor] = EditColours(editor, first)
-    return _KNOWN[editor].now()
+    return _KNOWN[editor].now(editor.tree)
