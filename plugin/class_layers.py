@@ -45,7 +45,7 @@ class ClassLayers:
         marks = show_edited(canvas, MARKS, lambda: classing.editor, colormap=colormap, opacity=0.9)
         marks.editable = True
         step = next(reversed(classing.editor.history.steps()), None)
-        if step is not self._drawn_step and marks is earlier and not is_new:
+        if step is not self._drawn_step and not is_new:
             marks.refresh(extent=False)
         self._drawn_step = step
         if is_new or marks is not earlier:
