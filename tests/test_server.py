@@ -138,9 +138,8 @@ def test_every_route_refuses_strangers_and_keeps_annotators_to_their_own(serve):
                     reached[who].add(route.path)
     assert len(ROUTES) > 40
     assert reached["none"] == reached["revoked"] == reached["promoted"] == {"/join"}
-    own = {
-        f"/api/annotate/{name}" for name in ("welcome", "picture", "tour-picture", "desk", "tour")
-    }
+    names = ("welcome", "images", "picture", "tour-picture", "desk", "tour")
+    own = {f"/api/annotate/{name}" for name in names}
     assert reached["annotator"] == {"/", "/join", "/annotate", *own}
 
 
