@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from sst_napari.arrays import Array
-from sst_napari.model.repeatable import resize
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,6 @@ class Lighting:
     inverted: float = 0.0
     recoloured: float = 0.0
     """The shares of crops that are inverted, and whose signal moves to other channels."""
-    enlarged: float = 0.0
-    """The share that is halved and enlarged again, as a picture of very small objects is."""
 
 
 def cut_crop(
@@ -156,18 +153,5 @@ def relight(picture: Tensor, lighting: Lighting, rng: np.random.Generator) -> Te
                 picture += (noise(3) * draw(0.1, 3) + draw(0.2, 3).abs()) * (tints == 0)
         else:
             picture = picture[rng.permutation(3)]
-    picture = picture.clamp(0, 1)
-    if lighting.enlarged and rng.random() < lighting.enlarged:
-        picture = _enlarged(picture, rng)
-    picture = picture.expand(3, *shape)
+    picture = picture.clamp(0, 1).expand(3, *shape)
     return 1 - picture if rng.random() < lighting.inverted else picture
-
-
-def _enlarged(plane: Tensor, rng: np.random.Generator) -> Tensor:
-    """The plane (channels, H, W) from a camera with half the pixels, at its own size."""
-    size, mode = plane.shape[1:], str(rng.choice(["area", "bilinear", "bicubic"]))
-    smooth = mode != "area" and rng.random() < 0.8
-    half = [side // 2 for side in size]
-    small = functional.interpolate(plane[None], half, mode=mode, antialias=smooth)
-    small = small + (small - small.mean()) * rng.uniform(0, 0.3)  # Contrast is stretched anew.
-    return resize(small.clamp(0, 1), size, sharp=True)[0]
