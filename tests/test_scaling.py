@@ -42,12 +42,23 @@ def dirt():
 
 
 @both_scalings
-@pytest.mark.parametrize("mask", [CELLS, CELLS & (ROWS < 32) & (COLUMNS // 32 == 3)])
+@pytest.mark.parametrize("mask", [CELLS, CELLS & (ROWS < 32) & (COLUMNS // 32 == 3), ~CELLS])
 def test_specks_do_not_set_the_scale(mask, scaling):
     clean = picture(cells(mask), scaling=scaling)
     for number, speck in enumerate(dirt()):
         found = picture(cells(mask) + speck, scaling=scaling)
         assert np.abs(found - clean)[mask].mean() < 6, number
+
+
+@both_scalings
+@pytest.mark.parametrize("count", [1, 3, 8])
+@pytest.mark.parametrize("gain", [3e4, 3e5], ids=["bright", "saturated"])
+def test_a_few_small_nuclei_in_their_own_glow_are_no_specks(count, gain, scaling):
+    centres = np.zeros(CELLS.shape)
+    centres[[40, 90, 150, 30, 100, 160, 60, 130][:count], np.arange(count) * 28 + 25] = 1
+    nuclei, glow = (ndimage.gaussian_filter(centres, width) for width in (1.5, 6))
+    field = noise(400, 10) + gain * nuclei / nuclei.max() + 600 * glow / glow.max()
+    assert picture(field, scaling=scaling)[nuclei < 1e-6].max() < 30
 
 
 def test_a_dead_patch_does_not_set_the_scale():

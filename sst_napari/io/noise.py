@@ -83,6 +83,22 @@ def specks(values: Array, step: int) -> Array | None:
     return grown
 
 
+def blobs(values: Array, marked: Array) -> int:
+    """Count the marked specks that are more than hot pixels."""
+    from scipy import ndimage
+
+    middle = np.median(values)
+    return int(ndimage.label(eroded(marked & (3 * values > 2 * middle + values.max()), 2))[1])
+
+
+def objects_apart(shown: Array, marked: Array) -> int:
+    """Count the things in a mask that fill 3×3 pixels and touch nothing marked."""
+    from scipy import ndimage
+
+    pieces = ndimage.label(shown | marked, np.ones((3, 3)))[0]
+    return len(np.setdiff1d(pieces[1:-1, 1:-1][eroded(pieces, 3) > 0], pieces[marked]))
+
+
 def eroded(values: Array, side: int) -> Array:
     """Return the least value in every square of this side."""
     for _ in range(side - 1):

@@ -15,6 +15,8 @@ from sst_napari.io.orientation import Region
 from sst_napari.io.samples import looks_like_alpha
 
 PERCENTILES = (0.1, 99.9)
+CONFLUENT = 0.15
+"""What covers this share of a picture is more than the glow of some specks."""
 MAX_GUESSED_CHANNELS = 8
 """A longer axis holds channels only if the user or the file says so."""
 PATCH, PATCHES = 512, 8
@@ -254,15 +256,22 @@ def _range(values: Array, percentiles: tuple[float, float], step: int) -> _Range
     if 3 * _span(bulk) >= _span(limits):
         return limits
     rest = np.where(np.isfinite(values), values, limits[1])
+    removed, blobs = np.zeros(values.shape[:2], bool), 0
     for _ in range(4):
         is_bright = rest.max() - limits[1] >= limits[1] - rest.min()
-        found = noise.specks(rest.max(axis=-1) if is_bright else -rest.min(axis=-1), step)
-        if found is None:
+        heights = rest.max(axis=-1) if is_bright else -rest.min(axis=-1)
+        if (found := noise.specks(heights, step)) is None:
             break
         rest[found] = limits[1]
         cleaned = _covering(rest, percentiles)
         # Black margins are common and do little harm, so they must hide more to count.
         is_hidden = (3 if is_bright else 6) * _span(cleaned) < _span(limits)
+        if is_bright:
+            # A few small nuclei look like specks too, but they hide little besides their own glow.
+            removed, blobs = removed | found, blobs + noise.blobs(heights, found)
+            shown = heights > (cleaned[1] + cleaned[2]) / 2
+            is_confluent = noise.eroded(shown, 3).sum() > CONFLUENT * shown.size
+            is_hidden &= is_confluent or noise.objects_apart(shown, removed) >= blobs - (blobs > 1)
         if is_hidden and noise.shows_objects(rest.max(axis=-1)):
             limits = cleaned
     return limits
