@@ -4,7 +4,7 @@
 
 It counts the clicks that SAM needs on the images of `annotation.py`, from nothing and from its
 automatic masks. For each, the best of several ways to prompt it is first chosen on val images.
-That takes a few minutes on a GPU, and hours without one.
+That takes about a quarter of an hour on one core with bfloat16.
 """
 
 from dataclasses import dataclass, field, replace
@@ -27,22 +27,20 @@ from sst_napari.editing.patch import Point
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.backbones import as_input
 from sst_napari.model.download import SAM, folder_of
-from sst_napari.model.hardware import best_device
+from sst_napari.model.hardware import best_device, fast_precision
 from sst_napari.pictures import resize_picture
 from sst_napari.study.bsds import bsds_examples
 from sst_napari.tree.regions import Regions, connected_pieces
 
-SIDE, BATCH = 1024, 64
+SIDE, BATCH = 1024, 12
 Click = tuple[Point, int]
 """A pixel, with 1 if it is in the segment and 0 if it is not."""
 
 
 @dataclass(frozen=True)
 class Prompting:
-    """One way to use SAM."""
+    """One way to use SAM. In all, a segment's last mask is a part of its next prompt."""
 
-    feeds_back: bool = True
-    """Whether a segment's last mask is a part of its next prompt."""
     shuns_others: bool = False
     """Whether the clicks in other segments count as negative ones."""
     sees_filled: bool = False
@@ -52,19 +50,15 @@ class Prompting:
 
     def __str__(self) -> str:
         words = {
-            "last mask fed back": self.feeds_back,
             "others' clicks negative": self.shuns_others,
             "gaps filled": self.sees_filled,
             f"stability {self.stability}": self.stability,
         }
-        return ", ".join(word for word, is_used in words.items() if is_used) or "clicks alone"
+        return ", ".join(word for word, is_used in words.items() if is_used) or "plain"
 
 
-FROM_NOTHING = [Prompting(*flags) for flags in product((False, True), repeat=3)]
-FROM_AUTOMATIC = [
-    Prompting(True, shuns_others, sees_filled, stability)
-    for shuns_others, sees_filled, stability in product((False, True), (False, True), (0.95, 0.85))
-]
+FROM_NOTHING = [Prompting(), Prompting(shuns_others=True)]
+FROM_AUTOMATIC = [Prompting(False, *rest) for rest in product((False, True), (0.95, 0.85))]
 
 
 @dataclass
@@ -193,7 +187,7 @@ def annotate(sam: Sam, masks: list[Mask], target: Array, prompting: Prompting) -
             if mask is not None:
                 mask.clicks.append((point, sign))
                 clicks = mask.clicks + (_shunned(mask, masks) if prompting.shuns_others else [])
-                mask.logits = sam.refine(clicks, mask.logits if prompting.feeds_back else None)
+                mask.logits = sam.refine(clicks, mask.logits)
 
 
 def _shunned(mask: Mask, masks: list[Mask]) -> list[Click]:
@@ -208,16 +202,17 @@ def mean_clicks(sam: Sam, examples: list, promptings: list[Prompting], grid: int
     for number, example in enumerate(examples):
         truths = example.labels()
         target = truths[number % len(truths)]
-        sam.encode(example.image())
-        automatic = sam.automatic_masks(grid) if any(x.stability for x in promptings) else []
-        for row, x in zip(needed, promptings, strict=True):
-            masks = starting_masks(sam, automatic, x.stability, target) if x.stability else []
-            row += gestures_needed(annotate(sam, masks, target, x))
+        with fast_precision():
+            sam.encode(example.image())
+            automatic = sam.automatic_masks(grid)
+            for row, x in zip(needed, promptings, strict=True):
+                masks = starting_masks(sam, automatic, x.stability, target) if x.stability else []
+                row += gestures_needed(annotate(sam, masks, target, x))
     return needed / len(examples)
 
 
 def main(
-    bsds: Path, split: str = "test", every: int = 4, choose_on: int = 12, grid: int = 32
+    bsds: Path, split: str = "test", every: int = 4, choose_on: int = 6, grid: int = 12
 ) -> None:
     """`choose_on` is the number of val images, and `grid` the automatic clicks along a side."""
     sam, header = Sam(), ["Covering", *(f"{level:.2f}" for level in LEVELS)]
