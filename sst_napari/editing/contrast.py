@@ -17,6 +17,13 @@ def with_channels(image: Array, shape: tuple[int, ...]) -> Array:
     return image[..., None] if image.shape == shape else image
 
 
+def finite(pixels: Array) -> Array:
+    """Return pixels as float32, with their median in place of any that is not a number."""
+    values = pixels.astype(np.float32)
+    is_number = np.isfinite(values)
+    return np.where(is_number, values, np.median(values[is_number]) if is_number.any() else 0)
+
+
 def contrast(pixels: Array, points: Sequence[Point], width: float, scale: Array) -> Array:
     """A map that is about 1 on a structure at the points, and 0 on its surroundings.
 
@@ -27,9 +34,7 @@ def contrast(pixels: Array, points: Sequence[Point], width: float, scale: Array)
     width : how wide the structure may be, in pixels
     scale : the sides of a pixel
     """
-    values = pixels.astype(np.float32)
-    finite = np.isfinite(values)
-    values = np.where(finite, values, np.median(values[finite]) if finite.any() else 0)
+    values = finite(pixels)
     axes, sides = tuple(range(len(scale))), scale / scale.min()
     fine = ndimage.gaussian_filter(values, max(width / 16, 0.8) / sides, axes=axes)
     residual = fine - ndimage.gaussian_filter(values, width / sides, axes=axes, truncate=2)
