@@ -11,6 +11,7 @@ from sst_napari.model.imaging import Imaging, for_image
 
 ROWS, COLUMNS = np.indices((192, 256))
 CELLS = np.hypot(ROWS % 32 - 16, COLUMNS % 32 - 16) < 9
+NET = (ROWS % 32 < 8) | (COLUMNS % 32 < 8)
 both_scalings = pytest.mark.parametrize("scaling", [1, 2])
 
 
@@ -42,7 +43,7 @@ def dirt():
 
 
 @both_scalings
-@pytest.mark.parametrize("mask", [CELLS, CELLS & (ROWS < 32) & (COLUMNS // 32 == 3), ~CELLS])
+@pytest.mark.parametrize("mask", [CELLS, CELLS & (ROWS < 32) & (COLUMNS // 32 == 3), NET])
 def test_specks_do_not_set_the_scale(mask, scaling):
     clean = picture(cells(mask), scaling=scaling)
     for number, speck in enumerate(dirt()):
