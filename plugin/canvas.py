@@ -15,6 +15,7 @@ from qtpy.QtCore import QTimer
 from sst_napari.arrays import Array
 from sst_napari.colouring import Colours
 from sst_napari.drawing import LIT_COLOURS, Drawing
+from sst_napari.io.calibration import unit_named
 from sst_napari.pictures import DISTINCT, PALETTE, heat
 from sst_napari_plugin.metadata import OWNED, is_overlay
 from sst_napari_plugin.state.workspace import Workspace
@@ -243,9 +244,13 @@ class Canvas:
             drawing.highlight(drawing.seen(self._pointed_out), LIT_COLOURS[1], 0.4)
         return False
 
-    def fit_view(self, if_filled: Any = None) -> None:
+    def fit_view(self, if_filled: Any = None, shape: tuple[int, ...] | None = None) -> None:
         """Fill the view with the open image; with `if_filled`, only if it filled that size."""
-        dims, camera, shape = self.viewer.dims, self.viewer.scene.camera, self.session.shape
+        dims, camera, shape = (
+            self.viewer.dims,
+            self.viewer.scene.camera,
+            shape or self.session.shape,
+        )
         if shape and dims.ndim >= -self.session.axes[0]:
             corners = np.array([*product(*((0, size) for size in shape))]) - 0.5
             world = self._to_world(corners)[:, list(dims.displayed)]
@@ -288,10 +293,13 @@ class Canvas:
         return np.r_[start[axes], stop[axes]].tolist(), zoom.tolist(), cut
 
     def _lift(self) -> None:
-        """Bring the overlays above an image that the user has added since."""
-        layers = self.viewer.layers
+        """Suit the overlays to a new image, and bring them above it."""
+        layers, source = self.viewer.layers, self.session.source
+        if source is not None:  # napari warns of idle overlays that have another kind of unit.
+            units = {key: self.layers[key].units[-1] for key in self._hidden & self.layers.keys()}
+            is_scaled = bool(source.units and unit_named(source.units[-1]))
+            self.remove(*(key for key in units if bool(unit_named(units[key])) != is_scaled))
         images = [k for k, x in enumerate(layers) if isinstance(x, Image) and not is_overlay(x)]
-        source = self.session.source
         if images and not (source and source.item):
             for layer in [x for x in layers[: images[-1]] if is_overlay(x)]:
                 layers.move(layers.index(layer), len(layers))

@@ -85,6 +85,11 @@ class Inputs:
         return bool(self.image) and sources.depth_axis_of(self.image, self.channel_axis) is not None
 
     @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The shape of the part of the image that is worked on."""
+        return self._cut.shape if self._cut else None
+
+    @property
     def is_volume(self) -> bool:
         """Whether the image is taken as a volume now."""
         return self._cut is not None and len(self._cut.axes) > 2

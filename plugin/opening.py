@@ -31,6 +31,7 @@ from sst_napari_plugin.metadata import TRUTH, LayerData
 from sst_napari_plugin.reader import get_reader, truth_layers
 from sst_napari_plugin.sources import shape_of
 from sst_napari_plugin.state.jobs import Job
+from sst_napari_plugin.timing import debounced
 
 OWN_SUFFIXES = (".npz", ".mat")
 
@@ -42,7 +43,9 @@ class Opener:
         self.canvas, self.inputs, self.viewer = canvas, inputs, inputs.viewer
         self.workspace = inputs.workspace
         self._rereader, self._reread_last = self.workspace.jobs.lane(), None
+        self._fitted: tuple[int, Any] = 0, None
         inputs.changed.connect(self._reread_if_needed)
+        inputs.changed.connect(debounced(self._fit_if_moved))
         self.viewer.layers.events.inserted.connect(lambda event: self._lay_on_image(event.value))
         self._reread_if_needed()
 
@@ -143,6 +146,15 @@ class Opener:
         settings["units"] = sources.world_units(image, self.viewer)[-layer.ndim :]
         for name, value in settings.items():
             setattr(layer, name, value)
+
+    def _fit_if_moved(self) -> None:
+        """Turn the view to a newly chosen image, unless it lies where the last one did."""
+        image, (last, extent) = self.inputs.image, self._fitted
+        if image is not None and id(image) != last:
+            self._fitted = id(image), image.extent.world[:, -2:]
+            is_next = last or self.workspace.annotating.study
+            if is_next and not np.array_equal(extent, self._fitted[1]):
+                self.canvas.fit_view(shape=self.inputs.shape)
 
     def _reread_if_needed(self) -> None:
         """napari's own reader ignores what a file declares, so the image in use is read again."""

@@ -160,6 +160,18 @@ def test_a_tab_that_was_hidden_from_an_annotator_can_be_shown_at_once(user, tmp_
     assert user.bench.panel("Review").isVisible()
 
 
+def test_the_view_turns_to_the_next_image_and_stays_fitted(user, picture):
+    user.viewer.add_image(picture)
+    user.settle()
+    user.viewer.add_image(picture[:20, :30], translate=(500, 500))
+    user.segment()
+    camera = user.viewer.scene.camera
+    assert camera.center[-2:] == pytest.approx((509.5, 514.5), abs=0.1)
+    user.press(user.bench.layers)
+    filled = max(camera.zoom * np.array([20, 30]) / user.viewer.canvas.size)
+    assert filled == pytest.approx(0.96, abs=0.01)
+
+
 def test_naparis_docks_make_room_and_come_back(user):
     user.press(user.bench.layers)
     assert user.canvas.width() > 900

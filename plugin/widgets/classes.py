@@ -95,4 +95,5 @@ class ClassesPanel(Panel):
         top = len(predicted.probabilities) - 1 if predicted else 0
         quietly(self.level, top if settings.level < 0 else settings.level, highest=top)
         quietly(self.stacks, settings.options.stacks)
-        self.status.setText(blocked or (state.classifier.caveat() if state.classifier else ""))
+        caveat = state.classifier.caveat() if state.classifier else ""
+        parts.show_text(self.status, blocked or caveat)
