@@ -163,7 +163,7 @@ def test_a_tab_that_was_hidden_from_an_annotator_can_be_shown_at_once(user, tmp_
 def test_the_view_turns_to_the_next_image_and_stays_fitted(user, picture):
     user.viewer.add_image(picture)
     user.settle()
-    user.viewer.add_image(picture[:20, :30], translate=(500, 500))
+    user.viewer.add_image(picture[:20, :30], rgb=True, translate=(500, 500))
     user.segment()
     camera = user.viewer.scene.camera
     assert camera.center[-2:] == pytest.approx((509.5, 514.5), abs=0.1)
