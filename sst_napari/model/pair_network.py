@@ -70,11 +70,19 @@ class PairNetwork(nn.Module):
         self.groups = groups
         self.members = nn.ModuleList(_Member(groups) for _ in range(members))
 
+    def inner_matrices(self) -> list[Tensor]:
+        """List the weights between hidden layers, leaving out those that read the backbone."""
+        layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
+        return [
+            x.weight for x in layers if x.in_features != sum(self.groups) and x.out_features > 1
+        ]
+
     def forward(self, cues: dict[str, Tensor]) -> list[Tensor]:
         """Logits of shape (P,): in training, both stages' of one member; else the ensemble's."""
         graph = PairGraph(cues)
         features = cues["features"].float()
-        centred = features - features.mean(0)
+        # A batch of several scenes comes with each centred on its own mean.
+        centred = cues["centred"] if "centred" in cues else features - features.mean(0)
         likeness = [graph.by_group(table, self.groups) for table in (features, centred)]
         between = torch.cat([cues["between"].float(), *likeness], dim=1)
         inputs = graph, cues, features, centred, between
@@ -91,7 +99,7 @@ class _Member(nn.Module):
         super().__init__()
         self.groups = groups
         hidden = min(256, sum(groups) // 2)
-        self.drop = nn.Dropout(0.35)
+        self.drop = nn.Dropout(0.45)
         self.project = nn.Sequential(
             nn.Linear(sum(groups), hidden),
             nn.LayerNorm(hidden),

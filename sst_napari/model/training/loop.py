@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
 from sst_napari.files import replacing
+from sst_napari.model.field.fitting import Muon
 from sst_napari.progress import Progress, silent
 
 ROUNDS = 10
@@ -36,6 +37,8 @@ class Phase:
     decay: float = 0.05
     counted: int = 0
     """If the score is a share of objects that are wrong: of how many."""
+    orthogonal: Sequence[Tensor] = ()
+    """The weights that Muon changes; AdamW changes the others."""
     curve: list[tuple[float, float | None]] = field(default_factory=list)
     """Each round's mean training loss and its validation score."""
 
@@ -78,21 +81,22 @@ class Phase:
 
     def optimisers(self) -> Sequence[Optimizer]:
         """What changes the weights; a checkpoint holds their state."""
-        weights = self.network.parameters()
-        return [AdamW(weights, self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True)]
+        rest = [x for x in self.network.parameters() if not any(x is y for y in self.orthogonal)]
+        adam = AdamW(rest, self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True)
+        return [adam, Muon(self.orthogonal)] if self.orthogonal else [adam]
 
     def take_step(
         self, optimisers: Sequence[Optimizer], step: int, share: float, random: np.random.Generator
     ) -> float:
         """Learn from one batch, `share` of the way through the run, and return its loss."""
-        (optimiser,) = optimisers
         warm_cosine = min(share / 0.03, 1) * (1 + math.cos(math.pi * share)) / 2
-        optimiser.param_groups[0]["lr"] = self.rate * warm_cosine
         loss = self.loss(random)
-        optimiser.zero_grad()
+        self.network.zero_grad()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = self.rate * warm_cosine
+            optimiser.step()
         return loss.item()
 
     def _best(self) -> int:

@@ -11,6 +11,8 @@ from sst_napari.model.hardware import best_device, fast_precision, feature_type
 from sst_napari.model.training.store import StoredView
 
 CROP, BATCH = 192, 4
+ENTROPY = 0.1
+"""The weight of the cross-entropy beside the Hellinger distance, for scenes."""
 
 
 def border_loss(
@@ -47,10 +49,25 @@ def hellinger_loss(logits: Tensor, sums: Tensor) -> Tensor:
     return (sums[2] - sums[0] * together - sums[1] * apart).sum() / sums[2].sum().clamp(min=1e-12)
 
 
-def pair_loss(network: nn.Module, cues: dict[str, Tensor]) -> Tensor:
-    """The last stage's distance; in training, with some of the earlier stages'."""
+def pair_loss(network: nn.Module, cues: dict[str, Tensor], entropy: float = 0.0) -> Tensor:
+    """Compute the last stage's distance.
+
+    Training adds some of the earlier stages', and `entropy` times the cross-entropy.
+    """
     cues = {name: value.to(best_device()) for name, value in cues.items()}
     with fast_precision():
         stages = network(cues)
-    *earlier, last = (hellinger_loss(logits, cues["sums"]) for logits in stages)
-    return last + 0.3 * sum(earlier) if network.training else last
+    if not network.training:
+        return hellinger_loss(stages[-1], cues["sums"])
+    *earlier, last = (
+        hellinger_loss(logits, cues["sums"]) + entropy * _cross_entropy(logits, cues["sums"])
+        for logits in stages
+    )
+    return last + 0.3 * sum(earlier)
+
+
+def _cross_entropy(logits: Tensor, sums: Tensor) -> Tensor:
+    """Unlike the Hellinger distance, it still has a slope where the network is sure and wrong."""
+    best = sums[0] ** 2 / (sums[0] ** 2 + sums[1] ** 2).clamp(min=1e-30)
+    total = functional.binary_cross_entropy_with_logits(logits, best, sums[2], reduction="sum")
+    return total / sums[2].sum().clamp(min=1e-12)

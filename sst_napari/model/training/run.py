@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -19,15 +19,17 @@ from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import CONFIG_FILE, Model
 from sst_napari.model.networks import Networks, build_networks, place, to_bytes
+from sst_napari.model.pair_network import PairNetwork
 from sst_napari.model.pipeline import tree_from_maps
 from sst_napari.model.preloading import preload_torch
 from sst_napari.model.training.fields import fit_field
 from sst_napari.model.training.judging import Outcome, judge
 from sst_napari.model.training.loop import Phase
-from sst_napari.model.training.losses import BATCH, border_loss, pair_loss
+from sst_napari.model.training.losses import BATCH, ENTROPY, border_loss, pair_loss
 from sst_napari.model.training.merges import store_cues, view_maps
 from sst_napari.model.training.plan import Options, Plan, make_plan
 from sst_napari.model.training.store import StoredView, ViewMaker
+from sst_napari.model.training.thinning import SCENES, side_by_side, thinned
 from sst_napari.progress import Progress, silent, tracked
 
 DEFAULTS = Options()
@@ -133,7 +135,8 @@ class _Run:
         # A scene model has little to unlearn; a field is new ground for it.
         gentle = tuning and not plan.config.is_for_fields
         self._fit_borders(training, held_out, 6e-4 if gentle else 4e-3)
-        self._fit_merges(training, held_out, 4e-4 if gentle else 2e-3)
+        rate = 2e-3 if plan.config.is_for_fields else 3e-3
+        self._fit_merges(training, held_out, 4e-4 if gentle else rate)
 
     def _fit(self, phase: Phase) -> None:
         checkpoint = self.maker.folder / f"{phase.name}.npz"
@@ -164,9 +167,15 @@ class _Run:
             for view in tracked(training + held_out, "Making superpixels", self.progress)
         }
 
+        thins = isinstance(networks.merges, PairNetwork) and not config.is_for_fields
+
         def loss(random: np.random.Generator) -> torch.Tensor:
-            view = training[random.integers(len(training))]
-            return pair_loss(networks.merges, load_file(cues[view]))
+            if not thins:
+                view = training[random.integers(len(training))]
+                return pair_loss(networks.merges, load_file(cues[view]))
+            views = (training[index] for index in random.integers(len(training), size=SCENES))
+            batch = side_by_side([thinned(load_file(cues[view]), random) for view in views])
+            return pair_loss(networks.merges, batch, ENTROPY)
 
         def error(view: StoredView) -> float:
             distance = pair_loss(networks.merges, load_file(cues[view])).item()
@@ -181,6 +190,8 @@ class _Run:
         phase = Phase(
             "Learning merges", networks.merges, loss, validate, self.plan.merge_steps, rate
         )
+        if thins:
+            phase.orthogonal = cast(PairNetwork, networks.merges).inner_matrices()
         if config.background:
             objects = (as_objects(view.view().truths[0]) for view in held_out)
             phase.counted = sum(len(np.unique(labels[labels > 0])) for labels in objects)
