@@ -9,7 +9,7 @@ of each; Hellinger and the best segmentation's covering on all.
 from collections.abc import Sequence
 from itertools import combinations, product
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 
 import numpy as np
 import typer
@@ -18,12 +18,14 @@ from showing import show
 
 import sst_napari as sst
 from sst_napari.arrays import Array
+from sst_napari.colouring import coloured_alike
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.metrics.segmentations import score_segmentation
+from sst_napari.model.cache import cached_mixture
 from sst_napari.pictures import tinted
 from sst_napari.study.bsds import bsds_examples
 
-SAMPLES, EVERY = 12, 5
+SAMPLES, EVERY, TIMED = 12, 5, 7
 
 
 def spread(segmentations: Sequence[Array]) -> float:
@@ -38,6 +40,13 @@ def sample_scores(samples: Sequence[Array], truths: Sequence[Array]) -> list[flo
     return [2 * apart - own - spread(truths), own, covering, np.mean(counts), max(counts)]
 
 
+def seconds_for(model: sst.Model, image: Array) -> tuple[float, float]:
+    """The time until the first tree, and until the whole mixture."""
+    clock = [perf_counter()]
+    model.predict_mixture(image, on_first_tree=lambda _: clock.append(perf_counter()))
+    return clock[1] - clock[0], perf_counter() - clock[0]
+
+
 def main(
     bsds: Path,
     model: str = "photo",
@@ -47,14 +56,10 @@ def main(
 ) -> None:
     predictor, examples = sst.load_model(model), bsds_examples(bsds, split)
     examples = [e for e in examples if not (unseen and predictor.has_trained_on(e.image()))]
-    predictor.predict_mixture(examples[0].image())
-    sampled, best, people, times = [], [], [], []
+    sampled, best, people = [], [], []
     for number, example in enumerate(examples):
-        image, truths, clock = example.image(), example.labels(), [process_time()]
-        mixture = predictor.predict_mixture(
-            image, on_first_tree=lambda _, clock=clock: clock.append(process_time())
-        )
-        times.append([clock[1] - clock[0], process_time() - clock[0]])
+        image, truths = example.image(), example.labels()
+        mixture = cached_mixture(predictor, image)
         both = mixture.trees[0], mixture
         cuts = [score_segmentation(found.segmentation(), truths) for found in both]
         best.append(
@@ -65,7 +70,8 @@ def main(
             sampled.append([sample_scores(list(own), truths) for own in samples])
             people.append([spread(truths), np.mean([truth.max() for truth in truths])])
             if pictures:
-                rows = [[tinted(image, x) for x in row[:4]] for row in (truths, samples[1])]
+                alike = coloured_alike([*truths[:4], *samples[1][:4]])
+                rows = [[tinted(image, x) for x in row] for row in (alike[:4], alike[4:])]
                 pictures.mkdir(parents=True, exist_ok=True)
                 sheet = np.vstack([np.hstack(row) for row in rows])
                 Image.fromarray(sheet).save(pictures / f"{example.name}.jpg")
@@ -82,7 +88,7 @@ def main(
         ],
         3,
     )
-    seconds = np.median(times, axis=0)
+    seconds = np.median([seconds_for(predictor, e.image()) for e in examples[:TIMED]], axis=0)
     show(
         f"All {len(best)} images",
         ["", "Hellinger", "PRI", "Covering", "VOI", "Time"],

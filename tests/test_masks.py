@@ -82,7 +82,7 @@ def test_a_mixtures_hellinger_is_that_of_all_pixel_pairs(seed, partial):
 
 def test_a_large_mixtures_hellinger_is_estimated_closely(tree, truths, monkeypatch):
     monkeypatch.setattr("sst_napari.tree.mixture.LEVELS", (0, 1))
-    monkeypatch.setattr("sst_napari.tree.mixture.LEAN", 0)
+    monkeypatch.setattr("sst_napari.tree.mixture.SHARPNESS", 1)
     exact = sst.hellinger(tree, truths)
     assert sst.hellinger(sst.Mixture([tree]), truths) == pytest.approx(exact, abs=1e-3)
 

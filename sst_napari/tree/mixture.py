@@ -21,10 +21,10 @@ from sst_napari.tree.structure import common_ancestors
 from sst_napari.tree.tree import Tree, tree_from_arrays
 from sst_napari.tree.validation import check_draws
 
-LEVELS = (0.015, 0.98)
+LEVELS = (0.005, 0.98)
 """A scene is cut between these marginals. Beyond them it fuses or shatters, as nobody's does."""
-LEAN = 0.3
-"""The log-odds by which those cuts lean to the coarse side, where they come nearer to people's."""
+SHARPNESS = 1.1
+"""Scales the log-odds of a scene's merges: a mixture's trees add doubt by differing."""
 VOTING_LEVELS = (np.arange(10) + 0.5) / 10
 """The cuts of each tree that stand in for annotators when the best segmentation is chosen."""
 
@@ -212,7 +212,7 @@ class Mixture:
             index = int(random.choice(len(self.trees), p=self.weights))
             tree, absent = self.trees[index], None
             if _is_scene(tree):
-                level = _leaning(random.uniform(*_leaning(LEVELS, LEAN)), -LEAN)
+                level = _sharpened(random.uniform(*_sharpened(LEVELS, SHARPNESS)), 1 / SHARPNESS)
                 nodes = tree.cut_nodes(float(level))
             else:
                 nodes, absent = tree.sample_objects(random)
@@ -276,12 +276,12 @@ def _chances(tree: Tree) -> Array:
     """Each node's chance of being whole in a mixture's sample of this tree."""
     if not _is_scene(tree):
         return tree.marginals
-    low, high = _leaning(LEVELS, LEAN)
-    return np.asarray(np.clip((_leaning(tree.marginals, LEAN) - low) / (high - low), 0, 1))
+    low, high = _sharpened(LEVELS, SHARPNESS)
+    return np.asarray(np.clip((_sharpened(tree.marginals, SHARPNESS) - low) / (high - low), 0, 1))
 
 
-def _leaning(chances: ArrayLike, lean: float) -> Array:
-    return np.asarray(expit(logit(chances) + lean))
+def _sharpened(chances: ArrayLike, sharpness: float) -> Array:
+    return np.asarray(expit(logit(chances) * sharpness))
 
 
 def _from_one(labels: Array) -> Array:
