@@ -26,7 +26,7 @@ GROUPS = {
 
 
 def as_input(picture: Array) -> Tensor:
-    """An 8-bit RGB picture as a normalised batch of one, stretched to multiples of 32."""
+    """Turn an 8-bit RGB picture into a normalised batch of one, stretched to multiples of 32."""
     pixels = torch.tensor(picture, device=best_device()).permute(2, 0, 1)[None].float()
     size = [-(-length // STRIDES[-1]) * STRIDES[-1] for length in picture.shape[:2]]
     pixels = functional.interpolate(pixels, size, mode="bicubic")
@@ -49,7 +49,7 @@ class Pretrained:
         return _stacked(stages, dino_layers(self.dino, smaller, DINO_LAYERS))
 
     def mirrored(self, pixels: Tensor, features: list[Tensor]) -> list[Tensor]:
-        """The maps of a mirror image in half the time, with DINOv2's taken from the original's."""
+        """Compute a mirror image's maps in half the time, by flipping DINOv2's."""
         tokens = features[2].to(pixels.device).float().flip(3).permute(0, 2, 3, 1)
         stages = hiera_stages(self.sam, pixels)
         return _stacked(stages, tokens.split(list(GROUPS["pretrained"][2]), -1)[1:])
@@ -66,12 +66,12 @@ def _stacked(stages: Sequence[Tensor], tokens: Sequence[Tensor]) -> list[Tensor]
 
 @cache
 def pretrained() -> Pretrained:
-    """The frozen backbones, shared by every model in the process."""
+    """Load the frozen backbones, which every model in the process shares."""
     return Pretrained()
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    """A 3×3 convolution, batch normalisation and a ReLU."""
+    """Build a 3×3 convolution, batch normalisation and a ReLU."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
     )

@@ -113,7 +113,7 @@ def _region_cues(
 
 
 def _meeting(regions: Regions, pairs: Array, children: Array, costs: Array) -> Array:
-    """Where each pair meets in a hierarchy: the border's strength, and both sides' sizes."""
+    """Find where each pair meets in a hierarchy: the border's strength, and both sizes."""
     rows = common_ancestors(children, pairs[:, 0], pairs[:, 1]) - regions.count
     sizes = np.sort(np.log(subtree_sums(children, regions.areas)[children]), axis=1) / 2 - 4.5
     meeting: Array = np.column_stack([costs / 1.5 + 1.5, np.minimum(sizes, 1.5)])[rows]

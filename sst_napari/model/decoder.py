@@ -32,7 +32,7 @@ class Decoder(nn.Module):
         self.drop = nn.Dropout2d(0.15)
 
     def forward(self, pixels: Tensor, maps: list[Tensor]) -> Tensor:
-        """Logits of shape (N, 3, H, W)."""
+        """Compute logits of shape (N, 3, H, W)."""
         above: Tensor | float = 0.0
         for level in reversed(range(len(maps))):
             hidden = self.drop(self.inlets[level](maps[level])) + above

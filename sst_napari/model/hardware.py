@@ -9,7 +9,7 @@ import torch
 
 @cache
 def best_device() -> torch.device:
-    """`SST_NAPARI_DEVICE` if it is set, else CUDA, Apple's MPS or the CPU."""
+    """Choose `SST_NAPARI_DEVICE` if it is set, else CUDA, Apple's MPS or the CPU."""
     if chosen := os.environ.get("SST_NAPARI_DEVICE"):
         return torch.device(chosen)
     if torch.cuda.is_available():
@@ -18,7 +18,7 @@ def best_device() -> torch.device:
 
 
 def uses_bfloat16() -> bool:
-    """Only where the processor has the instructions: elsewhere it is slower than float32."""
+    """Tell whether to use bfloat16, which is slower than float32 without its instructions."""
     if best_device().type != "cpu" or os.environ.get("SST_NAPARI_FLOAT32"):
         return False
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
@@ -30,5 +30,5 @@ def fast_precision() -> AbstractContextManager[object]:
 
 
 def feature_type() -> torch.dtype:
-    """The type in which feature maps are held."""
+    """Return the type in which feature maps are held."""
     return torch.bfloat16 if uses_bfloat16() else torch.float32

@@ -51,7 +51,7 @@ class Maps:
     tiles: list[Tile]
 
     def pool(self, regions: Regions) -> Tensor:
-        """Each region's mean of every backbone feature."""
+        """Compute each region's mean of every backbone feature."""
         widths = [level.shape[1] for level in self.tiles[0].features()]
         pooled = np.zeros((regions.count, sum(widths)), np.float32)
         for tile in self.tiles:
@@ -87,7 +87,7 @@ def compute_maps(
     decoder: nn.Module,
     progress: Progress = silent,
 ) -> Maps:
-    """Tiles overlap, and their outputs fade into each other so that no seam shows."""
+    """Run the networks on overlapping tiles, whose outputs fade into each other."""
     height, width = picture.shape[:2]
     whole = height * width <= WHOLE_UP_TO
     spans = [_spans(length, length if whole else TILE_CORE) for length in (height, width)]
@@ -126,7 +126,7 @@ def _spilled(features: list[Tensor], file: IO[bytes]) -> Callable[[], list[Tenso
 
 
 def _spans(length: int, core: int) -> list[tuple[slice, slice, Array]]:
-    """Along one axis: each tile's core, window and weights, which sum to 1 across tiles."""
+    """Cut one axis into tiles' cores, windows and weights, which sum to 1 across tiles."""
     cuts = np.linspace(0, length, -(-length // core) + 1)
     cuts[1:-1] = np.round(cuts[1:-1] / 32) * 32
     spans = []

@@ -76,7 +76,7 @@ def _flipped(regions: Regions) -> Regions:
 
 
 def _mirrored(networks: Networks, maps: Maps) -> Maps:
-    """The maps of the mirror image. DINOv2's features hardly change, so they are only flipped."""
+    """Compute the mirror image's maps. DINOv2's features hardly change, so are only flipped."""
 
     def backbone(pixels: Tensor) -> list[Tensor]:
         if not networks.frozen or len(maps.tiles) > 1:

@@ -47,25 +47,25 @@ class Networks(nn.Module):
 
 
 def to_bytes(network: nn.Module) -> bytes:
-    """The weights in half precision, except batch statistics, which can overflow it."""
+    """Serialise the weights in half precision, except batch statistics, which can overflow it."""
     state = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
     return save(state | {name: state[name].half() for name, _ in network.named_parameters()})
 
 
 def ready_networks(config: ModelConfig, weights: bytes) -> Networks | UNet:
-    """The networks of either family, ready to predict."""
+    """Build the networks of either family, ready to predict."""
     if config.field is None:
         return build_networks(config, weights)
     return build_unet(config.field, weights).for_prediction().to(best_device())
 
 
 def build_unet(settings: FieldSettings, weights: bytes) -> UNet:
-    """A field model's network with its weights, as training takes it."""
+    """Build a field model's network with its weights, as training takes it."""
     return _filled(lambda: UNet(settings.folds, settings.widths, settings.inputs), weights)
 
 
 def build_networks(config: ModelConfig, weights: bytes) -> Networks:
-    """The networks with their weights, ready to predict."""
+    """Build the networks with their weights, ready to predict."""
     networks = _filled(lambda: Networks(config), weights)
     if networks.frozen:
         pretrained()

@@ -26,7 +26,7 @@ class PairGraph:
         self.count = len(self.areas)
 
     def dots(self, vectors: Tensor) -> Tensor:
-        """(P, heads) inner products of (M, heads, width) vectors."""
+        """Compute the (P, heads) inner products of (M, heads, width) vectors."""
         if self.count <= DENSE_UP_TO:
             by_head = vectors.transpose(0, 1)
             table = (by_head @ by_head.transpose(1, 2)).flatten(1)
@@ -38,15 +38,15 @@ class PairGraph:
         return self.dots(functional.normalize(vectors, dim=-1))
 
     def by_group(self, features: Tensor, groups: list[int]) -> Tensor:
-        """(P, groups): the cosine within each group of features."""
+        """Compute, as (P, groups), the cosine within each group of features."""
         return torch.cat([self.cosines(part[:, None]) for part in features.split(groups, dim=1)], 1)
 
     def both(self, values: Tensor) -> Tensor:
-        """The sum of the two superpixels' rows."""
+        """Add the rows of each pair's two superpixels."""
         return values.index_select(0, self.first) + values.index_select(0, self.second)
 
     def gathered(self, affinities: Tensor, values: Tensor) -> Tensor:
-        """Each superpixel's sum of `values` over its soft segment, weighted by area."""
+        """Sum `values` over each superpixel's soft segment, weighted by area."""
         rows, columns = torch.cat([self.first, self.second]), torch.cat([self.second, self.first])
         weights = (affinities[:, None] * self.reach).T.flatten()
         total = self.areas[:, None] * values.float()
@@ -78,7 +78,7 @@ class PairNetwork(nn.Module):
         ]
 
     def forward(self, cues: dict[str, Tensor]) -> list[Tensor]:
-        """Logits of shape (P,): in training, both stages' of one member; else the ensemble's."""
+        """Compute (P,) logits: in training, both stages' of one member; else the ensemble's."""
         graph = PairGraph(cues)
         features = cues["features"].float()
         # A batch of several scenes comes with each centred on its own mean.

@@ -31,7 +31,7 @@ from sst_napari.tree.watershed import boundary_hierarchy, make_superpixels
 def working_maps(
     networks: Networks, config: ModelConfig, picture: Array, progress: Progress = silent
 ) -> Maps:
-    """The networks' maps of a full-size picture."""
+    """Compute the networks' maps of a full-size picture."""
     small = resize_picture(picture, working_shape(picture.shape, config.imaging.object_size))
     return compute_maps(small, networks.backbone, networks.dense["decoder"], progress)
 
@@ -43,7 +43,7 @@ def predict_tree(
     superpixels: int | Regions | None = None,
     progress: Progress = silent,
 ) -> Tree:
-    """See `Model.predict`."""
+    """Predict the tree of an 8-bit RGB picture; see `Model.predict`."""
     maps = working_maps(networks, config, picture, progress)
     return tree_from_maps(networks, config, maps, picture, superpixels, progress)
 
@@ -56,7 +56,7 @@ def tree_from_maps(
     superpixels: int | Regions | None = None,
     progress: Progress = silent,
 ) -> Tree:
-    """The rest of the pipeline. Networks see the superpixels at the working scale."""
+    """Make the tree of these maps. Networks see the superpixels at the working scale."""
     progress("Making superpixels", 0.6)
     if isinstance(superpixels, Regions):
         regions = superpixels
@@ -80,14 +80,14 @@ def tree_from_maps(
 
 @torch.no_grad()
 def predict_merges(networks: Networks, cues: dict[str, Tensor]) -> Array:
-    """The probabilities from the pair network, or of the paper's."""
+    """Predict probabilities with the pair network, or with the paper's."""
     with fast_precision():
         stages = networks.merges({name: cue.to(best_device()) for name, cue in cues.items()})
     return sigmoid(stages[-1]).cpu().numpy()
 
 
 def pair_weights(config: ModelConfig, working: Regions, pairing: Pairing) -> Array:
-    """Pixel pairs; but among small objects, a region counts for at most one object."""
+    """Count pixel pairs. Among small objects, a region counts for at most one object."""
     if not config.is_for_fields:
         return pairing.weights
     capped: Array = np.minimum(working.areas, OBJECT_AREA)[pairing.pairs].prod(axis=1)
@@ -97,7 +97,7 @@ def pair_weights(config: ModelConfig, working: Regions, pairing: Pairing) -> Arr
 def find_superpixels(
     config: ModelConfig, maps: Maps, picture: Array, count: int | None = None
 ) -> Regions:
-    """Superpixels at the picture's size. In a field, their default count follows its content."""
+    """Make superpixels at the picture's size. A field's default count follows its content."""
     heights, object_area = maps.outputs[BOUNDARY], None
     grown = picture[..., 0].size / heights.size
     inside = 1 - maps.outputs[BACKGROUND] if config.background else np.ones_like(heights)
@@ -119,7 +119,7 @@ def find_superpixels(
 
 
 def pool_features(maps: Maps, regions: Regions) -> Tensor:
-    """Backbone features of full-size regions. One too small to be seen gets the image's mean."""
+    """Pool the backbone's features over full-size regions. Unseen ones get the image's mean."""
     present, working = _at_working_scale(maps, regions)
     pooled = maps.pool(working)
     features = pooled.mean(0).repeat(regions.count, 1)
@@ -128,7 +128,7 @@ def pool_features(maps: Maps, regions: Regions) -> Tensor:
 
 
 def _at_working_scale(maps: Maps, regions: Regions) -> tuple[Array, Regions]:
-    """The regions that can be seen at the working scale, and those regions there."""
+    """Find the regions that can be seen at the working scale, and those regions there."""
     if regions.labels.shape == maps.picture.shape[:2]:
         return np.arange(regions.count), regions
     labels = resize_labels(regions.labels, maps.picture.shape)
@@ -170,7 +170,7 @@ def with_edges(found: Affinities, regions: Regions, working: Regions) -> Affinit
 
 
 def _paper_tree(networks: Networks, maps: Maps, regions: Regions, evidence: Evidence) -> Tree:
-    """The boundary hierarchy, with marginals from the paper's network."""
+    """Make the boundary hierarchy, with marginals from the paper's network."""
     boundary = resize_picture(maps.outputs[BOUNDARY], regions.labels.shape)
     children, _ = boundary_hierarchy(regions, boundary)
     cues = node_cues(pool_features(maps, regions), regions, children)

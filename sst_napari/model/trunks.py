@@ -93,7 +93,7 @@ def hiera_stages(weights: Weights, pixels: Tensor) -> list[Tensor]:
 
 
 def _hiera_block(block: Weights, tokens: Tensor, side: int, halves: bool) -> Tensor:
-    """The first block of a stage pools its queries, which halves the map's sides."""
+    """Run one block. The first of a stage pools its queries, which halves the map's sides."""
     seen = block.norm("layer_norm1", tokens)
     if halves:
         tokens = _pooled(block.linear("proj", seen))
@@ -116,7 +116,7 @@ def _pooled(tokens: Tensor) -> Tensor:
 
 
 def _attend(parts: Sequence[Tensor], head_width: int) -> Tensor:
-    """Multi-head attention of (N, tokens, C) queries, keys and values."""
+    """Apply multi-head attention to (N, tokens, C) queries, keys and values."""
     query, key, value = (part.unflatten(-1, (-1, head_width)).transpose(1, 2) for part in parts)
     mixed = functional.scaled_dot_product_attention(query, key, value, scale=head_width**-0.5)
     return mixed.transpose(1, 2).flatten(2)

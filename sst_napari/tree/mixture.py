@@ -273,7 +273,7 @@ def _is_scene(tree: Tree) -> bool:
 
 
 def _chances(tree: Tree) -> Array:
-    """Each node's chance of being whole in a mixture's sample of this tree."""
+    """Compute each node's chance of being whole in a mixture's sample of this tree."""
     if not _is_scene(tree):
         return tree.marginals
     low, high = _sharpened(LEVELS, SHARPNESS)

@@ -53,7 +53,7 @@ class Lighting:
 def cut_crop(
     lesson: Lesson, shape: Sequence[int], zoom: float, rng: np.random.Generator
 ) -> tuple[Tensor, Array, Tensor]:
-    """A picture (3, *shape) in [0, 1], its masks, and its trust, which is 0 in the padding."""
+    """Cut a picture (3, *shape) in [0, 1], its masks, and its trust, which is 0 in padding."""
     size = np.array(lesson.masks.shape[1:])
     offsets = _offsets(shape, zoom, rng)
     axes = tuple(range(len(shape)))
@@ -87,7 +87,7 @@ def cut_crop(
 
 
 def _offsets(shape: Sequence[int], zoom: float, rng: np.random.Generator) -> Tensor:
-    """Where each pixel of a crop lies from its centre, (*shape, axes). Only the last two turn."""
+    """Draw each crop pixel's offset from the centre, (*shape, axes). The last two axes turn."""
     count = len(shape)
     matrix = np.diag(rng.choice([-1.0, 1.0], count) / zoom)
     # A crop at its own size is not interpolated, so that the network also sees true noise.
@@ -106,14 +106,14 @@ def _offsets(shape: Sequence[int], zoom: float, rng: np.random.Generator) -> Ten
 
 
 def smooth_noise(count: int, shape: Sequence[int], knots: int, rng: np.random.Generator) -> Tensor:
-    """Gaussian noise (count, *shape) that is drawn at `knots` places along each axis."""
+    """Draw Gaussian noise (count, *shape), smooth between `knots` places along each axis."""
     coarse = torch.from_numpy(rng.standard_normal((1, count, *[knots] * len(shape)), np.float32))
     mode = "bilinear" if len(shape) == 2 else "trilinear"
     return functional.interpolate(coarse, tuple(shape), mode=mode, align_corners=True)[0]
 
 
 def relight(picture: Tensor, lighting: Lighting, rng: np.random.Generator) -> Tensor:
-    """The picture as another microscope, stain or exposure might have shown it."""
+    """Show the picture as another microscope, stain or exposure might have shown it."""
     shape, strength = picture.shape[1:], lighting.strength
     grey = torch.equal(picture[0], picture[1]) and torch.equal(picture[0], picture[2])
     if grey or rng.random() < lighting.recoloured / 2:

@@ -80,7 +80,7 @@ class Phase:
         self.network.eval()
 
     def optimisers(self) -> Sequence[Optimizer]:
-        """What changes the weights; a checkpoint holds their state."""
+        """Make the optimisers; a checkpoint holds their state."""
         rest = [x for x in self.network.parameters() if not any(x is y for y in self.orthogonal)]
         adam = AdamW(rest, self.rate, (0.9, 0.98), weight_decay=self.decay, fused=True)
         return [adam, Muon(self.orthogonal)] if self.orthogonal else [adam]
@@ -100,7 +100,7 @@ class Phase:
         return loss.item()
 
     def _best(self) -> int:
-        """The last round, counted from 1, that validated about as well as any.
+        """Find the last round, counted from 1, that validated about as well as any.
 
         A few images give noisy scores, and a later round has settled further.
         """

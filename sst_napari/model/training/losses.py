@@ -22,7 +22,7 @@ def border_loss(
     objects: bool,
     random: np.random.Generator | None = None,
 ) -> Tensor:
-    """Cross-entropy on a random crop of each view or, without `random`, on one whole view."""
+    """Compute the cross-entropy on a crop of each view or, without `random`, on a whole one."""
     sizes = np.array([view.size() for view in views])
     size = np.minimum(sizes.min(axis=0), CROP) if random else sizes[0]
     # Corners are drawn past the edges and clipped, so that the rim is seen often enough.
@@ -44,7 +44,7 @@ def border_loss(
 
 
 def hellinger_loss(logits: Tensor, sums: Tensor) -> Tensor:
-    """The squared Hellinger distance, given weighted sums a, b and the weight itself."""
+    """Compute the squared Hellinger distance, given weighted sums a, b and the weight itself."""
     together, apart = ((functional.logsigmoid(sign * logits) / 2).exp() for sign in (1, -1))
     return (sums[2] - sums[0] * together - sums[1] * apart).sum() / sums[2].sum().clamp(min=1e-12)
 
@@ -67,7 +67,7 @@ def pair_loss(network: nn.Module, cues: dict[str, Tensor], entropy: float = 0.0)
 
 
 def _cross_entropy(logits: Tensor, sums: Tensor) -> Tensor:
-    """Unlike the Hellinger distance, it still has a slope where the network is sure and wrong."""
+    """Compute the cross-entropy, which still has a slope where the network is sure and wrong."""
     best = sums[0] ** 2 / (sums[0] ** 2 + sums[1] ** 2).clamp(min=1e-30)
     total = functional.binary_cross_entropy_with_logits(logits, best, sums[2], reduction="sum")
     return total / sums[2].sum().clamp(min=1e-12)

@@ -26,7 +26,7 @@ EVEN_SHARE = 0.25
 
 
 def view_maps(networks: Networks, view: StoredView) -> Maps:
-    """The decoder's maps of a view, from its stored features if it has them."""
+    """Compute the decoder's maps of a view, from its stored features if it has them."""
     backbone = view.frozen_maps if view.features else networks.backbone
     return compute_maps(view.view().picture, backbone, networks.dense["decoder"])
 
@@ -50,7 +50,7 @@ def store_cues(networks: Networks, config: ModelConfig, view: StoredView, path: 
 def node_training_cues(
     features: Tensor, regions: Regions, children: Array, sums: TruthSums
 ) -> dict[str, Tensor]:
-    """For the paper's network, on any hierarchy."""
+    """Gather what the paper's network trains on, for any hierarchy."""
     totals = sums.counted_node_sums(children) / regions.labels.size**2
     return node_cues(features, regions, children) | {"sums": torch.tensor(totals).float()}
 

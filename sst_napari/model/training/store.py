@@ -34,16 +34,16 @@ class StoredView:
             return View(file.get_tensor("picture"), file.get_tensor("truths").astype(np.int32))
 
     def pieces(self) -> np.ndarray:
-        """The truths split into connected pieces, since a tree's segments are connected."""
+        """Split the truths into connected pieces, since a tree's segments are connected."""
         return np.stack([np.where(t < 0, -1, connected_pieces(t)) for t in self.view().truths])
 
     def size(self) -> list[int]:
-        """The height and width at which the backbone sees the view."""
+        """Read the height and width at which the backbone sees the view."""
         with safe_open(self.path, "pt") as file:
             return list(file.get_slice("pixels").get_shape()[:2])
 
     def crop(self, top: int, left: int, height: int, width: int) -> list[Tensor]:
-        """Channels last: the pixels, the decoder's targets, then the feature maps if frozen."""
+        """Read, channels last, the pixels, the decoder's targets and any frozen feature maps."""
         with safe_open(self.path, "pt") as file:
             parts = [(file.get_tensor(name), 1) for name in ("pixels", "targets")]
         if self.features:
@@ -55,7 +55,7 @@ class StoredView:
         ]
 
     def frozen_maps(self, pixels: Tensor) -> list[Tensor]:
-        """Stands in for the frozen backbone."""
+        """Read the stored maps, in place of running the frozen backbone."""
         maps = self.crop(0, 0, *pixels.shape[2:])[2:]
         return [level[None].permute(0, 3, 1, 2).to(best_device(), feature_type()) for level in maps]
 
@@ -70,7 +70,7 @@ class ViewMaker:
     folder: Path
 
     def make(self, task: tuple[Example, bool]) -> list[StoredView]:
-        """Augmented views of a training image, or the one plain view of a held-out one."""
+        """Store a training image's augmented views, or a held-out one's plain view."""
         (example, held_out), config = task, self.config
         plane, truths = example.image(), example.labels()
         working = working_view(

@@ -8,7 +8,7 @@ from sst_napari.tree.regions import connected_pieces
 
 
 def decoder_targets(truths: Array, objects: bool) -> Array:
-    """(H, W, 4) as 0 to 255: the annotators' mean boundary, background and depth; and a mask.
+    """Stack the annotators' mean boundary, background and depth, and a mask, as 0 to 255.
 
     The mask is 0 where nobody labelled the pixel. Scenes have neither background nor depth.
     """
@@ -28,7 +28,7 @@ def decoder_targets(truths: Array, objects: bool) -> Array:
 
 
 def _depth(truth: Array, borders: Array) -> Array:
-    """The distance to an object's rim, as a share of its greatest."""
+    """Measure the distance to an object's rim, as a share of its greatest."""
     distance = ndimage.distance_transform_edt((truth > 0) & ~borders)
     pieces = connected_pieces(truth)
     deepest = np.ones(pieces.max() + 1)

@@ -29,7 +29,7 @@ class View:
 
 
 def working_view(picture: Array, truths: list[Array], object_size: float | None) -> View:
-    """The whole image, as a model sees it."""
+    """Bring the whole image to the scale at which a model sees it."""
     shape = working_shape(picture.shape, object_size)
     small = np.stack([resize_labels(truth, shape) for truth in truths])
     if small.max() >= 2**15:
@@ -38,14 +38,14 @@ def working_view(picture: Array, truths: list[Array], object_size: float | None)
 
 
 def central_view(working: View) -> View:
-    """The middle of a large field, for the checks during training."""
+    """Cut out the middle of a large field, for the checks during training."""
     starts = (max(side - VALIDATION_SIDE, 0) // 2 for side in working.picture.shape[:2])
     window = [slice(start, start + VALIDATION_SIDE) for start in starts]
     return View(working.picture[*window].copy(), working.truths[:, *window].copy())
 
 
 def scene_view(view: View, number: int, random: np.random.Generator) -> View:
-    """View 0 is the scene, view 1 its mirror image, and the others are tilted, tinted crops."""
+    """Make a view: 0 is the scene, 1 its mirror image, and others are tilted, tinted crops."""
     shape = view.picture.shape[0], view.picture.shape[1]
     if number >= 2:
         zoom = random.uniform(1.03, 1.45)
@@ -58,7 +58,7 @@ def scene_view(view: View, number: int, random: np.random.Generator) -> View:
 
 
 def field_view(working: View, random: np.random.Generator) -> View:
-    """A window into a field at its working scale: zoomed, turned, crowded and imaged anew."""
+    """Cut a window into a field at its working scale: zoomed, turned, crowded and imaged anew."""
     height, width = (min(FIELD_SIDE, -(-side // 32) * 32) for side in working.picture.shape[:2])
     if random.random() < EMPTY_SHARE:
         return _empty_field((height, width), random)
@@ -78,7 +78,7 @@ def field_view(working: View, random: np.random.Generator) -> View:
 
 
 def _reimaged(picture: Array, ground: Array | None, random: np.random.Generator) -> Array:
-    """Under another stain, focus, lamp and camera. Hues stay, as they may tell objects apart."""
+    """Change the stain, focus, lamp and camera. Hues stay, as they may tell objects apart."""
     if ground is not None and random.random() < 0.4:
         strength = np.exp(np.minimum(0.6 * _smooth(picture.shape, (5, 5), random) - 0.3, 0.2))
         picture = ground + (picture - ground) * strength
@@ -100,17 +100,17 @@ def _reimaged(picture: Array, ground: Array | None, random: np.random.Generator)
 
 
 def _smooth(shape: tuple[int, ...], cells: ArrayLike, random: np.random.Generator) -> Array:
-    """A grid of normal values, stretched over a picture."""
+    """Draw a grid of normal values, stretched over a picture."""
     return resize_picture(random.standard_normal(np.asarray(cells), np.float32), shape)[..., None]
 
 
 def _noise(shape: tuple[int, ...], random: np.random.Generator) -> Array:
-    """Sensor noise, as it looks after zooming to the working scale."""
+    """Draw sensor noise, as it looks after zooming to the working scale."""
     return _smooth(shape, (np.array(shape[:2]) / random.uniform(0.8, 3)).astype(int) + 1, random)
 
 
 def _empty_field(shape: tuple[int, int], random: np.random.Generator) -> View:
-    """Noise alone is stretched to full contrast, and must still be background."""
+    """Draw noise alone, which is stretched to full contrast and must still be background."""
     noise = _noise(shape, random)
     noise = noise + np.linspace(0, random.uniform(-3, 3), shape[0])[:, None, None]
     return View(
@@ -121,7 +121,7 @@ def _empty_field(shape: tuple[int, int], random: np.random.Generator) -> View:
 def _warp(
     view: View, shape: tuple[int, int], zoom: float, angle: float, random: np.random.Generator
 ) -> View:
-    """A zoomed, turned window at a random place. What falls outside the image is unlabelled."""
+    """Cut a zoomed, turned window at a random place. What is outside the image is unlabelled."""
     cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
     matrix = np.array([[cos, sin], [-sin, cos]])
     half, source = np.array(shape[::-1]) / 2, np.array(view.picture.shape[1::-1])
