@@ -1,169 +1,273 @@
-"""Train the editor's two networks on simulated gestures.
+"""Train the editor's network on simulated gestures.
 
     python benchmarks/train_ranker.py BSDS500 --field NUCLEI --out ranker.safetensors
 
 It uses BSDS500's train and val images with `photo`, and each study given as --field with `nuclei`.
-The first rounds teach the cells' network and the others the pieces'. Each edits with what the
-rounds before have learned, so that the networks learn from their own mistakes.
+Each round edits with what the rounds before have learned, so that the network learns from its own
+mistakes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
 from safetensors.numpy import save_file
+from safetensors.torch import load_file
+from scipy import sparse
+from scipy.special import expit
 from simulated_annotator import Gesture, next_gesture
-from torch import nn
+from torch import Tensor
+from torch.nn import functional
 
 import sst_napari as sst
 from sst_napari.arrays import Array
-from sst_napari.editing import ranker, ties
-from sst_napari.editing.editor import Proposal
+from sst_napari.editing.candidates import Reading
+from sst_napari.editing.ranker import LAYERS, score_cells, shipped_weights
+from sst_napari.editing.ties import GUESS_CUES
+from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.cache import cached_tree
+from sst_napari.model.hardware import feature_type
 from sst_napari.study.bsds import bsds_examples
 
-GESTURES, CELLS_KEPT = 12, 150
-CELL_ROUNDS, PIECE_ROUNDS = 3, 4
+CUES, WIDTH = 107, 64
+BATCH, RATE, FLOAT = 16, 4e-3, feature_type()
+STEPS, REMEMBERED = 550, 32_000
+"""The steps of a round for each round so far, and how many gestures are learned from at a time."""
+JITTER = 0.08
+"""The spread of an offset to each cue, without which the network knows a gesture by heart."""
+LARGEST_FIELD = 520**2
+GESTURES, GOOD_ENOUGH = (4, 22), 0.92
+"""The least and the most gestures on one image, and the covering at which it is left."""
+Work = tuple[sst.Tree, list[Array]]
+"""A tree, and the truths of its image."""
 
 
 @dataclass
 class Lesson:
-    """One move or split."""
+    """One move or split. The arrays have a row for each cell of the segment."""
 
-    cell_cues: Array
-    cell_targets: Array
     cues: Array
-    rewards: Array
+    links: dict[str, sparse.csr_array]
+    meant: Array
+    """The cell's area in the segment that was meant, as a share of all such area."""
+    spoiled: Array
+    """Its other area, likewise. Pixels that were wrong already count half."""
     importance: float
 
 
-def lesson_of(
-    proposal: Proposal,
-    gesture: Gesture,
-    target: Array,
-    cell_cues: Array,
-    random: np.random.Generator,
-) -> Lesson:
-    """A piece's reward is the pixels it mends less those it spoils, as a share of the patch."""
-    patch = proposal.pieces[0].patch
-    is_meant = (target == target[gesture.b])[patch.grid]
-    worth = np.where(is_meant, 1.0, np.where(gesture.right[patch.grid], -1.0, -0.25))
-    per_cell = np.bincount(patch.cells.labels.ravel(), worth.ravel())
-    gains = np.array([piece.cells @ per_cell for piece in proposal.pieces])
-    gains /= max(gesture.patch[patch.grid].sum(), gains.max(), 1)
-    areas, shares = (x[patch.in_source] for x in (patch.cells.areas, patch.cells.means(is_meant)))
-    kept = random.choice(len(areas), CELLS_KEPT, p=areas / areas.sum())
-    rewards = np.where(gains < 0, np.tanh(gains), gains)
-    return Lesson(
-        cell_cues[kept], shares[kept], proposal.cues, rewards, gesture.patch.mean() ** 0.3
+class Pupil(sst.Editor):
+    """An editor that keeps its last reading."""
+
+    def _read(self, *arguments) -> Reading:
+        self.reading = super()._read(*arguments)
+        return self.reading
+
+
+def lesson_of(reading: Reading, gesture: Gesture, target: Array) -> Lesson:
+    patch = reading.ties.patch
+    is_meant = target[patch.grid] == target[gesture.b]
+    costs = np.where(gesture.right[patch.grid], 1.0, 0.5 * (target[patch.grid] >= 0)) * ~is_meant
+    meant, spoiled = (
+        np.bincount(patch.cells.labels.ravel(), x.ravel())[patch.in_source].astype(np.float32)
+        for x in (is_meant, costs)
     )
+    importance = min(meant.sum() / reading.ties.whole, 0.05) ** 0.3
+    cues = reading.cues.astype(np.float16)
+    return Lesson(cues, reading.links, meant / meant.sum(), spoiled / meant.sum(), importance)
 
 
-def simulate(tree: sst.Tree, target: Array, random: np.random.Generator) -> list[Lesson]:
-    start = None if random.random() < 0.75 else tree.sample(1, seed=int(random.integers(2**31)))[0]
-    editor, lessons, seen = sst.Editor(tree, start), [], []
-    is_taught = "pieces.0.bias" in ranker.weights()
-    if not is_taught:
-        editor.ranker = lambda cues: np.zeros(len(cues))
-
-    def score_cells(cues: Array) -> Array:
-        seen.append(cues)
-        return SCORE_CELLS(cues) if "cells.0.bias" in ranker.weights() else 2 * cues[:, 0]
-
-    ties.ranker.score_cells = score_cells
-    aim = random if random.random() < 0.5 else None
-    for _ in range(GESTURES):
+def simulate(work: Work, is_taught: bool, random: np.random.Generator) -> list[Lesson]:
+    """Mend one segmentation. Until the network is taught, take the piece that mends the most."""
+    tree, target = work[0], work[1][random.integers(len(work[1]))]
+    start = tree.segmentation(expit(random.normal(0, 0.9)))
+    if random.random() < 0.06:  # A researcher's own tree has no evidence, or only some.
+        boundary = tree.evidence.boundary if random.random() < 0.5 else None
+        evidence = replace(tree.evidence, affinities=None, boundary=boundary)
+        tree = sst.Tree(tree.regions, tree.children, tree.marginals, evidence=evidence)
+    editor, lessons = Pupil(tree, start), []
+    aim = random if random.random() < 0.35 else None
+    for count in range(GESTURES[1]):
         gesture = next_gesture(editor.labels, target, aim)
-        if gesture is None or gesture.patch.mean() < 0.0015:
+        is_good = Overlap.of(editor.labels, target).covering() > GOOD_ENOUGH
+        if gesture is None or (is_good and count >= GESTURES[0]):
             break
         if gesture.kind == "merge":
             editor.merge(gesture.a, gesture.b)
             continue
         proposal = getattr(editor, f"propose_{gesture.kind}")(gesture.a, gesture.b)
-        lessons.append(lesson := lesson_of(proposal, gesture, target, seen[-1], random))
-        noisy = lesson.rewards + random.normal(0, 0.15, len(lesson.rewards))
-        editor.apply(proposal, None if is_taught else int(noisy.argmax()))
+        lessons.append(lesson := lesson_of(editor.reading, gesture, target))
+        if not is_taught:
+            patch, gains = editor.reading.ties.patch, lesson.meant - lesson.spoiled
+            best = np.argmax([piece.cells[patch.in_source] @ gains for piece in proposal.pieces])
+            proposal = replace(proposal, best=int(best))
+        editor.apply(proposal)
     return lessons
 
 
-SCORE_CELLS = ranker.score_cells
+class Diagonal:
+    """Sparse matrices along a diagonal, to multiply tensors by."""
+
+    def __init__(self, blocks: list[sparse.csr_array]) -> None:
+        widths, sizes = np.cumsum([(0, 0), *((x.shape[1], x.nnz) for x in blocks)], axis=0).T
+        columns = np.concatenate([x.indices + at for x, at in zip(blocks, widths, strict=False)])
+        starts = np.concatenate([x.indptr[:-1] + at for x, at in zip(blocks, sizes, strict=False)])
+        entries = np.concatenate([x.data for x in blocks]), columns, np.r_[starts, sizes[-1]]
+        matrix = sparse.csr_array(entries, (len(starts), widths[-1]))
+        self.sides = [
+            (torch.tensor(x.indices), torch.tensor(x.indptr[:-1]), torch.tensor(x.data).to(FLOAT))
+            for x in (matrix, matrix.T.tocsr())
+        ]
+
+    def __matmul__(self, values: Tensor) -> Tensor:
+        return Product.apply(self, values)
+
+    def times(self, values: Tensor, transposed: bool) -> Tensor:
+        columns, starts, entries = self.sides[transposed]
+        return functional.embedding_bag(
+            columns, values.contiguous(), starts, mode="sum", per_sample_weights=entries
+        )
 
 
-def fit(
-    name: str,
-    cues: torch.Tensor,
-    loss_of,
-    lessons: list[Lesson],
-    width: int,
-    batch: int,
-    steps: int,
-) -> None:
-    layers = nn.ModuleList(
-        [nn.Linear(cues.shape[-1], width), nn.Linear(width, width), nn.Linear(width, 1)]
-    )
-    network = nn.Sequential(layers[0], nn.ReLU(), nn.Dropout(0.05), layers[1], nn.ReLU(), layers[2])
-    optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
-    importance = torch.tensor([lesson.importance for lesson in lessons])
-    for rows in torch.multinomial(importance, steps * batch, replacement=True).view(steps, batch):
-        loss = loss_of(network(cues[rows])[..., 0], rows)
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-    ranker.weights().update({f"{name}.{k}": v.numpy() for k, v in layers.state_dict().items()})
+class Product(torch.autograd.Function):
+    """`Diagonal @ Tensor`, which is three times as fast as with torch's sparse tensors."""
+
+    @staticmethod
+    def forward(context, matrix: Diagonal, values: Tensor) -> Tensor:
+        context.matrix = matrix
+        return matrix.times(values.detach(), False)
+
+    @staticmethod
+    def backward(context, slopes: Tensor) -> tuple[None, Tensor]:
+        return None, context.matrix.times(slopes, True)
 
 
-def fit_cells(lessons: list[Lesson]) -> None:
-    cues = torch.tensor(np.stack([lesson.cell_cues for lesson in lessons]))
-    targets = torch.tensor(np.stack([lesson.cell_targets for lesson in lessons])).float()
+def filler(lessons: list[Lesson]) -> Lesson:
+    """Round up a batch's sizes with an empty lesson: torch compiles a product for each size."""
+    leaves, cells = -np.sum([x.links["leaves"].shape for x in lessons], axis=0) % (256, 512)
+    shapes = {"near": (2 * cells, cells), "leaves": (leaves, cells), "kin": (3 * leaves, leaves)}
+    shapes |= {"focus": (4, cells), "to_leaves": (leaves, 1), "to_cells": (cells, leaves)}
+    links = {name: sparse.csr_array(shape, dtype=np.float32) for name, shape in shapes.items()}
+    return Lesson(np.zeros((cells, CUES), np.float16), links, *np.zeros((2, cells), np.float32), 0)
 
-    def loss_of(scores: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(scores, targets[rows])
 
-    fit("cells", cues, loss_of, lessons, 64, 24, 4000)
+def loss_of(weights: dict[str, Tensor], lessons: list[Lesson], guessed: Array) -> Tensor:
+    """Cross-entropy and 1 - IoU, each relative to the size of the piece."""
+    lessons, guessed = [*lessons, filler(lessons)], np.r_[guessed, False]
+    sizes = [len(x.cues) for x in lessons]
+    cues = torch.from_numpy(np.concatenate([x.cues for x in lessons])).to(FLOAT)
+    owners = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    cues += (JITTER * torch.randn(len(sizes), CUES, dtype=FLOAT))[owners]
+    cues[:, -GUESS_CUES:] *= torch.from_numpy(guessed)[owners, None]
+    links = {name: Diagonal([x.links[name] for x in lessons]) for name in lessons[0].links}
+    rounded = {name: x.to(FLOAT) for name, x in weights.items()}
+    logits = score_cells(rounded, links, cues, torch.relu).float()
+    meant = torch.from_numpy(np.concatenate([x.meant for x in lessons]))
+    spoiled = torch.from_numpy(np.concatenate([x.spoiled for x in lessons]))
+    surprise = meant * functional.softplus(-logits) + spoiled * functional.softplus(logits)
+    per_cell = torch.stack([surprise, logits.sigmoid() * meant, logits.sigmoid() * spoiled], 1)
+    surprise, mended, harmed = torch.zeros(len(sizes), 3).index_add(0, owners, per_cell).T
+    return (0.5 * surprise / (1 + harmed.detach()) + 1 - mended / (1 + harmed))[:-1].mean()
 
 
-def fit_pieces(lessons: list[Lesson]) -> None:
-    """Regress the rewards, and raise the reward to expect from a softmax over the scores."""
-    pad = nn.utils.rnn.pad_sequence
-    cues = pad([torch.tensor(ranker.with_context(x.cues)).float() for x in lessons], True)
-    rewards = pad([torch.tensor(x.rewards).float() for x in lessons], True, -9)
+def fresh_weights() -> dict[str, Tensor]:
+    def matrix(rows: int, columns: int = WIDTH, gain: float = 1.0) -> Tensor:
+        return torch.randn(rows, columns) * gain / rows**0.5
 
-    def loss_of(scores: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        worth = rewards[rows]
-        expected = (scores * 8).masked_fill(worth == -9, -1e9).softmax(1) * worth
-        return ((scores - worth)[worth > -9] ** 2).mean() - expected.sum(1).mean()
+    weights = {"cues": matrix(CUES, 2 * WIDTH), "cues.bias": torch.zeros(2 * WIDTH)}
+    weights |= {"start": matrix(2 * WIDTH), "score": matrix(WIDTH, 1, 0.3)}
+    for layer in range(LAYERS):
+        for name, kinds in {"own": 1, "near": 2, "kin": 3, "focus": 4, "out": 1}.items():
+            weights[f"{layer}.{name}"] = matrix(kinds * WIDTH, gain=0.4)
+        weights[f"{layer}.bias"] = torch.zeros(WIDTH)
+    return weights
 
-    fit("pieces", cues, loss_of, lessons, 96, 64, 3000)
+
+class Learner:
+    """The weights and their optimisers. The editor works with whatever it has learned so far."""
+
+    def __init__(self, weights: dict[str, Tensor], steps: int) -> None:
+        self.weights = {name: x.requires_grad_() for name, x in weights.items()}
+        self.steps, self.taken = steps, 0
+        matrices = [x for x in weights.values() if x.ndim == 2 and x.shape[1] > 1]
+        others = [x for x in weights.values() if x.ndim == 1 or x.shape[1] == 1]
+        self.optimisers = [
+            torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, weight_decay=0),
+        ]
+        self.share()
+
+    def learn(self, lessons: list[Lesson], steps: int, random: np.random.Generator) -> float:
+        """Take some steps, and return their mean loss."""
+        importance, total = np.array([x.importance for x in lessons]), 0.0
+        for rows in random.choice(len(lessons), (steps, BATCH), p=importance / importance.sum()):
+            self.taken += 1
+            rate = RATE * min(self.taken / 50, 1, 0.02 + 1.6 * (1 - self.taken / self.steps))
+            batch = [lessons[row] for row in rows]
+            loss = loss_of(self.weights, batch, random.random(BATCH) < 0.55)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+                optimiser.zero_grad()
+            total += loss.item()
+        self.share()
+        return total / steps
+
+    def share(self) -> None:
+        shipped_weights().clear()
+        shipped_weights().update({k: x.detach().numpy().copy() for k, x in self.weights.items()})
+
+
+def scenes(bsds: Path, splits: list[str]) -> list[Work]:
+    """Each photo upright and on its side, where the model errs more, as it does on new photos."""
+    photo, work = sst.load_model("photo"), []
+    for example in (x for split in splits for x in bsds_examples(bsds, split)):
+        upright = [example.image(), *example.labels()]
+        for turns in (0, 1):
+            image, *truths = (np.rot90(x, turns).copy() for x in upright)
+            work.append((cached_tree(photo, image), truths))
+    return work
+
+
+def fields(studies: list[Path]) -> list[Work]:
+    """The planes and volumes of some studies, but for large ones, which are slow to simulate."""
+    nuclei = sst.load_model("nuclei")
+    examples = [(x, x.labels()) for folder in studies for x in sst.Study(folder).examples()]
+    return [
+        (nuclei.predict_example(example), truths)
+        for example, truths in examples
+        if example.is_volume or truths[0].size <= LARGEST_FIELD
+    ]
+
+
+def train(work: list[Work], rounds: int, start: Path | None, out: Path) -> None:
+    """Simulate and learn in turns. The weights are written after each round."""
+    torch.manual_seed(0)
+    random, lessons = np.random.default_rng(0), []
+    steps = STEPS * np.arange(1, rounds + 1)
+    learner = Learner(load_file(start) if start else fresh_weights(), steps.sum())
+    for number in range(rounds):
+        for index in random.permutation(len(work)):
+            lessons += simulate(work[index], bool(number or start), random)
+        lessons = lessons[-REMEMBERED:]
+        loss = learner.learn(lessons, steps[number], random)
+        print(f"Round {number + 1}: {len(lessons)} gestures, loss {loss:.3f}", flush=True)
+        save_file(shipped_weights(), out)
 
 
 def main(
-    bsds: Path, out: Path = typer.Option(), field: list[Path] | None = None, held_out: int = 0
+    bsds: Path,
+    out: Path = typer.Option(),
+    field: list[Path] | None = None,
+    val: bool = typer.Option(True, help="Train on val too. Leave it out to compare networks on."),
+    start: Path | None = typer.Option(None, help="Weights to go on from."),
+    rounds: int = 6,
 ) -> None:
-    """The first `held_out` val images are left out, to compare rankers on."""
-    torch.manual_seed(0)
-    random, photo, nuclei = np.random.default_rng(0), *map(sst.load_model, ("photo", "nuclei"))
-    work = [
-        (photo, x) for x in (bsds_examples(bsds, "val") + bsds_examples(bsds, "train"))[held_out:]
-    ]
-    work += [(nuclei, x) for folder in field or () for x in sst.Study(folder).examples()]
-    ranker.weights().clear()
-    lessons: list[Lesson] = []
-    for number in range(CELL_ROUNDS + PIECE_ROUNDS):
-        lessons = [] if number == CELL_ROUNDS else lessons
-        for model, example in work:
-            truths = example.labels()
-            tree = cached_tree(model, example.image())
-            lessons += simulate(tree, truths[number % len(truths)], random)
-        if number == CELL_ROUNDS - 1:
-            fit_cells(lessons)
-        elif number in (CELL_ROUNDS + 1, CELL_ROUNDS + PIECE_ROUNDS - 1):
-            fit_pieces(lessons)
-        print(f"Round {number + 1}: {len(lessons)} gestures", flush=True)
-    save_file(ranker.weights(), out)
+    work = scenes(bsds, ["train", "val"] if val else ["train"]) + fields(field or [])
+    train(work, rounds, start, out)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ from making import field, random_tree
 from scipy import ndimage
 
 import sst_napari as sst
+from sst_napari.editing.likeness import Likeness
+from sst_napari.editing.patch import Patch, Piece
+from sst_napari.editing.ties import Aim, Ties
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.tree.evidence import Evidence
 
@@ -277,3 +280,48 @@ def test_a_correction_is_carried_and_the_object_keeps_its_shape():
         editor.commit()
     editor.carry()
     assert iou(editor.labels[3:18] > 0, ball[3:18]) > 0.9
+
+
+def test_a_trace_beside_the_rim_of_the_field_of_view_keeps_to_its_vessel(random):
+    rows, columns = np.indices((100, 160))
+    vessel = np.abs(rows - 28 - 14 * np.sin(columns / 50)) < 2.5
+    image = np.where(rows < 18, 0, 150 - 15 * vessel) + random.normal(0, 3, vessel.shape)
+    editor = sst.Editor(blank_tree(vessel.shape), 0 * rows, image)
+    editor.trace((28, 0), (28, 159))
+    assert iou(editor.labels > 0, vessel) > 0.8
+    flat = sst.Editor(blank_tree(vessel.shape), 0 * rows, 0 * image)
+    assert flat.trace((5, 5), (5, 60)) and flat.labels[5, 5:61].all() and not flat.labels[9:].any()
+    assert flat.trace((50, 50), (50, 50))
+
+
+def test_an_undone_gesture_has_no_say_in_the_next(tree):
+    fresh, used = (sst.Editor(tree, np.ones(tree.superpixels.shape, int)) for _ in range(2))
+    used.split((110, 70), (20, 150))
+    used.undo()
+    one, other = (x._read((110, 60), Aim((5, 5))).logits for x in (fresh, used))
+    assert np.array_equal(one, other)
+    used.redo()
+    assert len(used._memory.pins()) == 2
+
+
+def test_memory_knows_each_pixels_last_change(random):
+    editor = sst.Editor(blank_tree((3, 6, 7)), np.ones((3, 6, 7), int))
+    former, ages = editor.labels.copy(), np.full(editor.labels.shape, np.inf)
+    for label in range(2, 8):
+        painted = random.random(former.shape) < 0.15
+        former[painted], ages[painted], editor.labels[painted] = editor.labels[painted], 0, label
+        ages += editor.commit()
+    found = editor._memory.changes(np.argwhere(former > 0))
+    assert np.array_equal(found, [former.ravel(), ages.ravel()])
+
+
+def test_depths_in_sets_of_cells_are_near_the_distance_transform(tree, truths):
+    labels, point = np.ones(tree.superpixels.shape, int), innermost(truths[0] == 5)
+    ties = Ties(Patch(tree, labels, point), Likeness(tree), Aim())
+    masks = ties.families[0]
+    for mask, own, deepest, _ in zip(masks, *ties.layout.centrality(masks, point), strict=True):
+        piece = Piece(ties.patch, mask).mask
+        depths = ndimage.distance_transform_edt(np.pad(piece, 1))[1:-1, 1:-1]
+        assert ndimage.label(piece)[1] == 1
+        assert own == pytest.approx(depths[ties.patch.place(point)], rel=0.15, abs=1.5)
+        assert deepest == pytest.approx(depths.max(), rel=0.2, abs=1.5)

@@ -25,7 +25,7 @@ def finite(pixels: Array) -> Array:
 
 
 def contrast(pixels: Array, points: Sequence[Point], width: float, scale: Array) -> Array:
-    """A map that is about 1 on a structure at the points, and 0 on its surroundings.
+    """Make a map that is about 1 on a structure at the points, and 0 on its surroundings.
 
     Parameters
     ----------

@@ -30,7 +30,7 @@ class Doubt:
 
 
 def most_doubtful(tree: Tree, labels: Array, seen: set[int]) -> Doubt | None:
-    """The unseen border with the most length that the model would decide the other way."""
+    """Find the unseen border with the most length that the model would decide the other way."""
     regions, flat = tree.regions, labels.ravel()
     drawn = flat[regions.cracks[0]] != flat[regions.cracks[1]]
     wrong = np.abs(drawn - border_probabilities(tree.with_bias(0))[regions.crack_edges])

@@ -12,17 +12,19 @@ from scipy import ndimage
 from skimage.draw import line_nd
 
 from sst_napari.arrays import Array, compiled
-from sst_napari.editing.candidates import find_candidates
+from sst_napari.editing.candidates import Reading
 from sst_napari.editing.carrying import carry_between
 from sst_napari.editing.contrast import with_channels
 from sst_napari.editing.cutting import cut_along
 from sst_napari.editing.doubt import Doubt, most_doubtful
 from sst_napari.editing.history import History
 from sst_napari.editing.likeness import Likeness
-from sst_napari.editing.objects import missed_objects, object_in_box, objectness
+from sst_napari.editing.memory import Memory
+from sst_napari.editing.objects import missed_objects, object_in_box
 from sst_napari.editing.patch import Patch, Piece, Point
-from sst_napari.editing.ranker import score_candidates
+from sst_napari.editing.ranker import shipped_weights
 from sst_napari.editing.strays import absorb_strays, find_strays
+from sst_napari.editing.ties import Aim, Ties
 from sst_napari.editing.tracing import trace_between
 from sst_napari.errors import InputError
 from sst_napari.numbering import whole_numbers
@@ -44,7 +46,6 @@ class Proposal:
     label: int | None
     """The label that the piece would take, or None for a new one."""
     anchor: Point | None = None
-    cues: Array | None = None
 
 
 class Editor:
@@ -67,8 +68,10 @@ class Editor:
     ----------
     labels : array of int
         The current segmentation, which is always changed in place.
-    gestures, strokes : int
-        How many gestures changed the labels, and how many times paint was committed.
+    gestures : int
+        How many gestures changed the labels.
+    strokes : int
+        How many times paint was committed.
     changed : psygnal.Signal
         Emitted after every change, undo and redo.
 
@@ -87,8 +90,6 @@ class Editor:
     """
 
     changed = Signal()
-    ranker = staticmethod(score_candidates)
-    """From the candidates' cues to their scores."""
 
     def __init__(
         self, tree: Tree, labels: ArrayLike | None = None, image: ArrayLike | None = None
@@ -102,7 +103,7 @@ class Editor:
         self.history = History(self.labels)
         self.gestures = self.strokes = 0
         self._highest = int(start.max())
-        self._pins: list[tuple[Point, int]] = []
+        self._memory = Memory(self.history)
         self._strokes: list[Array] = []
         self.use_tree(tree)
         self.image = None if image is None else with_channels(np.asarray(image), start.shape)
@@ -124,7 +125,8 @@ class Editor:
 
     def merge(self, a: Position, b: Position) -> bool:
         """Join the whole segment at `b` to the one at `a`."""
-        return self._relabel(int(self.labels[self._pixel(b)]), int(self.labels[self._pixel(a)]))
+        anchor, point = self._pixel(a), self._pixel(b)
+        return self._relabel(int(self.labels[point]), int(self.labels[anchor]), anchor, point)
 
     def move(self, a: Position, b: Position) -> bool:
         """Move the likeliest piece at `b` from its segment to the one at `a`."""
@@ -173,16 +175,11 @@ class Editor:
         )
 
     def _propose(self, point: Point, anchor: Point | None, label: int | None) -> Proposal:
-        patch = Patch(self.tree, self.labels, point, anchor)
-        pins = [pin for pin, given in self._pins if self.labels[pin] == given == patch.source]
-        masks, cues = find_candidates(patch, self._likeness, anchor, label, np.array(pins))
-        order = np.argsort(masks @ patch.cells.areas, kind="stable")
-        pieces = [Piece(patch, mask) for mask in masks[order]]
-        if patch.source == 0 and label is None and self.tree.evidence.object_area:
-            scores = np.array([objectness(piece) for piece in pieces])
-        else:
-            scores = self.ranker(cues[order])
-        return Proposal(pieces, int(scores.argmax()), label, anchor, cues[order])
+        return Proposal(*self._read(point, Aim(anchor, label)).pieces(), label, anchor)
+
+    def _read(self, point: Point, aim: Aim) -> Reading:
+        patch = Patch(self.tree, self.labels, point, aim.anchor)
+        return Reading(Ties(patch, self._likeness, aim), self._memory, shipped_weights())
 
     def apply(self, proposal: Proposal | None, choice: int | None = None) -> bool:
         """Apply a proposal's best piece, or another by its index."""
@@ -191,9 +188,7 @@ class Editor:
         self.commit()
         piece = proposal.pieces[proposal.best if choice is None else choice]
         piece.assign(self.labels, self.new_label() if proposal.label is None else proposal.label)
-        for point in filter(None, (piece.patch.point, proposal.anchor)):
-            self._pins.append((point, int(self.labels[point])))
-        return self._record(piece.patch.window[0])
+        return self._record(piece.patch.window[0], proposal.anchor, piece.patch.point)
 
     def revise(self, proposal: Proposal, choice: int) -> None:
         """Put another of its pieces in place of the proposal that was applied last."""
@@ -332,14 +327,15 @@ class Editor:
         self.commit()
         return self._announce(self.history.redo())
 
-    def _relabel(self, old: int, new: int) -> bool:
+    def _relabel(self, old: int, new: int, *points: Point) -> bool:
         self.commit()
         _replace(self.labels, old, new)
-        return self._record()
+        return self._record(slice(None), *points)
 
-    def _record(self, rows: slice = slice(None)) -> bool:
-        runs = self.history.commit(rows)
-        self.gestures += runs is not None
+    def _record(self, rows: slice = slice(None), *points: Point | None) -> bool:
+        if (runs := self.history.commit(rows)) is not None:
+            self.gestures += 1
+            self._memory.pin(*points)
         return self._announce(runs)
 
     def _announce(self, runs: Array | None) -> bool:

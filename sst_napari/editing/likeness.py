@@ -20,25 +20,45 @@ class Likeness:
         self.table = sparse.csr_array((values.astype(np.float32), tuple(ends)), shape)
 
     def meetings(self, leaf: int, leaves: Array) -> Array:
-        """The node at which each of `leaves` joins `leaf`."""
+        """Find the node at which each of `leaves` joins `leaf`."""
         return meetings(self.tree.children, leaf, leaves)
 
     def to_leaf(self, leaf: int) -> Array:
-        """(M,): the model's affinity where it has one, and else the tree's marginal."""
+        """Give each superpixel's affinity to one: the model's, or else the tree's marginal."""
         row = self.tree.marginals[self.meetings(leaf, np.arange(self.tree.leaf_count))]
         span = slice(*self.table.indptr[leaf : leaf + 2])
         row[self.table.indices[span]] = self.table.data[span]
         return row
 
-    def to_sets(self, leaves: Array, areas: Array) -> Array:
-        """Each of `leaves`' mean affinity to sets, given as (M, sets) areas."""
-        own = areas[leaves]
-        means: Array = (self.table[leaves] @ areas + own) / (
-            self.known[leaves] @ areas + own + 1e-6
-        )
-        return means
+
+class Kinship:
+    """The affinities of a few superpixels, which are all that one gesture needs.
+
+    `leaves` may repeat. `present` has each of them once, and `ranks` their places in it.
+    """
+
+    def __init__(self, likeness: Likeness, leaves: Array) -> None:
+        self.present, self.ranks = np.unique(leaves, return_inverse=True)
+        self._table, self._known = likeness.table[self.present], likeness.known[self.present]
+
+    def to_sets(self, areas: Array) -> Array:
+        """Average each given superpixel's affinity to sets, which are (M, sets) areas."""
+        own = areas[self.present]
+        means = (self._table @ areas + own) / (self._known @ areas + own + 1e-6)
+        return np.asarray(means[self.ranks])
+
+    def closest(self, leaves: Array, count: int) -> tuple[Array, Array, Array]:
+        """Pair each of some present superpixels with up to `count` of them that are most like it.
+
+        Returns both ends of each pair, as indices into `leaves`, and its affinity.
+        """
+        among = self._table[np.searchsorted(self.present, leaves)][:, leaves]
+        rows = np.repeat(np.arange(len(leaves)), np.diff(among.indptr))
+        order = np.argsort(2.0 * rows - among.data)
+        kept = order[np.arange(len(rows)) - among.indptr[rows] < count]
+        return rows[kept], among.indices[kept], among.data[kept]
 
 
 def meetings(children: Array, leaf: int, leaves: Array) -> Array:
-    """The node of a hierarchy at which each of `leaves` joins `leaf`."""
+    """Find the node of a hierarchy at which each of `leaves` joins `leaf`."""
     return common_ancestors(children, np.full(len(leaves), leaf), leaves.astype(np.int64))

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from sst_napari.arrays import Array
-from sst_napari.editing.candidates import find_candidates
 from sst_napari.editing.contrast import contrast
 from sst_napari.editing.likeness import Likeness
 from sst_napari.editing.patch import Patch, Piece, Point, distances
+from sst_napari.editing.ties import Aim, Ties
 from sst_napari.tree.regions import Regions
 from sst_napari.tree.structure import leaves_under, subtree_sums
 from sst_napari.tree.tree import Tree
@@ -21,7 +21,7 @@ INSIDE_SHARE, GOOD_FIT = 0.8, 0.5
 
 
 def objectness(piece: Piece) -> float:
-    """High for a compact piece of an object's size that has a border all round."""
+    """Score a piece: high for a compact one of an object's size that has a border all round."""
     patch, length, strength = piece.patch, *_rim(piece)
     size = np.log(piece.area / (patch.tree.evidence.object_area or 1))
     side = (piece.cells @ patch.cells.areas) ** (1 - 1 / len(patch.point))
@@ -44,7 +44,7 @@ def missed_objects(
     If the model sees no border round the point, they are the pixels that stand out with it.
     """
     patch = Patch(tree, labels, point)
-    masks, _ = find_candidates(patch, likeness, None, None, np.empty((0, labels.ndim)))
+    masks = np.unique(np.vstack(Ties(patch, likeness, Aim()).families), axis=0)
     pieces = sorted((Piece(patch, mask) for mask in masks), key=lambda piece: piece.area)
     best = int(np.argmax([objectness(piece) for piece in pieces]))
     if _rim(pieces[best])[1] >= SEEN_BORDER:

@@ -16,6 +16,8 @@ GRID_POINTS = 45_000
 """In a plane. Each further dimension allows four times as many."""
 FIELD_REACH = 6
 """In a field of objects, a piece of background reaches this many object widths from its point."""
+DIMPLE_DEPTH, DIMPLE_WIDTHS = 0.3, (3, 24)
+"""Dimples in the boundary map make basins where it is flat. Their widths are in grid steps."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,9 @@ class Patch:
         """The grid's smallest parts, which a piece takes whole."""
         inside, spacing = self.labels == self.source, self.tree.regions.scale * self.steps
         # The map is stored in 8 bits; a little smoothing gives its plateaus a slope.
-        basins = drain(ndimage.uniform_filter(self.boundary, 3), spacing).astype(np.int64) + 1
+        heights = np.sqrt(ndimage.uniform_filter(self.boundary, 3).clip(0))
+        heights += DIMPLE_DEPTH * _dimples(inside.shape, self.place(self.point), spacing)
+        basins = drain(heights, spacing).astype(np.int64) + 1
         keys = np.where(
             inside, basins * self.tree.leaf_count + self.leaves, -1 - self.labels.astype(np.int64)
         )
@@ -151,13 +155,25 @@ class Patch:
 
 
 def distances(shape: tuple[int, ...], point: Point, spacing: Array) -> Array:
-    """Each pixel's distance from one of them."""
+    """Measure each pixel's distance from one of them."""
     axes = zip(np.indices(shape, sparse=True), point, spacing, strict=True)
     return np.asarray(np.sqrt(sum(((index - at) * side) ** 2 for index, at, side in axes)))
 
 
+def _dimples(shape: tuple[int, ...], point: Point, spacing: Array) -> Array:
+    """Make a lattice of hollows that are finest near a point, and double with the distance."""
+    sides, (finest, widest) = spacing / spacing.min(), DIMPLE_WIDTHS
+    away = distances(shape, point, sides).astype(np.float32)
+    widths = finest * np.exp2(np.floor(np.log2(np.clip(away / 3, finest, widest) / finest)))
+    squares = np.zeros(shape, np.float32)
+    for index, at, side in zip(np.indices(shape, sparse=True), point, sides, strict=True):
+        turns = ((index - at) * side).astype(np.float32) / widths
+        squares += np.square(turns - np.rint(turns))
+    return np.sqrt(squares)
+
+
 def boundary_on(tree: Tree, grid: tuple[slice, ...]) -> Array:
-    """The model's boundary map at some pixels of the image, interpolated one axis at a time."""
+    """Interpolate the model's boundary map at some pixels of the image, one axis at a time."""
     known, shape = tree.evidence.boundary, tree.superpixels.shape
     pixels = [np.arange(*part.indices(size)) for part, size in zip(grid, shape, strict=True)]
     if known is None:
@@ -177,7 +193,7 @@ def boundary_on(tree: Tree, grid: tuple[slice, ...]) -> Array:
 
 
 def bounds(labels: Array, label: int) -> Array:
-    """A label's first and exclusive last index along each axis, of shape (dimensions, 2)."""
+    """Find a label's first and exclusive last index along each axis, of shape (dimensions, 2)."""
     rows, columns = _rows_and_columns(as_rows(labels)[0], label)
     used = (*np.unravel_index(np.flatnonzero(rows), labels.shape[:-1]), np.flatnonzero(columns))
     return np.array([[along.min(), along.max() + 1] for along in used])

@@ -1,43 +1,114 @@
-"""Two small networks: one scores the cells of a segment, and one the candidate pieces.
+"""A small graph network that gives each cell of a segment its log-odds of being meant.
 
-`benchmarks/train_ranker.py` makes their weights.
+`benchmarks/train_ranker.py` makes its weights.
 """
 
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
+from scipy import sparse
 
 from sst_napari.arrays import Array
+from sst_napari.editing.ties import Ties
 
 WEIGHTS = Path(__file__).with_name("ranker.safetensors")
+LAYERS = 4
+HALF_OPEN = 0.1
+"""The strength of a border that lets half of a message through."""
+KIN = 12
+"""A superpixel hears from this many of those that are most like it."""
 
 
 @cache
-def weights() -> dict[str, Array]:
-    """The shipped weights. Training replaces them in this very dictionary."""
+def shipped_weights() -> dict[str, Array]:
+    """Read the weights that come with the package."""
     return load_file(WEIGHTS)
 
 
-def with_context(cues: Array) -> Array:
-    """Each candidate's cues beside the mean of all, so that it is judged among its rivals."""
-    return np.hstack([cues, np.broadcast_to(cues.mean(axis=0), cues.shape)])
+def score_cells(
+    weights: Mapping[str, Any],
+    links: Mapping[str, Any],
+    cues: Any,
+    rectify: Callable[[Any], Any] = lambda values: np.maximum(values, 0),
+) -> Any:
+    """Run the network. It uses only operators that NumPy and torch share, so it also trains.
+
+    Parameters
+    ----------
+    weights : the network's matrices
+    links : sparse matrices, as from `links_of`, or those of several patches along a diagonal
+    cues : (cells, cues) array
+    rectify : sets what is negative to 0
+    """
+
+    def hear(layer: int, name: str, senders: Any) -> Any:
+        matrix = weights[f"{layer}.{name}"]
+        return (links[name] @ senders).reshape(-1, len(matrix)) @ matrix
+
+    cells = rectify(cues @ weights["cues"] + weights["cues.bias"]) @ weights["start"]
+    for layer in range(LAYERS):
+        leaves = links["leaves"] @ cells
+        shared = hear(layer, "focus", cells) + weights[f"{layer}.bias"]
+        wide = hear(layer, "kin", leaves) + links["to_leaves"] @ shared
+        close = cells @ weights[f"{layer}.own"] + hear(layer, "near", cells)
+        cells = cells + rectify(close + links["to_cells"] @ wide) @ weights[f"{layer}.out"]
+    return (cells @ weights["score"])[:, 0]
 
 
-def score_cells(cues: Array) -> Array:
-    """Each cell's log-odds of belonging with a gesture's point."""
-    return _run("cells", cues)
+def links_of(ties: Ties) -> dict[str, sparse.csr_array]:
+    """Build the ways that messages take among the cells of the segment and its superpixels.
+
+    A cell hears its neighbours (`near`), apart for weak and strong borders. A superpixel sums up
+    its cells (`leaves`), and hears itself, those like it and those beside it (`kin`). All hear the
+    gesture's two cells, the whole segment and the point's surroundings (`focus`). A receiver's
+    kinds of message are consecutive rows.
+    """
+    patch, layout, inside = ties.patch, ties.layout, ties.patch.in_source
+    ranks, areas = np.cumsum(inside) - 1, patch.cells.areas[inside]
+    present, leaves = np.unique(patch.cell_leaves[inside], return_inverse=True)
+    count, numbers, leaf_areas = len(areas), np.arange(len(areas)), np.bincount(leaves, areas)
+
+    inner = inside[layout.one] & inside[layout.other]
+    edges = ranks[patch.cells.edges[inner]]
+    heads, tails = np.r_[edges, edges[:, ::-1]].T
+    lengths = np.tile(patch.cells.edge_lengths[inner], 2)
+    passing = np.tile(HALF_OPEN / (HALF_OPEN + layout.strengths[inner]), 2)
+    shares = lengths / np.bincount(heads, lengths)[heads]
+    near = [(heads, tails, shares * passing), (heads, tails, shares * (1 - passing))]
+
+    own = np.arange(len(present))
+    listeners, speakers, alike = ties.kinship.closest(present, KIN)
+    kin = [
+        (own, own, np.ones(len(own))),
+        _means(listeners, speakers, alike**2 * np.sqrt(leaf_areas[speakers]), 1.0),
+        _means(leaves[heads], leaves[tails], lengths * passing * (leaves[heads] != leaves[tails])),
+    ]
+    away = layout.to_nearest(layout.centres[inside], layout.place(patch.point)[None])
+    anchor = -1 if patch.avoid is None else ranks[patch.cell_at(patch.avoid)]
+    foci = numbers == ranks[ties.start], numbers == anchor, areas, areas / (away + 3) ** 3
+    return {
+        "near": _matrix(near, count, count),
+        "leaves": _matrix([_means(leaves, numbers, areas)], len(own), count),
+        "kin": _matrix(kin, len(own), len(own)),
+        "focus": _matrix([_means(0 * numbers, numbers, x) for x in foci], 1, count),
+        "to_leaves": _matrix([(own, 0 * own, np.ones(len(own)))], len(own), 1),
+        "to_cells": _matrix([(numbers, leaves, np.ones(count))], count, len(own)),
+    }
 
 
-def score_candidates(cues: Array) -> Array:
-    """Higher for a piece that is more likely what the gesture meant."""
-    return _run("pieces", with_context(cues))
+def _means(rows: Array, columns: Array, weights: Array, slack: float = 1e-9) -> tuple[Array, ...]:
+    return rows, columns, weights / (np.bincount(rows, weights)[rows] + slack)
 
 
-def _run(network: str, hidden: Array) -> Array:
-    for layer in range(3):
-        name = f"{network}.{layer}"
-        hidden = hidden @ weights()[f"{name}.weight"].T + weights()[f"{name}.bias"]
-        hidden = np.maximum(hidden, 0) if layer < 2 else hidden[:, 0]
-    return hidden
+def _matrix(kinds: list[Any], receivers: int, senders: int) -> sparse.csr_array:
+    """Interleave several kinds of message, each given as rows, columns and weights."""
+    entries = [(rows * len(kinds) + kind, *rest) for kind, (rows, *rest) in enumerate(kinds)]
+    rows, columns, weights = map(np.concatenate, zip(*entries, strict=True))
+    used = weights > 0
+    places = rows[used].astype(np.int32), columns[used].astype(np.int32)
+    shape = receivers * len(kinds), senders
+    return sparse.csr_array((weights[used].astype(np.float32), places), shape)

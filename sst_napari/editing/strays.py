@@ -13,7 +13,7 @@ CRUMB, CRUMB_SHARE = 50, 0.02
 
 
 def find_strays(labels: Array) -> list[Point]:
-    """A pixel of each stray fragment. Pixels that touch at a corner are one piece."""
+    """Find a pixel of each stray fragment. Pixels that touch at a corner are one piece."""
     pieces, strays, firsts = _strays(labels)
     return [tuple(map(int, np.unravel_index(at, pieces.shape))) for at in firsts[strays]]
 
