@@ -101,7 +101,7 @@ def _shifts(boundary: Array, shape: tuple[int, ...]) -> Iterator[list[Array]]:
 def _wandered(tree: Tree, shifts: list[Array]) -> Tree:
     """Move a tree's borders, with each superpixel left in one piece, and link the tree anew."""
     labels = np.empty_like(tree.superpixels)
-    _move(tree.superpixels, *shifts, labels)
+    _move(tree.superpixels, shifts[0], shifts[1], labels)
     labels.ravel()[tree.regions.inner_pixels] = np.arange(tree.leaf_count)  # None may vanish.
     regions, affinities = Regions(absorb_strays(labels)), tree.affinities
     if len(affinities.pairs) < regions.count * (regions.count - 1) // 2:

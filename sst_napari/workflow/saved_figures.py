@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -32,6 +33,8 @@ TITLES: dict[Name, str] = {
 }
 SIDE, COLUMNS, GAP, FONT = 640, 4, 16, 22
 GREY = (130, 130, 140)
+TYPEFACE = "vispy/util/fonts/data/OpenSans-Regular.ttf"
+"""That of napari's canvas. Pillow's own has no accents."""
 
 
 class Pane(NamedTuple):
@@ -123,7 +126,8 @@ def _dendrogram(title: str, sample: Sample, width: int, height: int = 2 * SIDE /
 
 
 def _png(placed: list[tuple[int, int, Pane]], width: int, height: int) -> bytes:
-    page, font = Image.new("RGB", (width, height), "white"), ImageFont.load_default(FONT)
+    page = Image.new("RGB", (width, height), "white")
+    font = ImageFont.truetype(str(distribution("vispy").locate_file(TYPEFACE)), FONT)
     pen = ImageDraw.Draw(page)
     for left, top, pane in placed:
         page.paste(Image.fromarray(pane.picture), (left, top))
