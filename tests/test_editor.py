@@ -325,3 +325,12 @@ def test_depths_in_sets_of_cells_are_near_the_distance_transform(tree, truths):
         assert ndimage.label(piece)[1] == 1
         assert own == pytest.approx(depths[ties.patch.place(point)], rel=0.15, abs=1.5)
         assert deepest == pytest.approx(depths.max(), rel=0.2, abs=1.5)
+
+
+def test_add_does_not_take_a_gap_that_other_objects_enclose(random):
+    away = np.hypot(*(np.indices((120, 120)) - 60))
+    boundary = (255 * np.exp(-((away - 20) ** 2) / 4)).astype(np.uint8)
+    tree = blank_tree(away.shape, boundary=boundary, background=np.ones(1), object_area=300.0)
+    editor = sst.Editor(tree, (away > 20) * 1, 30 * (away < 4) + random.normal(400, 4, away.shape))
+    editor.add((60, 60))
+    assert iou(editor.labels == 2, away < 4) > 0.7

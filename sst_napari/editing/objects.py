@@ -14,6 +14,8 @@ from sst_napari.tree.tree import Tree
 
 SEEN_BORDER = 0.2
 """The mean of the boundary map round an object that the model has seen."""
+PLAIN_BACKGROUND = 0.8
+"""Above this mean chance of background, a piece is a gap between objects, whatever its border."""
 CONTRAST_LEVELS = (0.8, 0.65, 0.5, 0.35)
 RADII = (0.25, 0.5, 0.75, 1.0)
 """Of the discs that are offered where nothing stands out, as shares of an object's radius."""
@@ -36,18 +38,26 @@ def _rim(piece: Piece) -> tuple[float, float]:
     return length, rim @ cells.edge_sums(piece.patch.boundary) / length
 
 
+def _is_seen(piece: Piece) -> bool:
+    """Tell whether the model sees a border round a piece, and more than background inside."""
+    patch, chances = piece.patch, piece.patch.tree.evidence.background
+    areas = piece.cells * patch.cells.areas
+    background = 0 if chances is None else np.average(chances[patch.cell_leaves], weights=areas)
+    return bool(_rim(piece)[1] >= SEEN_BORDER and background < PLAIN_BACKGROUND)
+
+
 def missed_objects(
     tree: Tree, labels: Array, likeness: Likeness, image: Array | None, point: Point
 ) -> tuple[list[Piece], int]:
     """List the objects that a click on a field's background could mean, and the likeliest.
 
-    If the model sees no border round the point, they are the pixels that stand out with it.
+    If the model sees no object at the point, they are the pixels that stand out with it.
     """
     patch = Patch(tree, labels, point)
     masks = np.unique(np.vstack(Ties(patch, likeness, Aim()).families), axis=0)
     pieces = sorted((Piece(patch, mask) for mask in masks), key=lambda piece: piece.area)
     best = int(np.argmax([objectness(piece) for piece in pieces]))
-    if _rim(pieces[best])[1] >= SEEN_BORDER:
+    if _is_seen(pieces[best]):
         return pieces, best
 
     patch = Patch(tree, labels, point)
