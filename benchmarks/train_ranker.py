@@ -162,7 +162,7 @@ def loss_of(weights: dict[str, Tensor], lessons: list[Lesson], guessed: Array) -
     cues[:, -GUESS_CUES:] *= torch.from_numpy(guessed)[owners, None]
     links = {name: Diagonal([x.links[name] for x in lessons]) for name in lessons[0].links}
     rounded = {name: x.to(FLOAT) for name, x in weights.items()}
-    logits = score_cells(rounded, links, cues, torch.relu).float()
+    logits = score_cells(rounded, links, cues, torch.mm, torch.relu).float()
     meant = torch.from_numpy(np.concatenate([x.meant for x in lessons]))
     spoiled = torch.from_numpy(np.concatenate([x.spoiled for x in lessons]))
     surprise = meant * functional.softplus(-logits) + spoiled * functional.softplus(logits)

@@ -49,7 +49,7 @@ class Reading:
         """List the pieces to offer, from the smallest, and give the likeliest one's index."""
         ties = self.ties
         masks = np.vstack([self.likeliest(), ties.level_sets(self.logits), *ties.families[:2]])
-        shared = (masks * ties.areas) @ masks.T
+        shared = np.einsum("ac,bc->ab", masks * ties.areas, masks * 1.0)  # Not on BLAS's threads.
         sizes = shared.diagonal()
         is_same = shared > SAME * (sizes + sizes[:, None] - shared)
         kept = np.flatnonzero(~np.tril(is_same, -1).any(axis=1))

@@ -16,7 +16,7 @@ from sst_napari.arrays import Array
 from sst_napari.editing.ties import Ties
 
 WEIGHTS = Path(__file__).with_name("ranker.safetensors")
-LAYERS = 4
+LAYERS, BLOCK = 4, 16
 HALF_OPEN = 0.1
 """The strength of a border that lets half of a message through."""
 KIN = 12
@@ -29,34 +29,44 @@ def shipped_weights() -> dict[str, Array]:
     return load_file(WEIGHTS)
 
 
+def _in_blocks(rows: Array, matrix: Array) -> Array:
+    """Multiply a few rows at a time, so that BLAS stays on one thread.
+
+    On a busy machine its threads wait for each other, which makes a gesture ten times as slow.
+    """
+    whole = len(rows) // BLOCK * BLOCK
+    blocks = rows[:whole].reshape(-1, BLOCK, len(matrix)) @ matrix
+    return np.concatenate([blocks.reshape(-1, matrix.shape[1]), rows[whole:] @ matrix])
+
+
 def score_cells(
     weights: Mapping[str, Any],
     links: Mapping[str, Any],
     cues: Any,
+    multiply: Callable[[Any, Any], Any] = _in_blocks,
     rectify: Callable[[Any], Any] = lambda values: np.maximum(values, 0),
 ) -> Any:
-    """Run the network. It uses only operators that NumPy and torch share, so it also trains.
+    """Run the network on NumPy's arrays or, to train it, on torch's.
 
     Parameters
     ----------
     weights : the network's matrices
     links : sparse matrices, as from `links_of`, or those of several patches along a diagonal
     cues : (cells, cues) array
-    rectify : sets what is negative to 0
+    multiply, rectify : the matrix product, and what sets negative values to 0
     """
 
-    def hear(layer: int, name: str, senders: Any) -> Any:
-        matrix = weights[f"{layer}.{name}"]
-        return (links[name] @ senders).reshape(-1, len(matrix)) @ matrix
+    def through(name: str, values: Any) -> Any:
+        return multiply(values.reshape(-1, len(weights[name])), weights[name])
 
-    cells = rectify(cues @ weights["cues"] + weights["cues.bias"]) @ weights["start"]
+    cells = through("start", rectify(through("cues", cues) + weights["cues.bias"]))
     for layer in range(LAYERS):
-        leaves = links["leaves"] @ cells
-        shared = hear(layer, "focus", cells) + weights[f"{layer}.bias"]
-        wide = hear(layer, "kin", leaves) + links["to_leaves"] @ shared
-        close = cells @ weights[f"{layer}.own"] + hear(layer, "near", cells)
-        cells = cells + rectify(close + links["to_cells"] @ wide) @ weights[f"{layer}.out"]
-    return (cells @ weights["score"])[:, 0]
+        shared = through(f"{layer}.focus", links["focus"] @ cells) + weights[f"{layer}.bias"]
+        wide = through(f"{layer}.kin", links["kin"] @ (links["leaves"] @ cells))
+        far = links["to_cells"] @ (wide + links["to_leaves"] @ shared)
+        close = through(f"{layer}.own", cells) + through(f"{layer}.near", links["near"] @ cells)
+        cells = cells + through(f"{layer}.out", rectify(close + far))
+    return through("score", cells)[:, 0]
 
 
 def links_of(ties: Ties) -> dict[str, sparse.csr_array]:
