@@ -4,7 +4,7 @@
 
 It counts the clicks that SAM needs on the images of `annotation.py`, from nothing and from its
 automatic masks. For each, the best of several ways to prompt it is first chosen on val images.
-That takes about a quarter of an hour on one core with bfloat16.
+That takes about 20 minutes on one core with bfloat16.
 """
 
 from dataclasses import dataclass, field, replace
