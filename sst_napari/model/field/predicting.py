@@ -139,12 +139,20 @@ def predict_maps(
         for axes in mirrors:
             logits += network(seen.flip(axes)).flip(axes)
         logits = rescale(logits.div_(1 + len(mirrors)) if mirrors else logits, 1 / zooms)
-        # The sigmoid, as NumPy computes it fastest and on any number of threads alike.
-        part = np.multiply(logits[0].cpu().numpy()[:, *tile.inner], 0.5, out=maps[:, *tile.core])
-        np.tanh(part, out=part)
-        part *= 0.5
-        part += 0.5
-    return maps
+        part = logits[0].cpu().numpy()[:, *tile.inner]
+        if part.shape == maps.shape:  # One tile needs no copy, whose memory is slow to touch.
+            return _to_chances(np.ascontiguousarray(part))
+        maps[:, *tile.core] = part
+    return _to_chances(maps)
+
+
+def _to_chances(logits: Array) -> Array:
+    """Apply the sigmoid in place, as NumPy does it fastest and on any number of threads alike."""
+    logits *= 0.5
+    np.tanh(logits, out=logits)
+    logits *= 0.5
+    logits += 0.5
+    return logits
 
 
 def as_batch(picture: Array) -> Tensor:

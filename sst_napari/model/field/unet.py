@@ -61,15 +61,16 @@ class UNet(nn.Module):
         self.head = conv(first, len(MAPS) * math.prod(folds), 3, padding=1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        features = (pictures * 2).sub_(1).contiguous(memory_format=self.layout)
+        features = pictures.contiguous(memory_format=self.layout)
         shape = pictures.shape[2:]
         missing = [-size % stride for size, stride in zip(shape, self.strides, strict=True)]
         if any(missing):
             padding = [side for extra in reversed(missing) for side in (0, extra)]
             features = functional.pad(features, padding, mode="replicate")
         skips, sides = [], list(map(floordiv, features.shape[2:], self.folds))
-        for level, width in zip(self.down, self.widths, strict=True):
-            skips.append(features := self._run(level, [features], (len(features), width, *sides)))
+        for level, width in enumerate(self.widths):
+            stage = partial(self._descend, level)
+            skips.append(features := self._run(stage, [features], (len(features), width, *sides)))
             sides = [side // 2 for side in sides]
         features = skips.pop() + self.bottom(features)
         if not skips:
@@ -84,6 +85,11 @@ class UNet(nn.Module):
     ) -> Tensor:
         """Run a stage; in training whole, since its batch norms must see every row."""
         return stage(*inputs) if self.training else in_bands(stage, inputs, shape)
+
+    def _descend(self, level: int, finer: Tensor) -> Tensor:
+        """Compute a level's features on the way down; the first level's from the picture."""
+        features: Tensor = self.down[level](finer if level else (finer * 2).sub_(1))
+        return features
 
     def _rise(self, level: int, fine: Tensor, coarse: Tensor) -> Tensor:
         """Compute a level's features on the way up or, at the first level, the logits."""
