@@ -26,7 +26,7 @@ def annotate(
     random: np.random.Generator | None = None,
     draws: bool = False,
 ) -> list[float]:
-    """The covering at the start and after each gesture. The editor sees the points alone."""
+    """List the covering at the start and after each gesture. The editor sees the points alone."""
     editor = sst.Editor(trees.trees[0], trees.segmentation())
     coverings = [Overlap.of(editor.labels, target).covering()]
     while len(coverings) <= MAX_GESTURES and coverings[-1] < LEVELS[-1]:

@@ -193,7 +193,7 @@ def remote(server: Server, browser: Any) -> Rows:
 
 
 def kills(server: Server, browser: Any, count: int) -> Rows:
-    """Each round paints two dots, undoes one, kills the server, and paints a third without it."""
+    """In each round, paint two dots, undo one, kill the server, and paint a third offline."""
     tab = Tab(browser.new_context(), server.invite("ana")).start()
     study, random = sst.Study(server.study), np.random.default_rng(0)
     item = study.item(tab.item)

@@ -137,7 +137,7 @@ def thresholded(
 
 
 def fit_network(train: list[Case], val: list[Case], swapped: bool) -> Callable[[Case], Tree]:
-    """The paper's three-layer network, by Adam with dropout and early stopping on val."""
+    """Fit the paper's three-layer network, by Adam with dropout and early stopping on val."""
 
     def structures(case: Case) -> list[Array]:
         return case.swapped if swapped else [case.contours.children]

@@ -97,7 +97,7 @@ class Sam:
         return functional.interpolate(torch.stack(logits)[None], self.shape, mode="bilinear")[0]
 
     def automatic_masks(self, grid: int) -> list[tuple[Mask, float]]:
-        """The confident masks from a grid of clicks, largest first, each with its stability."""
+        """Find the confident masks of a grid of clicks, largest first, with their stability."""
         rows, columns = (((np.arange(grid) + 0.5) * n / grid).astype(int) for n in self.shape)
         prompts, found = [[(point, 1)] for point in product(rows.tolist(), columns.tolist())], []
         for start in range(0, len(prompts), BATCH):
@@ -128,7 +128,7 @@ class Sam:
 def starting_masks(
     sam: Sam, automatic: list[tuple[Mask, float]], stability: float, target: Array
 ) -> list[Mask]:
-    """The stable masks that larger ones leave mostly free, matched one to one to true segments.
+    """Match to true segments, one to one, the stable masks that larger ones leave mostly free.
 
     One with no match has a label above the target's.
     """
@@ -151,7 +151,7 @@ def starting_masks(
 
 
 def annotate(sam: Sam, masks: list[Mask], target: Array, prompting: Prompting) -> list[float]:
-    """The covering at the start and after each click, by the better reading of uncovered pixels.
+    """List the covering before and after each click, by the better reading of uncovered pixels.
 
     A click goes to the innermost pixel of the largest error. It is positive for the right segment
     and negative for the one that held it. An unmatched automatic mask that lies mostly in the
@@ -191,7 +191,7 @@ def annotate(sam: Sam, masks: list[Mask], target: Array, prompting: Prompting) -
 
 
 def _shunned(mask: Mask, masks: list[Mask]) -> list[Click]:
-    """The latest positive click of every other segment, as a negative one."""
+    """Take the latest positive click of every other segment as a negative one."""
     others = ([p for p, sign in x.clicks if sign] for x in masks if x.label != mask.label)
     return [(points[-1], 0) for points in others if points and (points[-1], 0) not in mask.clicks]
 

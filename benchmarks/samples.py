@@ -41,7 +41,7 @@ def sample_scores(samples: Sequence[Array], truths: Sequence[Array]) -> list[flo
 
 
 def seconds_for(model: sst.Model, image: Array) -> tuple[float, float]:
-    """The time until the first tree, and until the whole mixture."""
+    """Time the first tree, and the whole mixture."""
     clock = [perf_counter()]
     model.predict_mixture(image, on_first_tree=lambda _: clock.append(perf_counter()))
     return clock[1] - clock[0], perf_counter() - clock[0]

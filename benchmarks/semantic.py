@@ -66,7 +66,7 @@ GROUPINGS = {
 
 
 def grouped(source: Path, folder: Path) -> sst.Study:
-    """A copy of a study, whose class maps give four ground truths each."""
+    """Copy a study, with four ground truths from each of its class maps."""
     shutil.copytree(source, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     folder.chmod(0o755)
     study = sst.Study(folder)
@@ -75,7 +75,7 @@ def grouped(source: Path, folder: Path) -> sst.Study:
 
 
 def case_of(model: Model, example: Example) -> tuple[Case, sst.Tree]:
-    """The model's superpixels and boundary hierarchy stand in for UCM's."""
+    """Let the model's superpixels and boundary hierarchy stand in for UCM's."""
     picture, truths = (
         model.config.imaging.picture_of(example.image()),
         example.labels(),

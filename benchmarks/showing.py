@@ -20,5 +20,5 @@ def show(
 
 
 def megabytes(usage: Any) -> float:
-    """A process's peak memory, which macOS counts in bytes and Linux in kilobytes."""
+    """Read a process's peak memory, which macOS counts in bytes and Linux in kilobytes."""
     return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

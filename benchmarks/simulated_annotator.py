@@ -31,7 +31,7 @@ class Gesture:
 
 
 def inner_point(mask: Array, random: np.random.Generator | None = None) -> Point:
-    """The innermost pixel of a mask or, with `random`, any of its pixels."""
+    """Find the innermost pixel of a mask or, with `random`, any of its pixels."""
     box = ndimage.find_objects(mask.astype(np.uint8))[0]
     if random is None:
         depths = ndimage.distance_transform_edt(np.pad(mask[box], 1))
@@ -72,7 +72,7 @@ def next_gesture(
 
 
 def drawn_gesture(labels: Array, target: Array, gesture: Gesture) -> tuple[str, list[object]]:
-    """The name and arguments of a sweep, a box or a cut that stands in for a merge or a split.
+    """Name a sweep, a box or a cut that stands in for a merge or a split, with its arguments.
 
     A cut follows the true border to within `HAND` pixels, and a box is as much too large.
     """

@@ -25,7 +25,7 @@ HERE = Path(__file__).parent
 
 
 def run(*words: object, cache: Path) -> tuple[str, float, float]:
-    """A process's output, its seconds and its peak memory in MB."""
+    """Run a process, and return its output, its seconds and its peak memory in MB."""
     start, environment = (
         time.perf_counter(),
         os.environ | {"SST_NAPARI_CACHE": str(cache), "SST_NAPARI_DATA": str(cache)},
@@ -52,7 +52,7 @@ def part(script: str, *words: object, cache: Path) -> dict[str, float]:
 
 
 def make_study(folder: Path, shape: tuple[int, int]) -> Path:
-    """An enlarged photo with sensor noise. The labels are drawn, and only there to be timed."""
+    """Enlarge a photo, with sensor noise. The labels are drawn, and only there to be timed."""
     from skimage import data
 
     from sst_napari.synthetic import PARTS, scene

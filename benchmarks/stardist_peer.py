@@ -44,7 +44,7 @@ class Deadline(Callback):
 
 
 def augmented(image: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turns, flips, contrast and noise, as in StarDist's own example."""
+    """Turn and flip, and vary contrast and noise, as StarDist's own example does."""
     turns, step = random.integers(4), random.choice([-1, 1])
     image, labels = (np.rot90(array, turns)[::step] for array in (image, labels))
     image = image * random.uniform(0.6, 2) + random.uniform(-0.2, 0.2)

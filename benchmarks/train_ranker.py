@@ -233,7 +233,7 @@ def scenes(bsds: Path, splits: list[str]) -> list[Work]:
 
 
 def fields(studies: list[Path]) -> list[Work]:
-    """The planes and volumes of some studies, but for large ones, which are slow to simulate."""
+    """Predict the planes and volumes of some studies, but for large ones, which are slow."""
     nuclei = sst.load_model("nuclei")
     examples = [(x, x.labels()) for folder in studies for x in sst.Study(folder).examples()]
     return [

@@ -33,7 +33,7 @@ def gestures_to_goal(editor: sst.Editor, target: Array, goal: float) -> int:
 
 
 def section(tree: sst.Tree, index: int) -> sst.Tree:
-    """The tree with only the supervoxels that one plane cuts through."""
+    """Keep of a tree only the supervoxels that one plane cuts through."""
     present, leaves = renumber(tree.superpixels[index])
     nodes = dict(zip(present.tolist(), range(len(present)), strict=True))
     children, marginals = [], []

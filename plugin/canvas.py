@@ -16,7 +16,7 @@ from sst_napari.arrays import Array
 from sst_napari.colouring import Colours
 from sst_napari.drawing import LIT_COLOURS, Drawing
 from sst_napari.io.calibration import unit_named
-from sst_napari.pictures import DISTINCT, PALETTE, heat
+from sst_napari.pictures import DISTINCT, PALETTE, map_colours
 from sst_napari_plugin.metadata import OWNED, is_overlay
 from sst_napari_plugin.state.workspace import Workspace
 from sst_napari_plugin.timing import debounced
@@ -30,7 +30,7 @@ LISTED_LABELS = 60_000
 POINTING_MILLISECONDS = 2500
 MAP_STYLE: dict[str, Any] = {
     "colormap": Colormap(
-        np.c_[heat(np.linspace(0.25, 1, 9)) / 255, np.linspace(0, 1, 9) ** 0.75], name="sst heat"
+        np.c_[map_colours(9) / 255, np.linspace(0, 1, 9) ** 0.75], name="sst heat"
     ),
     "contrast_limits": (0, 255),
     "blending": "translucent_no_depth",
@@ -180,7 +180,7 @@ class Canvas:
 
     @contextmanager
     def _sliders_kept(self) -> Iterator[None]:
-        """A slider has the steps of the finest layer, and jumps to its end when that one goes."""
+        """Hold the sliders, which have the finest layer's steps and jump when that one goes."""
         dims, point = self.viewer.dims, self.viewer.dims.point
         with dims.events.point.blocker():
             yield

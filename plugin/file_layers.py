@@ -16,7 +16,7 @@ from sst_napari.io.listing import stem_of
 from sst_napari.io.planes import MAX_GUESSED_CHANNELS, fit_scale
 from sst_napari.io.pyramid import lazy_levels
 from sst_napari.study.items import Item
-from sst_napari.workflow.given import read_outlines
+from sst_napari.workflow.dropped_labels import read_outlines
 from sst_napari_plugin.metadata import LayerData
 
 ORIGIN = "sst_origin"
@@ -156,7 +156,7 @@ def _look(image: LazyImage, channel: int | None, sample: Array) -> dict[str, Any
 
 
 def _own_labels(image: LazyImage) -> LayerData:
-    """A file that this package wrote holds labels."""
+    """Open as labels a file that this package wrote."""
     is_small = math.prod(image.stack_shape + image.shape) <= MAX_PIXELS
     levels = [level[..., 0] for level in lazy_levels(image)]
     data = np.array(levels[0]) if is_small else levels if levels[1:] else levels[0]

@@ -291,7 +291,7 @@ class Inputs:
         return bool(is_new) and not _looks_like_mask(layer)
 
     def _fits(self, layer: Any) -> bool:
-        """Whether an image could be the one that the open tree or truths are about."""
+        """Tell whether an image could be the one that the open tree or truths are about."""
         shapes = [shape_of(x) for x in self.viewer.layers if x in self.truths or TREE in x.metadata]
         return bool(shapes) and shapes[-1] == shape_of(layer)
 
@@ -325,7 +325,7 @@ class Inputs:
 
 
 def _looks_like_mask(layer: Any) -> bool:
-    """Whether a layer from a file is flat but for its borders."""
+    """Tell whether a layer from a file is flat but for its borders."""
     if not (layer.source.path or origin_of(layer)) or not isinstance(layer.data, np.ndarray):
         return False
     rows = layer.data.reshape(-1, *layer.data.shape[layer.ndim - 1 :])

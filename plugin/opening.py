@@ -180,7 +180,7 @@ def _is_unplaced(layer: Any) -> bool:
 
 
 def _reread(layer: Any, job: Job) -> list[LayerData]:
-    """A file's layers, unless they would add nothing or would lose a change to its pixels."""
+    """Open a file's layers, unless they would add nothing or would lose a change to its pixels."""
     from napari_builtins.io import magic_imread
 
     path = Path(layer.source.path)

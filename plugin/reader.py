@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """A reader if the file is one of ours; other `.npz` and `.mat` files are left to others."""
+    """Return a reader if the file is ours; other `.npz` and `.mat` files are left to others."""
     if not isinstance(path, str):
         return None
     if path.lower().endswith(".npz"):
@@ -68,7 +68,7 @@ def _read_outlines(path: str) -> list[LayerData]:
 
 def truth_layers(path: str | Path, prefix: str = "") -> list[LayerData]:
     """Describe a file's ground truths as hidden Labels layers."""
-    from sst_napari.workflow.given import read_truth_file
+    from sst_napari.workflow.dropped_labels import read_truth_file
 
     return [
         (labels, {"name": prefix + name, "visible": False, "metadata": {TRUTH: True}}, "labels")

@@ -4,14 +4,14 @@ from sst_napari_plugin.metadata import LayerData
 
 
 def photo() -> list[LayerData]:
-    """A cup of coffee: CC0 by Rachel Michetti, courtesy of Pikolo Espresso Bar."""
+    """Load a cup of coffee: CC0 by Rachel Michetti, courtesy of Pikolo Espresso Bar."""
     from skimage import data
 
     return [(data.coffee(), {"name": "coffee"}, "image")]
 
 
 def nuclei() -> list[LayerData]:
-    """The nuclear stain in a section of colonic glands.
+    """Load the nuclear stain in a section of colonic glands.
 
     From the Center for Microscopy and Molecular Imaging, with no known copyright restrictions.
     """

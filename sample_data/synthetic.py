@@ -5,7 +5,7 @@ from sst_napari_plugin.metadata import TRUTH, LayerData
 
 
 def layers() -> list[LayerData]:
-    """A scene that four ground truths divide differently."""
+    """Draw a scene that four ground truths divide differently."""
     picture, truths = scene()
     hidden = {"visible": False}
     return [
@@ -18,7 +18,7 @@ def layers() -> list[LayerData]:
 
 
 def volume() -> list[LayerData]:
-    """A z-stack of nuclei, some of which touch."""
+    """Draw a z-stack of nuclei, some of which touch."""
     stack, labels = nuclei_volume()
     placed = {"scale": SPACING, "units": ["µm"] * 3, "axis_labels": list("ZYX")}
     truth = {"name": "synthetic: true nuclei", "metadata": {TRUTH: True}, "visible": False}

@@ -10,7 +10,7 @@ from sst_napari.errors import InputError
 
 
 def whole_numbers(values: ArrayLike, name: str) -> Array:
-    """An integer array, from integers or from floats that are whole."""
+    """Make an integer array, from integers or from floats that are whole."""
     array = np.asarray(values)
     if array.dtype.kind in "iu":
         return array
@@ -20,7 +20,7 @@ def whole_numbers(values: ArrayLike, name: str) -> Array:
 
 
 def common_runs(*images: Array) -> tuple[Array, Array]:
-    """The flat start and the length of each run of pixels in which no image changes."""
+    """Find the flat start and the length of each run of pixels in which no image changes."""
     changes = np.zeros(images[0].size, bool)
     changes[:1] = True
     for flat in map(np.ravel, images):
@@ -30,7 +30,7 @@ def common_runs(*images: Array) -> tuple[Array, Array]:
 
 
 def combinations_of(columns: Sequence[Array]) -> tuple[Array, Array]:
-    """Number each row's combination of labels from 0. Also returns a row that has each."""
+    """Rank each row's combination of labels from 0. Also returns a row that has each."""
     kinds = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         values, ranks = renumber(column)
@@ -41,7 +41,7 @@ def combinations_of(columns: Sequence[Array]) -> tuple[Array, Array]:
 
 
 def renumber(labels: Array) -> tuple[Array, Array]:
-    """The distinct values in order, and the array with each replaced by its rank."""
+    """Return the distinct values in order, and the array with each replaced by its rank."""
     if labels.size == 0:
         return labels.ravel(), labels.astype(np.int32)
     lowest, highest = int(labels.min()), int(labels.max())

@@ -23,7 +23,7 @@ HEAT = np.array([[0, 0, 4], [81, 18, 124], [183, 55, 121], [252, 137, 97], [252,
 
 
 def fitted(shape: tuple[int, ...], side: int) -> tuple[int, int]:
-    """The shape with its longer side brought to `side`."""
+    """Scale a shape so that its longer side is `side`."""
     zoom = side / max(shape[:2])
     return max(1, round(shape[0] * zoom)), max(1, round(shape[1] * zoom))
 
@@ -64,6 +64,11 @@ def heat(values: Array) -> Array:
     return np.stack([np.interp(values, stops, channel) for channel in HEAT.T], -1).astype(np.uint8)
 
 
+def map_colours(count: int) -> Array:
+    """List the colours of a map over an image, from its lowest value to its highest."""
+    return heat(np.linspace(0.25, 1, count))
+
+
 def white_level(picture: Array) -> int:
     """Choose the value at which an 8-bit colour picture is shown white. A dim one is brightened."""
     brightest = int(picture.max())
@@ -73,3 +78,8 @@ def white_level(picture: Array) -> int:
 def narrowed(labels: Array) -> Array:
     """In 16 bits if that leaves room for more labels: napari shows those without converting."""
     return labels.astype(np.uint16) if 0 <= labels.min() <= labels.max() < 2**15 else labels
+
+
+def middle(array: Array, ndim: int = 2) -> Array:
+    """Return a volume's middle plane, or a plane itself, which has `ndim` axes."""
+    return array if array.ndim == ndim else np.asarray(array[len(array) // 2])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sst_napari.workflow.saved_figures import Pane, write_figure
+from sst_napari.workflow.figures import Pane, write_figure
 
 
 @pytest.mark.parametrize("names", [("José", "Josè"), ("Łuk", "Şuk"), ("Ольга", "Ирина")])

@@ -440,7 +440,8 @@ def test_downloads_hold_the_study(serve):
 def test_changes_go_over_the_wire_exactly(pair):
     old, new = pair
     copy = old.copy()
-    wire.put_runs(old, wire.decode_runs(wire.encode_runs(wire.changed_runs(copy, new)), old.shape))
+    if changes := wire.encode_changes(copy, new):
+        wire.put_runs(old, wire.decode_runs(changes, old.shape))
     assert np.array_equal(old, new) and np.array_equal(copy, new)
 
 

@@ -14,11 +14,11 @@ from sst_napari.model.model import Model
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.bias_slider import warm_tree
 from sst_napari.workflow.consensus import ConsensusDraft
 from sst_napari.workflow.creating import create_study
 from sst_napari.workflow.draft import Draft
 from sst_napari.workflow.edit_colours import colours_of
-from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.gestures import Gestures, compile_gestures
 from sst_napari.workflow.references import Feedback
 from sst_napari.workflow.seat import Seat

@@ -9,7 +9,7 @@ from sst_napari.arrays import Array
 from sst_napari.errors import InputError
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree, load_tree
-from sst_napari.workflow.exploring import ANNOTATORS, Findings, compare
+from sst_napari.workflow.findings import ANNOTATORS, Findings, compare
 from sst_napari_plugin.state.jobs import Jobs
 from sst_napari_plugin.state.session import Session
 

@@ -16,8 +16,8 @@ from sst_napari.model.loading import load_model
 from sst_napari.model.model import Model
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.tree import Tree
+from sst_napari.workflow.bias_slider import warm_tree
 from sst_napari.workflow.explorer import Explorer
-from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.sampling import mixture_to_explore, suited_model
 from sst_napari.workflow.source import Source as Source
 from sst_napari.workflow.suggestions import model_not_trained_on

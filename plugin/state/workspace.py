@@ -9,10 +9,10 @@ from psygnal import Signal
 
 from sst_napari.arrays import Array
 from sst_napari.model.segmenting import SegmentOptions
+from sst_napari.workflow.figures import Name, draw_figure, view_figure, write_figure
 from sst_napari.workflow.gestures import Gestures
-from sst_napari.workflow.maps import LEGENDS, Legend
+from sst_napari.workflow.maps import LEGENDS, MapLegend
 from sst_napari.workflow.sampling import segment_folder
-from sst_napari.workflow.saved_figures import Name, draw_figure, view_figure, write_figure
 from sst_napari_plugin.state.annotating import Annotating
 from sst_napari_plugin.state.classing import Classing
 from sst_napari_plugin.state.comparison import Comparison
@@ -91,7 +91,7 @@ class Workspace:
         return min(self.overlays - {"sample", "superpixels", "tree", "borders"}, default="")
 
     @property
-    def legend(self) -> Legend | None:
+    def legend(self) -> MapLegend | None:
         """What the colours of the map in view mean."""
         name = ""
         if self.panel in TREE_PANELS and self.session.tree is not None:

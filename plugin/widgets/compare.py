@@ -9,9 +9,10 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.pictures import heat, resize_labels
-from sst_napari.workflow import figures
-from sst_napari.workflow.exploring import Findings
+from sst_napari.workflow.findings import Findings
 from sst_napari.workflow.seat import BLIND
+from sst_napari.workflow.tables import score_rows, worst_node_rows
+from sst_napari.workflow.thumbnails import match_picture
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
@@ -102,19 +103,19 @@ class ComparePanel(Panel):
             draws[page](findings)
 
     def _draw_scores(self, findings: Findings) -> None:
-        self.scores.fill(*figures.score_rows(findings.scores))
+        self.scores.fill(*score_rows(findings.scores))
         split = ", ".join(f"{name} {value:.4f}" for name, value in findings.diagnosis.split.items())
         self.split.setText(f"Hellinger by cause: {split}{_mark(findings)}.")
 
     def _draw_matches(self, findings: Findings) -> None:
         self.matches.clear()
         for match in findings.matches:
-            strip = figures.match_picture(findings.tree, match, self.session.thumbnail(), THUMBNAIL)
+            strip = match_picture(findings.tree, match, self.session.thumbnail(), THUMBNAIL)
             title = f"{match.name}: Rand {match.rand:.3f}{_mark(findings)}"
             QListWidgetItem(QIcon(pixmap(strip)), title, self.matches)
 
     def _draw_worst(self, findings: Findings) -> None:
-        self.worst.fill(*figures.worst_node_rows(findings))
+        self.worst.fill(*worst_node_rows(findings))
 
     def _draw_pairs(self, findings: Findings) -> None:
         matrices = findings.diagnosis.predicted_matrix, findings.diagnosis.annotated_matrix

@@ -11,8 +11,8 @@ from sst_napari.arrays import Array
 from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR
 from sst_napari.tree.structure import path_to_root
 from sst_napari.tree.tree import Tree
-from sst_napari.workflow import figures
-from sst_napari.workflow.exploring import describe_node
+from sst_napari.workflow import dendrogram
+from sst_napari.workflow.tables import describe_node
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import text
@@ -70,15 +70,15 @@ class TreeView(Panel):
             self._dots.clear()
             return
         tree, places = sample.tree, self.session.places
-        shades, colours = figures.segment_shades(sample)
+        shades, colours = dendrogram.segment_shades(sample)
         roots = np.flatnonzero((shades > 0) & ((shades[tree.parents] == 0) | (tree.parents < 0)))
         largest = roots[np.argsort(-tree.areas[roots])[:100]]
         brushes = [pg.mkBrush(*colour) for colour in colours[shades[largest]].tolist()]
         self._dots.setData(pos=places[largest], brush=brushes)
         if is_error := findings is not None and findings.tree.children is tree.children:
-            shades, colours = figures.error_shades(findings)
+            shades, colours = dendrogram.error_shades(findings)
         nodes, pens = np.arange(tree.leaf_count, len(shades)), [grey, *colours[1:].tolist()]
-        lines, shades = figures.branches(tree, places, nodes), shades[nodes]
+        lines, shades = dendrogram.branches(tree, places, nodes), shades[nodes]
         strokes = [(lines[shades == k], pens[k], 1 + k // 4 * is_error) for k in np.unique(shades)]
         self._stroke(0, strokes)
 
@@ -90,12 +90,12 @@ class TreeView(Panel):
             return
         strokes: list[tuple[Array, Any, int]] = []
         for node, colour in zip(session.lit, LIT_COLOURS, strict=False):
-            lines = figures.branches(tree, places, figures.inner_nodes_under(tree, node))
+            lines = dendrogram.branches(tree, places, dendrogram.inner_nodes_under(tree, node))
             strokes += [(lines, colour, 2 if len(lines) < 300 else 1)]
-            strokes += [(figures.stems(tree, places, [node]), colour, 3)]
+            strokes += [(dendrogram.stems(tree, places, [node]), colour, 3)]
         if session.selected is not None:
             path = path_to_root(tree.parents, session.selected)
-            strokes += [(figures.stems(tree, places, path), PATH_COLOUR, 2)]
+            strokes += [(dendrogram.stems(tree, places, path), PATH_COLOUR, 2)]
         self._stroke(1, strokes)
         if session.held and session.held != self._centred:
             (low, high), middle = self.view.viewRange()[0], places[list(session.held), 0].mean()

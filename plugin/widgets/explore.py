@@ -8,8 +8,9 @@ from qtpy.QtGui import QIcon
 
 from sst_napari.errors import MAX_SUPERPIXELS
 from sst_napari.io.images import RGB
-from sst_napari.workflow.exploring import BIAS_RANGE
-from sst_napari.workflow.figures import node_rows, sample_picture
+from sst_napari.workflow.bias_slider import BIAS_RANGE
+from sst_napari.workflow.tables import node_rows
+from sst_napari.workflow.thumbnails import sample_picture
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.timing import debounced
 from sst_napari_plugin.widgets import dialogs, parts

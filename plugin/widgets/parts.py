@@ -30,7 +30,7 @@ from qtpy.QtWidgets import (
 )
 
 from sst_napari.arrays import Array
-from sst_napari.pictures import heat
+from sst_napari.pictures import map_colours
 
 Control = TypeVar("Control", bound=QWidget)
 ROLES, ACCENT = ("background", "text"), np.array([104, 100, 234])
@@ -48,7 +48,7 @@ def with_tip(control: Control, tip: str, look: str = "") -> Control:
 @cache
 def style_sheet(theme: str) -> str:
     """Fill in style.qss for one of napari's themes."""
-    stops = enumerate(heat(np.linspace(0.25, 1, 5)).tolist())
+    stops = enumerate(map_colours(5).tolist())
     ramp = ", ".join(f"stop:{k / 4} rgb{tuple(colour)}" for k, colour in stops)
     size = int(get_theme(theme).font_size.removesuffix("pt"))
     sheet = Template(files(__package__).joinpath("style.qss").read_text("utf-8"))

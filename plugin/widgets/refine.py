@@ -3,7 +3,7 @@
 import pyqtgraph as pg
 
 from sst_napari.io.summary import counted
-from sst_napari.workflow.figures import describe_picks, swap_rows
+from sst_napari.workflow.tables import describe_picks, swap_rows
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs, parts
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting

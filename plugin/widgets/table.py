@@ -9,7 +9,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QSizePolicy, QTableView
 
 from sst_napari.io.tables import write_csv
-from sst_napari.workflow.figures import as_text, sort_key
+from sst_napari.workflow.tables import as_text, sort_key
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.parts import add_menu
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyqtgraph as pg
 from qtpy.QtWidgets import QLineEdit
 
-from sst_napari.workflow.figures import score_rows
+from sst_napari.workflow.tables import score_rows
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets.options import Imaging, ModelChoice
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting

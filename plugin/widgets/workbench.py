@@ -10,7 +10,7 @@ from qtpy.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QLabel, QMainWindow, QMenu, QScrollArea
 
 from sst_napari.errors import DownloadError
-from sst_napari.workflow.saved_figures import TITLES
+from sst_napari.workflow.figures import TITLES
 from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
 from sst_napari_plugin.widgets import dialogs

@@ -106,9 +106,10 @@ def whole_folder(
     level: console.Level = 0,
 ) -> None:
     """Make a study of images and their masks, as Cellpose and StarDist lay them out."""
-    from sst_napari.model.choosing import DEFAULT, choose_model
+    from sst_napari.model.choosing import DEFAULT
     from sst_napari.model.loading import load_model
     from sst_napari.study.study import Study
+    from sst_napari.workflow.creating import choose_for_study
 
     if model is not None:
         load_model(model)  # A misspelt name is refused before anything is copied.
@@ -133,7 +134,7 @@ def whole_folder(
             **{name: value for name, value in settings.items() if value is not None},
         )
         if "model" not in made.settings.model_fields_set:
-            choice = choose_model({item.id: item.open for item in made.items}, progress)
+            choice = choose_for_study(made, progress)
             summaries[0].remark(choice.summary())
             if choice.model != DEFAULT:
                 made.configure(model=choice.model)

@@ -58,14 +58,14 @@ def carry_between(history: History, strokes: list[Array], scale: Array) -> None:
 
 
 def _extent(runs: Array, height: int) -> Array:
-    """The first and the exclusive last index of a stroke along each axis."""
+    """Find the first and the exclusive last index of a stroke along each axis."""
     planes, rows = np.divmod(runs[:, 0], height)
     columns = np.concatenate([runs[:, 1], runs[:, 2] - 1])
     return np.array([[along.min(), along.max() + 1] for along in (planes, rows, columns)])
 
 
 def _depth(mask: Array, sides: Array) -> Array:
-    """The signed distance to a mask's border, positive inside."""
+    """Measure the signed distance to a mask's border, positive inside."""
     if mask.all() or not mask.any():
         return np.where(mask, 1.0, -1.0) * float(np.hypot(*mask.shape * sides)) / 8
     inside, outside = (ndimage.distance_transform_edt(x, sides) for x in (mask, ~mask))

@@ -56,7 +56,7 @@ def cut_along(tree: Tree, labels: Array, line: Array, new_label: int) -> None:
 
 
 def _run_on(line: Array, segment: Array) -> Array:
-    """The pixels straight on from a line's last one, until they leave the segment."""
+    """List the pixels straight on from a line's last one, until they leave the segment."""
     direction = line[-1] - line[max(0, len(line) - 1 - max(len(line) // 4, 6))]
     far = line[-1] + direction * max(segment.shape) // max(np.abs(direction).max(), 1)
     pixels = np.transpose(line_nd(line[-1], far, endpoint=True))

@@ -23,6 +23,7 @@ from sst_napari.editing.memory import Memory
 from sst_napari.editing.objects import missed_objects, object_in_box
 from sst_napari.editing.patch import Patch, Piece, Point
 from sst_napari.editing.ranker import shipped_weights
+from sst_napari.editing.runs import NEW
 from sst_napari.editing.strays import absorb_strays, find_strays
 from sst_napari.editing.ties import Aim, Ties
 from sst_napari.editing.tracing import trace_between
@@ -276,8 +277,7 @@ class Editor:
     def carry(self) -> bool:
         """In a volume, carry what was painted on the last object through the planes between."""
         self.commit()
-        in_force = set(map(id, self.history.steps()))
-        strokes = [runs for runs in self._strokes if id(runs) in in_force]
+        strokes = self.history.in_force((runs, runs) for runs in self._strokes)
         carry_between(self.history, strokes, self.tree.regions.scale)
         return self._record()
 
@@ -340,7 +340,7 @@ class Editor:
 
     def _announce(self, runs: Array | None) -> bool:
         if runs is not None:
-            self._highest = max(self._highest, int(runs[:, 4].max()))
+            self._highest = max(self._highest, int(runs[:, NEW].max()))
             self.changed.emit()
         return runs is not None
 

@@ -73,7 +73,7 @@ class Layout:
         return found
 
     def parts(self, masks: Array) -> Array:
-        """Number the connected parts of each of (K, cells) masks, and of what each leaves out."""
+        """Label the connected parts of each of (K, cells) masks, and of what each leaves out."""
         links = np.tile(np.arange(masks.shape[1], dtype=np.int32), (len(masks), 1))
         _join(np.ascontiguousarray(masks), self.patch.cells.edges, links)
         return links
@@ -131,7 +131,7 @@ def _depths(
 
 @kernel_helper
 def _depth(places: Array, at: int, rim: Array, count: int, least: float, floor: float) -> float:
-    """A place's squared distance to the rim, up to `least`; or any value once below `floor`."""
+    """Measure a place's squared distance to the rim, up to `least`. Stop once below `floor`."""
     for other in range(count):
         square = 0.0
         for axis in range(rim.shape[1]):

@@ -5,6 +5,7 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.editing.history import History
 from sst_napari.editing.patch import Point
+from sst_napari.editing.runs import OLD
 
 RECALLED = 12
 """How many steps back a pixel's last change is sought."""
@@ -23,8 +24,7 @@ class Memory:
 
     def pins(self) -> Array:
         """List the points of the gestures that are in force, of shape (count, dimensions)."""
-        in_force = set(map(id, self.history.steps()))
-        points = [x for runs, points in self._points if id(runs) in in_force for x in points]
+        points = [x for points in self.history.in_force(self._points) for x in points]
         return np.array(points, np.int64).reshape(-1, self.history.labels.ndim)
 
     def changes(self, pixels: Array) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ class Memory:
             rows = runs[:, 0] * labels.shape[-1]
             run = np.searchsorted(rows + runs[:, 1], flat, "right") - 1
             is_hit = (run >= 0) & (flat < rows[run] + runs[run, 2])
-            former[is_hit], ages[is_hit] = runs[run[is_hit], 3], age
+            former[is_hit], ages[is_hit] = runs[run[is_hit], OLD], age
         return former, ages
 
     def recent_areas(self) -> list[int]:

@@ -31,7 +31,7 @@ def objectness(piece: Piece) -> float:
 
 
 def _rim(piece: Piece) -> tuple[float, float]:
-    """The length of a piece's border, and the boundary map's mean along it."""
+    """Measure the length of a piece's border, and the boundary map's mean along it."""
     cells = piece.patch.cells
     rim = piece.cells[cells.edges[:, 0]] != piece.cells[cells.edges[:, 1]]
     length = rim @ cells.edge_lengths + 1
@@ -124,7 +124,7 @@ def _extents(leaves: Array, count: int) -> Array:
 def _sets_inside(
     tree: Tree, likeness: Likeness, inside: Array, seen: Array
 ) -> list[tuple[Array, float]]:
-    """Sets of the superpixels in a box, each with the chance that it belongs with those outside."""
+    """List sets of a box's superpixels, each with its chance of belonging with those outside."""
     marginals, outside = likeness.tree.marginals, seen & ~inside
     # Climbing from a superpixel, the first node that reaches outside gives that chance.
     tops: dict[int, float] = {}
@@ -145,7 +145,7 @@ def _sets_inside(
 
 
 def _standing_out(tree: Tree, image: Array | None, box: tuple[slice, ...]) -> Array:
-    """What stands out in the middle of a box, or else the ellipse that fills it."""
+    """Find what stands out in the middle of a box, or else the ellipse that fills it."""
     shape = tree.superpixels[box].shape
     middle = tuple(length // 2 for length in shape)
     ellipse = distances(shape, middle, 2 / np.array(shape)) <= 1
@@ -158,7 +158,7 @@ def _standing_out(tree: Tree, image: Array | None, box: tuple[slice, ...]) -> Ar
 
 
 def _piece_at(mask: Array, point: Point) -> Array:
-    """The part of a mask that is connected to a point, and that point."""
+    """Keep the part of a mask that is connected to a point, and that point."""
     mask[point] = True
     pieces = ndimage.label(mask)[0]
     return np.asarray(pieces == pieces[point])

@@ -35,7 +35,7 @@ def polygon(labels: Array, corners: ArrayLike, label: int) -> None:
 
 @compiled
 def _sweep(labels: Array, points: Array, radius: float, label: int) -> None:
-    """A disc that moves along a line covers a convex shape, so each row has one span of it."""
+    """Paint what a disc covers along a line. That is convex, so each row has one span of it."""
     for index in range(1, len(points)):
         y, x = points[index - 1]
         down, across = points[index] - points[index - 1]

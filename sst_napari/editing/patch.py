@@ -40,7 +40,7 @@ class Piece:
         return float(self.cells @ self.patch.cells.areas) * float(np.prod(self.patch.steps))
 
     def holds(self, point: Point) -> bool:
-        """Whether a pixel is in the piece."""
+        """Tell whether a pixel is in the piece."""
         return bool(self.mask[self.patch.place(point)])
 
     def assign(self, labels: Array, label: int) -> None:
@@ -106,7 +106,7 @@ class Patch:
         return self.steps[-1]
 
     def place(self, point: Point) -> Point:
-        """The grid point nearest to a pixel."""
+        """Find the grid point nearest to a pixel."""
         steps = np.round(np.subtract(point, self.origin) / self.steps)
         return tuple(np.clip(steps, 0, np.array(self.labels.shape) - 1).astype(int).tolist())
 
@@ -132,7 +132,7 @@ class Patch:
         return Regions(cells, spacing)
 
     def per_cell(self, values: Array) -> Array:
-        """A value of the grid at one point of each cell."""
+        """Read a value of the grid at one point of each cell."""
         result = np.empty(self.cells.count, values.dtype)
         result[self.cells.labels] = values
         return result
@@ -150,7 +150,7 @@ class Patch:
         return np.asarray(self.cell_labels == self.source)
 
     def cell_at(self, point: Point) -> int:
-        """The cell nearest to a pixel."""
+        """Find the cell nearest to a pixel."""
         return int(self.cells.labels[self.place(point)])
 
 
@@ -200,7 +200,7 @@ def bounds(labels: Array, label: int) -> Array:
 
 
 def _grid_steps(lengths: Array, scale: Array) -> Array:
-    """The finest steps within the limit on points, as equal in length as the spacing allows."""
+    """Choose the finest steps within the limit on points, as equal as the spacing allows."""
     limit, turn = GRID_POINTS * 4 ** (len(lengths) - 2), 1
     while (
         np.prod(lengths / (steps := np.maximum(np.floor(turn * scale.min() / scale + 1e-9), 1)))

@@ -32,7 +32,7 @@ def absorb_strays(labels: Array) -> None:
 
 
 def _strays(labels: Array) -> tuple[Array, Array, Array]:
-    """The pieces numbered from 1, whether each is a stray, and a flat index in each."""
+    """Label the pieces from 1, tell whether each is a stray, and find a flat index in each."""
     from skimage.measure import label
 
     pieces = label(labels, background=-1)

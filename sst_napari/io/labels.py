@@ -114,7 +114,7 @@ class LabelImage:
         return masks.with_background(self._whole(data[..., 0]), clear)
 
     def _by_colour(self, colours: Array) -> Array:
-        """Number the colours, with black as 0. In a stack, a colour has one number throughout."""
+        """Give each colour a number, with black as 0. In a stack, it has one number throughout."""
         packed = np.zeros(colours.shape[:2], np.int64)
         if colours.dtype.kind == "f" or colours.itemsize * colours.shape[-1] > 7:
             for channel in np.moveaxis(colours, -1, 0):

@@ -95,7 +95,7 @@ class ObjectTable:
         return columns
 
     def rows(self) -> Iterator[dict[str, object]]:
-        """A row for each object, in the order in which they were added."""
+        """Yield a row for each object, in the order in which they were added."""
         for leading, columns in self._parts:
             yield from rows_of(columns, leading)
 
@@ -129,7 +129,7 @@ def place_of(
     is_volume: bool,
     calibration: Calibration | None = None,
 ) -> dict[str, object]:
-    """The cells that say where a plane or a volume is.
+    """Give the cells that say where a plane or a volume is.
 
     Time and depth are given apart too, since a spreadsheet takes a `plane` like 1-2 for a date.
     """

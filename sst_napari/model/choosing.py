@@ -38,9 +38,13 @@ class Choice:
     """By the model that they suit."""
     looked_at: int
     pictures: int
+    is_for_depth: bool = False
+    """Whether it stands in for the model that suits, which takes no volumes."""
 
     def summary(self) -> str:
         """Say which model is used and why, in a sentence or two."""
+        if self.is_for_depth:
+            return f"Using the model '{self.model}', which runs in 3D."
         subject = "this picture" if self.pictures == 1 else "these pictures"
         if self.looked_at < self.pictures:
             subject = f"the {self.looked_at} of {self.pictures} pictures that were looked at"
@@ -58,6 +62,8 @@ def choose_model(
     pictures: Mapping[str, Array | LazyImage | Callable[[], Array | LazyImage]],
     progress: Progress = silent,
     channels: Sequence[int | str] | None = None,
+    *,
+    volumes: bool = False,
 ) -> Choice:
     """Find the shipped model that suits all these pictures, or else keep `photo`.
 
@@ -70,6 +76,8 @@ def choose_model(
         Called before each picture.
     channels : sequence of int or str, optional
         Those that the model will see, by number or name; by default all.
+    volumes : bool, optional
+        Whether the model must run in 3D. Then `nuclei` stands in for `photo`.
 
     Returns
     -------
@@ -96,6 +104,8 @@ def choose_model(
     chosen, count = votes.most_common(1)[0] if votes else (DEFAULT, 0)
     if votes[DEFAULT] > MISTAKEN_SHARE * len(suited) or count < (1 - STRAY_SHARE) * len(suited):
         chosen = DEFAULT
+    if volumes and chosen == DEFAULT:
+        return Choice("nuclei", {}, len(places), len(names), is_for_depth=True)
     others = {m: [name for name in suited if suited[name] == m] for m in votes if m != chosen}
     return Choice(chosen, others, len(places), len(names))
 

@@ -31,7 +31,7 @@ class Chart:
 
 
 def charts_of(review: Review) -> list[Chart]:
-    """The charts that have something to show, all on the review's leading score."""
+    """Draw the charts that have something to show, all on the review's leading score."""
     charts, profiles = [], review.profiles()
     if review.pairs:
         name = review.columns[0]

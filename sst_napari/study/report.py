@@ -61,7 +61,7 @@ def write_report(review: Review, path: str | Path, progress: Progress = silent) 
 
 
 def _pictures(example: Example, stored: LabelFile | None) -> list[tuple[str, str]]:
-    """The image, its truths and where they differ; of a volume, the plane that differs most."""
+    """Draw the image, its truths and their differences; of a volume, the most disputed plane."""
     truths, agreed = example.truths(), stored.read() if stored else None
     labels = list(truths.values())
     differences = disagreement_map(labels) if len(labels) > 1 else None

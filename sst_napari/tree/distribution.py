@@ -188,7 +188,7 @@ class TreeDistribution:
         return np.asarray(sums / self.areas)
 
     def label_leaves(self, nodes: Array) -> Array:
-        """Number the segments of one row of nodes from 1, with 0 for background."""
+        """Label the segments of one row of nodes from 1, with 0 for background."""
         labels = np.zeros(len(nodes), np.int32)
         objects = ~self.is_background[nodes]
         labels[objects] = renumber(self._main_leaves[nodes[objects]])[1] + 1

@@ -46,20 +46,20 @@ def uncertainty(tree: Tree) -> Array:
 
 
 def image_uncertainty(tree: Tree) -> float:
-    """The mean of `uncertainty` over the pixels that are not background."""
+    """Average `uncertainty` over the pixels that are not background."""
     weights = tree.regions.areas * ~tree.is_background[: tree.leaf_count]
     return float(uncertainty(tree) @ weights / max(weights.sum(), 1))
 
 
 def node_centres(tree: Tree) -> Array:
-    """Each node's centre of mass, as an index along every axis."""
+    """Find each node's centre of mass, as an index along every axis."""
     moments = subtree_sums(tree.children, tree.regions.centres * tree.regions.areas[:, None])
     centres: Array = moments / tree.areas[:, None]
     return centres
 
 
 def dendrogram_layout(tree: Tree) -> Array:
-    """Each node's (x, y). Leaves are one apart; y is from 0 to 1 and grows as marginals fall.
+    """Place each node at (x, y). Leaves are one apart; y grows from 0 to 1 as marginals fall.
 
     A part of y is the number of leaves, so that merges that are equally sure stay apart.
     """

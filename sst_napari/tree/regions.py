@@ -142,7 +142,7 @@ def unique_pairs(one: Array, other: Array, count: int) -> tuple[Array, Array]:
 
 
 def connected_pieces(labels: Array) -> Array:
-    """Number the pieces of equal label from 0, in reading order. Pixels connect by their sides."""
+    """Label the pieces of equal value from 0, in reading order. Pixels connect by their sides."""
     rows, lengths = as_rows(np.ascontiguousarray(labels))
     pieces = np.empty(rows.shape, np.int32)
     # A place for each run of equal labels along a row. Only the part in use is ever paged in.

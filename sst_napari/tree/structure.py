@@ -133,7 +133,7 @@ def _find_roots(children: Array, merges: Array, whole: Array, top: Array, roots:
 
 
 def cut_into(children: Array, count: int) -> Array:
-    """Number each leaf's group from 0, after the merges that leave `count` groups."""
+    """Label each leaf's group from 0, after the merges that leave `count` groups."""
     merges = np.arange(len(children)) < len(children) + 1 - count
     return np.unique(segment_roots(children, merges[None])[0], return_inverse=True)[1]
 
@@ -160,7 +160,7 @@ def exchange(children: Array, one: int, other: int) -> tuple[Array, Array]:
 
 @compiled
 def _renumber_nodes(children: Array, parents: Array, numbers: Array, result: Array) -> None:
-    """Number each node in its old place, or right after its later child if that comes later."""
+    """Put each node in its old place, or right after its later child if that comes later."""
     leaves, placed = len(children) + 1, 0
     for turn in range(leaves, 2 * leaves - 1):
         node = turn

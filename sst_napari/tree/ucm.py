@@ -11,7 +11,7 @@ PAPER_LEAVES = 100
 
 
 def ucm_regions(ucm: Array, level: float) -> Array:
-    """Number from 0 the regions that are left when contours up to `level` are erased."""
+    """Label from 0 the regions that are left when contours up to `level` are erased."""
     return renumber(connected_pieces(ucm <= level)[1::2, 1::2])[1]
 
 

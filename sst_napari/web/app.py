@@ -17,7 +17,7 @@ from sst_napari.web.desks import warm_up
 from sst_napari.web.guard import STATIC, Guard
 from sst_napari.web.routes import annotating, exploring, leading, pages, reviewing
 from sst_napari.web.site import Site
-from sst_napari.web.workers import sentence
+from sst_napari.web.workers import describe_error
 
 TIDY_SECONDS = 60
 ROUTERS = [module.router for module in (pages, annotating, leading, reviewing, exploring)]
@@ -54,7 +54,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": text}, 422)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
-    return JSONResponse({"detail": sentence(error)}, 400 if isinstance(error, InputError) else 500)
+    status = 400 if isinstance(error, InputError) else 500
+    return JSONResponse({"detail": describe_error(error)}, status)
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from sst_napari.errors import InputError
 from sst_napari.progress import Progress
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
-from sst_napari.web.trees import kept
+from sst_napari.web.trees import reused
 from sst_napari.workflow.annotator import Annotator
 from sst_napari.workflow.class_learning import ClassLearner
 from sst_napari.workflow.classes import ClassList, Legend
@@ -23,7 +23,7 @@ def predict_classes(
 
     Returns a class map that counts in the same way, and the name of the model behind it.
     """
-    model, learner = kept(study_model(study)), _learner(study.folder, name)
+    model, learner = reused(study_model(study)), _learner(study.folder, name)
     annotator, legend = Annotator(study, name, ModelTrees(model)), Legend(ClassList())
     legend.include(classes)
     image = learner.describe(item.read(), item.open().channel_names, model, annotator, progress)
@@ -35,5 +35,5 @@ def predict_classes(
 
 @lru_cache(maxsize=8)
 def _learner(study: Path, annotator: str) -> ClassLearner:
-    """Each annotator has their own, so that nobody's marks reach another's prediction."""
+    """Make one for each annotator, so that nobody's marks reach another's prediction."""
     return ClassLearner()

@@ -1,7 +1,6 @@
 """Images that the lead explores: their trees, samples, scores and swaps."""
 
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -23,14 +22,15 @@ from sst_napari.tree.structure import segment_roots
 from sst_napari.tree.swaps import Refiner
 from sst_napari.tree.tree import Tree
 from sst_napari.web import wire
-from sst_napari.web.trees import kept
+from sst_napari.web.trees import reused
 from sst_napari.web.workers import Worker
-from sst_napari.workflow.exploring import ANNOTATORS, BIAS_RANGE, Findings, compare, warm_tree
-from sst_napari.workflow.figures import score_rows
+from sst_napari.workflow.bias_slider import BIAS_RANGE, warm_tree
+from sst_napari.workflow.figures import TITLES, Figure, Name, draw_figure
+from sst_napari.workflow.findings import ANNOTATORS, Findings, compare
 from sst_napari.workflow.maps import draw_map
 from sst_napari.workflow.sampling import Sample
-from sst_napari.workflow.saved_figures import TITLES, Figure, Name, draw_figure
 from sst_napari.workflow.swapping import in_batches
+from sst_napari.workflow.tables import score_rows
 
 KEPT = 3
 """So many of the latest explorations stay in memory."""
@@ -169,10 +169,6 @@ class Explorations:
             pieces=wire.encode_labels(mixture.superpixels),
         )
 
-    def choose_model(self, pictures: dict[str, Callable[[], Any]]) -> tuple[str, str]:
-        """Find the shipped model that suits some pictures, and a sentence that says so."""
-        return self._worker.call(_choose, pictures)
-
 
 def _by_leaf(name: str, tree: Tree, findings: Findings | None = None) -> Array:
     """Read one of the window's maps at each superpixel."""
@@ -180,14 +176,9 @@ def _by_leaf(name: str, tree: Tree, findings: Findings | None = None) -> Array:
     return np.asarray(drawn).ravel()[tree.regions.inner_pixels]
 
 
-def _choose(pictures: dict[str, Any], progress: Progress) -> tuple[str, str]:
-    choice = choose_model(pictures, progress)
-    return choice.model, choice.summary()
-
-
 def _mixture_of(
     plane: Array, channel_names: tuple[str, ...], name: str | None, progress: Progress
 ) -> tuple[str, Mixture]:
-    model = load_model(name or _choose({"": plane}, progress)[0])
-    settled = for_image(kept(model), plane, channel_names)
+    model = load_model(name or choose_model({"": plane}, progress).model)
+    settled = for_image(reused(model), plane, channel_names)
     return model.name, cached_mixture(settled, plane, None, progress)

@@ -66,8 +66,7 @@ class Layer:
 
     def changes(self) -> bytes:
         """Encode what has changed since this was last called; nothing, if nothing has."""
-        runs = wire.changed_runs(wire.as_rows(self._told), wire.as_rows(self.editor.labels))
-        return wire.encode_runs(runs) if len(runs) else b""
+        return wire.encode_changes(self._told, self.editor.labels)
 
     def colours(self, *, whole: bool = False) -> list[tuple[int, int]]:
         """List the colours that have changed or, if `whole`, that their labels do not imply."""
@@ -187,7 +186,7 @@ class Layer:
                 raise InputError("A class has been removed since that edit; make it again.")
             runs[:, 3] = self.draft.legend.labels_from(runs[:, 3], edit.legend)
         runs[:, 3] = self._unfolded(runs[:, 3])
-        wire.put_runs(wire.as_rows(labels), runs)
+        wire.put_runs(labels, runs)
         if self.editor.replace(labels):
             self.editor.gestures += edit.tool in {*GESTURES, "finer", "coarser", "tidy"}
             self.editor.strokes += edit.tool in STROKES

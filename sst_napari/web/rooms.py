@@ -16,7 +16,7 @@ from sst_napari.errors import ConflictError, InputError
 from sst_napari.web import limits, wire
 from sst_napari.web.desk import Desk, Send
 from sst_napari.web.messages import MESSAGES, Edit, Message
-from sst_napari.web.workers import sentence
+from sst_napari.web.workers import describe_error
 
 SAVE_SECONDS, RETRY_SECONDS, BEAT_SECONDS = 0.3, 3.0, 3.0
 KEEP_SECONDS = 600
@@ -79,7 +79,7 @@ class Room:
         except Exception as error:
             is_open = self._desk is not None and self._desk.item is not None
             problem = {"type": "problem", "about": message.type, "open": is_open}
-            reply(wire.pack(problem | {"text": sentence(error)}))
+            reply(wire.pack(problem | {"text": describe_error(error)}))
 
     async def _keep_saving(self) -> None:
         while self._is_behind and (desk := self._desk):
@@ -92,7 +92,7 @@ class Room:
                     await to_thread.run_sync(desk.resolve, conflict, limiter=self._turn)
             except Exception as error:
                 self._is_behind = True
-                self.sender()(wire.pack({"type": "unsaved", "text": sentence(error)}))
+                self.sender()(wire.pack({"type": "unsaved", "text": describe_error(error)}))
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def close(self) -> None:
@@ -144,7 +144,7 @@ class Rooms:
     async def _read(
         self, socket: WebSocket, room: Room, reply: Send, is_allowed: Callable[[], bool]
     ) -> tuple[int, str]:
-        """Returns why the socket should be closed."""
+        """Pass a socket's messages to its room, and return why it should be closed."""
         while (event := await socket.receive())["type"] == "websocket.receive":
             if not is_allowed():
                 return RELOAD, ""

@@ -4,13 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import Depends, Response
 from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket
 
 from sst_napari.model.loading import SHIPPED
-from sst_napari.pictures import DISTINCT, PALETTE, heat
+from sst_napari.pictures import DISTINCT, PALETTE, map_colours
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
 from sst_napari.web import limits
@@ -84,7 +83,7 @@ class Site:
             "palettes": {
                 "labels": (255 * PALETTE).round().astype(int).tolist(),
                 "distinct": DISTINCT,
-                "heat": heat(np.linspace(0.25, 1, 256)).tolist(),
+                "heat": map_colours(256).tolist(),
             },
             "limits": {
                 "points": limits.STROKE_POINTS,

@@ -7,8 +7,8 @@ from typing import Any
 from sst_napari.errors import InputError
 from sst_napari.progress import Progress
 from sst_napari.study.study import Study
-from sst_napari.web.workers import Worker, sentence
-from sst_napari.workflow.figures import score_rows
+from sst_napari.web.workers import Worker, describe_error
+from sst_napari.workflow.tables import score_rows
 from sst_napari.workflow.training import is_improvement, train_study
 
 
@@ -42,7 +42,7 @@ class Trainer:
         try:
             result = worker.call(_train, self._study, self._scheduler, progress=report)
         except Exception as error:
-            result = {"problem": sentence(error)}
+            result = {"problem": describe_error(error)}
         worker.close()
         if self._worker is worker:
             self._worker, self.state = None, result

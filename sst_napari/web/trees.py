@@ -130,7 +130,7 @@ class Trees:
         return result
 
 
-def kept(model: Model) -> Model:
+def reused(model: Model) -> Model:
     """Give the same model as last time if it is equal, since that has built its networks."""
     if (known := _last_model.get(model.fingerprint)) is None:
         _last_model.clear()
@@ -139,7 +139,7 @@ def kept(model: Model) -> Model:
 
 
 def _trees_of(provider: ModelTrees, item: Item, progress: Progress = silent) -> Tree | Mixture:
-    return replace(provider, model=kept(provider.model))(item, item.read(), progress).trees
+    return replace(provider, model=reused(provider.model))(item, item.read(), progress).trees
 
 
 class _NotCached(Exception):

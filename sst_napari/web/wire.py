@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from sst_napari.arrays import Array, compiled
+from sst_napari.arrays import Array
+from sst_napari.editing.runs import NEW, changed_runs, write_runs
 from sst_napari.errors import InputError
 
 Header = dict[str, Any]
@@ -79,39 +80,26 @@ def decode_runs(part: bytes, shape: tuple[int, ...]) -> Array:
 
 def encode_labels(labels: Array) -> bytes:
     """Compress whole labels, as their runs that are not 0."""
-    rows = as_rows(np.ascontiguousarray(labels, np.result_type(labels, np.int32)))
-    return encode_runs(changed_runs(np.zeros_like(rows), rows))
+    labels = np.ascontiguousarray(labels, np.result_type(labels, np.int32))
+    return encode_runs(_changes(np.zeros_like(labels), labels))
+
+
+def encode_changes(told: Array, labels: Array) -> bytes:
+    """Compress how labels differ from those that a page was told, and bring those up to date."""
+    put_runs(told, runs := _changes(told, labels))
+    return encode_runs(runs) if len(runs) else b""
+
+
+def put_runs(labels: Array, runs: Array) -> None:
+    """Write rows of (row, start, stop, label) into a plane or a volume."""
+    write_runs(as_rows(labels), np.ascontiguousarray(runs), 3)
+
+
+def _changes(old: Array, new: Array) -> Array:
+    rows = as_rows(new)
+    return changed_runs(as_rows(old), rows, 0, len(rows))[:, [0, 1, 2, NEW]]
 
 
 def as_rows(labels: Array) -> Array:
     """View a volume with its planes one below the other, which is how runs count rows."""
     return labels.reshape(-1, labels.shape[-1])
-
-
-@compiled
-def changed_runs(old: Array, new: Array) -> Array:
-    """List the runs of `new` that differ from `old`, and make `old` the same."""
-    runs: list[Any] = [0]
-    width = old.shape[1]
-    for row in range(old.shape[0]):
-        different = False
-        for column in range(width):  # Without a branch, this loop is vectorised.
-            different |= old[row, column] != new[row, column]
-        column = 0 if different else width
-        while column < width:
-            start, label = column, new[row, column]
-            while column < width and new[row, column] == label != old[row, column]:
-                old[row, column] = label
-                column += 1
-            if column > start:
-                runs.extend((row, start, column, np.int64(label)))
-            else:
-                column += 1
-    return np.array(runs[1:], np.int64).reshape(-1, 4)
-
-
-@compiled
-def put_runs(labels: Array, runs: Array) -> None:
-    """Write runs into a plane."""
-    for run in runs:
-        labels[run[0], run[1] : run[2]] = run[3]

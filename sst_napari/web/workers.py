@@ -61,7 +61,7 @@ class Worker:
             running[0].join()
 
 
-def sentence(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """Say what went wrong, for a page. An error that nobody expected is logged instead."""
     if isinstance(error, InputError):
         return str(error)

@@ -142,7 +142,7 @@ class Annotator:
         )
 
     def need_draft(self) -> Draft:
-        """The open image's draft. Raises if none is open."""
+        """Return the open image's draft. Raises if none is open."""
         if self.draft is None:
             raise InputError("No image of the study is open; press Start.")
         return self.draft
@@ -171,7 +171,7 @@ class Annotator:
         return self.class_draft
 
     def own_class_maps(self) -> list[LabelFile]:
-        """The annotator's finished class maps, which their classifier may learn from."""
+        """List the annotator's finished class maps, which their classifier may learn from."""
         files = self.study.label_files(CLASS_MAPS).values()
         return [own[self.name] for own in files if self.name in own]
 

@@ -19,8 +19,8 @@ from sst_napari.progress import Progress, tracked
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.annotator import Annotator
+from sst_napari.workflow.bias_slider import warm_tree
 from sst_napari.workflow.classes import Legend
-from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.maps import as_bytes
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.editing.editor import Editor
 from sst_napari.errors import InputError, validating
 from sst_napari.io.layout import CLASS_MAPS, DRAFTS
 from sst_napari.pictures import PALETTE
@@ -41,7 +42,7 @@ class ClassList:
         return self._settings.classes
 
     def colours(self, names: Iterable[str] | None = None) -> list[str]:
-        """The colours of these classes, by default of all, as `#rrggbb`. A removed one is grey."""
+        """Give these classes' colours, by default all, as `#rrggbb`. A removed one is grey."""
         settings = self._settings
         known = _colours(settings)
         return [
@@ -75,7 +76,7 @@ class ClassList:
 
 
 def _colours(settings: Settings) -> dict[str, str]:
-    """A class with no colour of its own takes that of its place, or else the next free one."""
+    """Give each class its own colour, or else that of its place, or else the next free one."""
     given, colours = settings.class_colours, {}
     taken = set(given.values())
     for place, name in enumerate(settings.classes):
@@ -107,7 +108,7 @@ class Legend:
         return self._names
 
     def label_of(self, name: str) -> int:
-        """The label to paint for a class."""
+        """Find the label to paint for a class."""
         return self.include((name,)).index(name) + 1
 
     def labels_from(self, class_map: Array, names: tuple[str, ...]) -> Array:
@@ -118,6 +119,11 @@ class Legend:
         """Renumber marks to count in `names`. Other classes, and labels that are none, become 0."""
         own = self.names
         return match_classes(marks * (marks <= len(own)), "The marks", own, names)
+
+
+def fill_unmarked(editor: Editor, predicted: Array) -> None:
+    """Give each pixel that has no mark its predicted one, as one step that can be undone."""
+    editor.replace(np.where(editor.labels > 0, editor.labels, predicted))
 
 
 class ClassDraft(Draft):
@@ -133,8 +139,7 @@ class ClassDraft(Draft):
 
     def accept(self, class_map: Array, names: tuple[str, ...], model: str) -> None:
         """Fill what is unmarked with a prediction that counts in `names`, as one step on record."""
-        marks = self.editor.labels
-        self.editor.replace(np.where(marks > 0, marks, self.legend.labels_from(class_map, names)))
+        fill_unmarked(self.editor, self.legend.labels_from(class_map, names))
         self.note_prediction(model)
 
     def finish(self) -> Path:

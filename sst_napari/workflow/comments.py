@@ -12,7 +12,7 @@ from sst_napari.study.study import Study
 
 
 def comment_path(study: Study, kind: str, annotator: str, item: Item) -> Path:
-    """Where a flag (`FLAGS`) or a reason for sending back (`RETURNED`) is stored."""
+    """Find where a flag (`FLAGS`) or a reason for sending back (`RETURNED`) is stored."""
     return study.folder / study.own_folder(kind, annotator) / f"{item.id}.json"
 
 
@@ -24,7 +24,7 @@ def write_comment(path: Path, text: str, about: str = "") -> None:
 
 
 def read_comments(study: Study, kind: str, annotator: str) -> dict[str, Comment]:
-    """An annotator's comments of one kind, by item id. A damaged one says so as its text."""
+    """Read an annotator's comments of one kind, by item id. A damaged one says so as its text."""
     known, comments = study.images.by_id, {}
     for path in sorted((study.folder / study.own_folder(kind, annotator)).glob("[!.]*.json")):
         if path.stem in known:
@@ -36,7 +36,7 @@ def read_comments(study: Study, kind: str, annotator: str) -> dict[str, Comment]
 
 
 def returned_to(study: Study, annotator: str) -> dict[str, Comment]:
-    """The annotations that were sent back, and that the annotator has not finished again."""
+    """Find the annotations that were sent back, and that the annotator has not finished again."""
     return {
         item_id: comment
         for item_id, comment in read_comments(study, RETURNED, annotator).items()

@@ -86,7 +86,7 @@ class ConsensusDraft(Draft):
 
 
 def _piece(labels: Array, point: tuple[int, ...]) -> Array:
-    """The connected part of a segment that holds a pixel; nothing for the background."""
+    """Mask the connected part of a segment that holds a pixel; nothing for the background."""
     if labels[point] <= 0:
         return np.zeros(labels.shape, bool)
     pieces = ndimage.label(labels == labels[point], np.ones((3,) * labels.ndim))[0]

@@ -11,8 +11,8 @@ from sst_napari.model.correcting import Improvement, learn_from_corrections
 from sst_napari.model.imaging import for_image
 from sst_napari.model.model import Model
 from sst_napari.progress import Progress
+from sst_napari.workflow.bias_slider import warm_tree
 from sst_napari.workflow.draft import Draft
-from sst_napari.workflow.exploring import warm_tree
 from sst_napari.workflow.source import Source
 
 
@@ -30,8 +30,8 @@ class Rounds:
     ) -> Callable[[Progress], Improvement]:
         """Return a job for any thread, which learns from how the labels differ from `origin`'s."""
         self.editor.commit()
-        steps, source = set(map(id, self.editor.history.steps())), self._source
-        last = next((found for step, found in self._rounds[::-1] if id(step) in steps), None)
+        rounds, source = self.editor.history.in_force(self._rounds), self._source
+        last = rounds[-1] if rounds else None
         self._corrected = corrected = self.editor.labels.copy()
 
         def learn(progress: Progress) -> Improvement:

@@ -53,13 +53,18 @@ def create_study(
     """
     told: list[Summary | str] = []
     if not settings.get("model"):
-        choice = _suited(find_dataset(images).images, progress)
+        paths = find_dataset(images).images
+        choice = _suited(paths, progress, volumes=bool(settings.get("volumes")))
         settings["model"] = choice.model
         told.append(choice.summary())
-        if settings.get("volumes") and choice.model == "photo":
-            settings["model"], told = "nuclei", ["Using the model 'nuclei', which runs in 3D."]
     study = Study.create(folder, images, progress, report=told.append, **settings)
     return study, "\n".join(map(str, told))
+
+
+def choose_for_study(study: Study, progress: Progress = silent) -> Choice:
+    """Find the shipped model that suits a study's images, as planes or as volumes."""
+    pictures = {item.id: item.open for item in study.items}
+    return choose_model(pictures, progress, volumes=study.settings.volumes)
 
 
 def mask_options(background: str, unlabelled: str, threshold: str, ending: str) -> dict[str, Any]:
@@ -72,8 +77,9 @@ def mask_options(background: str, unlabelled: str, threshold: str, ending: str) 
     return {"options": options, "ending": ending}
 
 
-def _suited(paths: Sequence[Path], progress: Progress) -> Choice:
-    return choose_model({path.name: partial(_first_scene, path) for path in paths}, progress)
+def _suited(paths: Sequence[Path], progress: Progress, *, volumes: bool = False) -> Choice:
+    pictures = {path.name: partial(_first_scene, path) for path in paths}
+    return choose_model(pictures, progress, volumes=volumes)
 
 
 def _first_scene(path: Path) -> LazyImage:

@@ -26,7 +26,7 @@ UNASSISTED, SAMPLES_SEEN = "superpixels", "superpixels, with samples seen"
 
 
 def is_outdated(draft: Slot, final: Slot) -> bool:
-    """Whether a draft is older than the finished labels, as one that a copy has brought back."""
+    """Tell whether a draft is older than the finished labels, as one brought back by a copy."""
     if (drafted := draft.path) is None or (finished := final.path) is None:
         return False
     try:
@@ -80,7 +80,7 @@ class Draft:
         self.editor = Editor(tree, np.maximum(fresh, 0), plane)
 
         self._saved_start: Array | None = None
-        self._restarts: list[tuple[Array, Array, Record]] = []
+        self._restarts: list[tuple[Array, tuple[Array, Record]]] = []
         self._saw_help = record.start != UNASSISTED
         self._seconds, self._last_active = record.seconds, time.monotonic()
         self._earlier_edits = record.gestures, record.strokes
@@ -109,7 +109,7 @@ class Draft:
         return self._start is None or self.editor.history.can_undo
 
     def starting_labels(self) -> Array | None:
-        """The labels that this work began from, if they are known."""
+        """Return the labels that this work began from, if they are known."""
         start = self._origin()[0]
         return read_labels(path) if start is None and (path := self._start_slot.path) else start
 
@@ -156,7 +156,7 @@ class Draft:
         if model and (model_fingerprint or model != record.model):
             record = record.model_copy(update=_made_by(model, model_fingerprint))
         if self.editor.replace(labels):
-            self._restarts.append((self.editor.history.steps()[-1], labels.copy(), record))
+            self._restarts.append((self.editor.history.steps()[-1], (labels.copy(), record)))
             self._saw_help |= start != UNASSISTED
             self._touch()
 
@@ -224,15 +224,14 @@ class Draft:
         return file.read()
 
     def _to_store(self, labels: Array, record: Record) -> tuple[Array, Record]:
-        """The reverse of `_load`. Unlabelled pixels stay so until they are given a segment."""
+        """Reverse `_load`. Unlabelled pixels stay so until they are given a segment."""
         if self._unlabelled is not None:
             labels = np.where(self._unlabelled & (labels == 0), -1, labels)
         return labels, record
 
     def _origin(self) -> tuple[Array | None, Record]:
-        """The labels' starting point. Undoing a restart brings the earlier one back."""
-        steps = set(map(id, self.editor.history.steps()))
-        found = [restart[1:] for restart in self._restarts if id(restart[0]) in steps]
+        """Find the labels' starting point. Undoing a restart brings the earlier one back."""
+        found = self.editor.history.in_force(self._restarts)
         return found[-1] if found else (self._start, self._record)
 
     def _save_start(self) -> None:

@@ -14,6 +14,7 @@ from sst_napari.colouring import (
     distinct_contacts,
 )
 from sst_napari.editing.editor import Editor
+from sst_napari.editing.runs import NEW
 from sst_napari.tree.tree import Tree
 
 
@@ -44,7 +45,7 @@ class EditColours:
 
     def _is_new_start(self, runs: Array) -> bool:
         """Tell whether a step gave several labels to most of what is labelled."""
-        is_varied, changed = len(np.unique(runs[:, 4])) > 2, np.sum(runs[:, 2] - runs[:, 1])
+        is_varied, changed = len(np.unique(runs[:, NEW])) > 2, np.sum(runs[:, 2] - runs[:, 1])
         return bool(is_varied and 2 * changed > np.count_nonzero(self._labels))
 
     def _find_contacts(self, rows: Array) -> None:

@@ -8,7 +8,7 @@ from sst_napari.errors import InputError
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.tree import Tree
-from sst_napari.workflow.exploring import BIAS_RANGE
+from sst_napari.workflow.bias_slider import BIAS_RANGE
 from sst_napari.workflow.sampling import Sample
 from sst_napari.workflow.suggestions import Start, starting_labels
 

@@ -1,172 +1,163 @@
-"""The tables and small pictures that explain a tree, its samples and its scores."""
+"""Figures for a paper or a talk, as PNG or SVG."""
 
-import re
-from collections.abc import Iterable
-from typing import NamedTuple
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from html import escape
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from sst_napari.arrays import Array
-from sst_napari.colouring import piece_colours
-from sst_napari.metrics.glossary import SAW_TRUTHS, SCORES
-from sst_napari.metrics.segmentations import differences
-from sst_napari.pictures import PALETTE, fitted, heat, resize_labels, resize_picture, tinted
-from sst_napari.tree.structure import leaf_spans, path_to_root
-from sst_napari.tree.swaps import Swap, why_not_allowed
+from sst_napari.colouring import colours_like_tree
+from sst_napari.drawing import Drawing, draw_tree
+from sst_napari.errors import InputError
+from sst_napari.files import write_whole
+from sst_napari.io.planes import thinned, to_colour
+from sst_napari.pictures import fitted, map_colours, middle, resize_labels, resize_picture, tinted
+from sst_napari.tree.overlays import dendrogram_layout
 from sst_napari.tree.tree import Tree
-from sst_napari.workflow.exploring import Findings, Match, describe_node
+from sst_napari.workflow.dendrogram import branches, segment_shades
+from sst_napari.workflow.maps import MapLegend
 from sst_napari.workflow.sampling import Sample
 
-LISTED_NODES = 100
-CLEAR_GAP = 0.15
-"""A node whose marginal is nearer than this to the best has only error that no change removes."""
-HEAT_STEPS = 12
-FORMULA = re.compile(r"^(?=[=@]|[-+]\D)")
-SMALL_FILL = 0.4
-DIFFERENT = np.array([255, 40, 40], np.uint8)
+Name = Literal["samples", "dendrogram", "swaps"]
+TITLES: dict[Name, str] = {
+    "samples": "Samples beside truths",
+    "dendrogram": "The dendrogram",
+    "swaps": "Before and after the swaps",
+}
+SIDE, COLUMNS, GAP, FONT = 640, 4, 16, 22
+GREY = (130, 130, 140)
+TYPEFACE = "vispy/util/fonts/data/OpenSans-Regular.ttf"
+"""That of napari's canvas. Pillow's own has no accents."""
 
 
-class Rows(NamedTuple):
-    """A table of text, with an explanation for each row if there is one."""
+class Pane(NamedTuple):
+    """A titled picture, with lines and words over it at (x, y) in its pixels."""
 
-    header: list[str]
-    rows: list[list[str]]
-    tips: tuple[str, ...] = ()
-
-
-def sort_key(cell: object) -> tuple[float, str]:
-    """Order a table's cells by the number that each starts with, and then by its text."""
-    try:
-        return float(str(cell).partition(" ")[0].replace(",", "").rstrip("%")), ""
-    except ValueError:
-        return float("inf"), str(cell).casefold()
+    title: str
+    picture: Array
+    lines: Sequence[tuple[Array, Sequence[int]]] = ()
+    """Each is its points, and an RGB colour."""
+    words: Sequence[tuple[float, float, str]] = ()
 
 
-def as_text(rows: Iterable[Iterable[object]]) -> str:
-    """Join a table's cells for pasting into a spreadsheet, which must take none for a formula."""
-    cells = ([" ".join(str(cell).split()) for cell in row] for row in rows)
-    return "\n".join("\t".join(FORMULA.sub("'", cell) for cell in row) for row in cells)
+Figure: TypeAlias = list[list[Pane]]
 
 
-def middle(array: Array, ndim: int = 2) -> Array:
-    """Return a volume's middle plane, or a plane itself, which has `ndim` axes."""
-    return array if array.ndim == ndim else np.asarray(array[len(array) // 2])
+def draw_figure(
+    name: Name, plane: Array, sample: Sample, truths: dict[str, Array], origin: Tree
+) -> Figure:
+    """Lay out one of `TITLES`. `origin` is the tree before any swap; a volume shows its middle."""
+    tree, shape = sample.tree, fitted(sample.pieces.shape[-2:], SIDE)
+    if name == "dendrogram":
+        return [[_dendrogram("", replace(sample, mixture=None), 2 * SIDE)]]
+    picture = resize_picture(to_colour(thinned(middle(plane, 3), 4 * SIDE**2)), shape)
 
+    def pane(title: str, own: Sample) -> Pane:
+        return Pane(title, tinted(picture, own.colours[resize_labels(middle(own.pieces), shape)]))
 
-def node_rows(tree: Tree, selected: int | None) -> Rows:
-    """List the nodes from the selected one to the root, or else the top of the tree."""
-    top = range(len(tree.parents) - 1, -1, -1)
-    nodes = top if selected is None else path_to_root(tree.parents, selected)
-    header = ["Node", "Merge", "Marginal", "Predicted", "Pixels"]
-    return Rows(header, [describe_node(tree, node) for node in nodes[:LISTED_NODES]])
-
-
-def score_rows(columns: dict[str, dict[str, float]], corner: str = "") -> Rows:
-    """Lay out columns of scores, in the order of the first."""
-    names = list(dict.fromkeys(name for column in columns.values() for name in column))
-    rows = [[SCORES[n].title, *(SCORES[n].show(c.get(n)) for c in columns.values())] for n in names]
-    return Rows([corner, *columns], rows, tuple(SCORES[name].meaning for name in names))
-
-
-def worst_node_rows(findings: Findings) -> Rows:
-    """List the nodes with the most error, among those whose marginal is clearly wrong."""
-    errors, best = findings.diagnosis.node_errors, findings.diagnosis.best_marginals
-    marginals, total = findings.tree.marginals, max(errors.sum(), 1e-12)
-    wrong = np.flatnonzero(np.abs(marginals - best) > CLEAR_GAP)
-    rows = [
-        [
-            str(node),
-            f"{errors[node] / total:.1%}",
-            f"{marginals[node]:.2f}",
-            f"{best[node]:.2f}",
-            "merge" if best[node] > marginals[node] else "part",
+    if name == "swaps":
+        bests = {"Before": Sample(origin.with_bias(tree.bias), None, None)}
+        bests["After"] = Sample(tree, None, None)
+        return [
+            [
+                Pane(f"{when}: the tree", _nested(own.tree, picture)),
+                pane("Its best segmentation", own),
+                _dendrogram("Its dendrogram", own, SIDE, shape[0]),
+            ]
+            for when, own in bests.items()
         ]
-        for node in wrong[np.argsort(-errors[wrong])[:LISTED_NODES]]
+    seeds = range(first := sample.seed or 0, first + COLUMNS)
+    panes = [pane(f"Sample {seed}", replace(sample, seed=seed)) for seed in seeds]
+    for who, truth in truths.items():
+        colours = colours_like_tree(tree, truth).shown(resize_labels(middle(truth), shape))
+        panes.append(Pane(who, tinted(picture, colours)))
+    return [panes[start : start + COLUMNS] for start in range(0, len(panes), COLUMNS)]
+
+
+def view_figure(picture: Array, legend: MapLegend | None) -> Figure:
+    """Make a figure of what a viewer shows, with the legend of its map."""
+    if legend is None:
+        return [[Pane("", picture)]]
+    ramp = np.tile(map_colours(picture.shape[1] // 2), (FONT, 1, 1))
+    return [[Pane("", picture)], [Pane(f"{legend.title}: {legend.low} to {legend.high}", ramp)]]
+
+
+def write_figure(figure: Figure, path: Path) -> None:
+    """Write a figure as its file's suffix says. In an SVG, lines and words stay vectors."""
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"{path} is not named as a figure; end the name in .png or .svg.")
+    placed, top, width = [], GAP, 0
+    for row in figure:
+        left, top = GAP, top + (FONT + GAP // 2) * any(pane.title for pane in row)
+        for pane in row:
+            placed.append(
+                (left, top, pane._replace(words=[(0, -GAP // 2, pane.title), *pane.words]))
+            )
+            left += pane.picture.shape[1] + GAP
+        top, width = top + max(len(pane.picture) for pane in row) + GAP, max(width, left)
+    write_whole(path, (_svg if path.suffix.lower() == ".svg" else _png)(placed, width, top))
+
+
+def _nested(tree: Tree, picture: Array) -> Array:
+    *depth, height, width = tree.superpixels.shape
+    zoom, cut = np.divide(picture.shape[:2], (height, width)), [size // 2 for size in depth]
+    drawing = Drawing((0, 0, height, width), zoom, [*cut, None, None])
+    draw_tree(drawing, tree, dendrogram_layout(tree)[:, 1], {"superpixels", "tree"})
+    return drawing.over(picture)
+
+
+def _dendrogram(title: str, sample: Sample, width: int, height: int = 2 * SIDE // 3) -> Pane:
+    tree, axis, low = sample.tree, 4 * FONT, height - 2
+    scale = (width - axis - GAP) / tree.leaf_count, FONT / 2 - low
+    places = dendrogram_layout(tree) * scale + (axis + GAP / 2, low)
+    shades, colours = segment_shades(sample)
+    colours[0], nodes = GREY, np.arange(tree.leaf_count, len(shades))
+    lines = [*zip(branches(tree, places, nodes), colours[shades[nodes]].tolist(), strict=True)]
+    lines.append((np.array([[axis, 0], [axis, low]]), GREY))
+    blank = np.full((height, width, 3), 255, np.uint8)
+    return Pane(title, blank, lines, [(0, FONT, "unlikely"), (0, low, "sure")])
+
+
+def _png(placed: list[tuple[int, int, Pane]], width: int, height: int) -> bytes:
+    page = Image.new("RGB", (width, height), "white")
+    font = ImageFont.truetype(str(distribution("vispy").locate_file(TYPEFACE)), FONT)
+    pen = ImageDraw.Draw(page)
+    for left, top, pane in placed:
+        page.paste(Image.fromarray(pane.picture), (left, top))
+        for points, colour in pane.lines:
+            pen.line(np.add(points, (left, top)).ravel().tolist(), tuple(colour), 2)
+        for x, y, text in pane.words:
+            pen.text((left + x, top + y), text, "black", font, "ls")
+    return _encoded(page)
+
+
+def _svg(placed: list[tuple[int, int, Pane]], width: int, height: int) -> bytes:
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="{FONT}">',
+        '<rect width="100%" height="100%" fill="white"/>',
     ]
-    error = f"Error\n({SAW_TRUTHS})" if findings.tree.saw_truths else "Error"
-    return Rows(["Node", error, "Marginal", "Best", "Should"], rows)
+    for left, top, pane in placed:
+        parts.append(f'<g transform="translate({left} {top})">')
+        if not pane.lines:
+            data = base64.b64encode(_encoded(Image.fromarray(pane.picture))).decode()
+            size = f'width="{pane.picture.shape[1]}" height="{len(pane.picture)}"'
+            parts.append(f'<image {size} xlink:href="data:image/png;base64,{data}"/>')
+        for points, colour in pane.lines:
+            corners = " ".join(f"{value:.2f}" for value in points.ravel())
+            parts.append(f'<polyline points="{corners}" fill="none" stroke="rgb{tuple(colour)}"/>')
+        parts += [f'<text x="{x}" y="{y}">{escape(text)}</text>' for x, y, text in pane.words]
+        parts.append("</g>")
+    return "\n".join([*parts, "</svg>"]).encode()
 
 
-def describe_picks(tree: Tree | None, picks: tuple[int, ...]) -> tuple[bool, str]:
-    """Tell whether the picked nodes can be swapped, with a sentence that says why or what next."""
-    if tree is None or not picks:
-        return False, "Click a row, or two nodes in the dendrogram or the image."
-    if len(picks) == 1:
-        return False, f"Node {picks[0]} is picked; click another."
-    reason = why_not_allowed(tree, *picks)
-    return not reason, reason or f"Nodes {picks[0]} and {picks[1]} can be swapped."
-
-
-def swap_rows(tree: Tree | None, swaps: list[Swap[Tree]]) -> Rows:
-    """List some swaps of a tree, with what each would change."""
-    rows = [
-        [
-            " ↔ ".join(map(str, swap.nodes)),
-            " ↔ ".join(f"{tree.areas[node]:,.0f}" for node in swap.nodes),
-            f"{-swap.gain:+.6f}",
-        ]
-        for swap in swaps
-        if tree
-    ]
-    return Rows(["Nodes", "Pixels", "Change"], rows)
-
-
-def sample_picture(sample: Sample, picture: Array, side: int) -> Array:
-    """Draw a sample over its image, small."""
-    pieces = resize_labels(middle(sample.pieces), shape := fitted(sample.pieces.shape[-2:], side))
-    return tinted(resize_picture(picture, shape), sample.colours[pieces], SMALL_FILL)
-
-
-def match_picture(tree: Tree, match: Match, picture: Array, side: int) -> Array:
-    """Draw a ground truth, its matched sample in like colours, and their differences, in a row."""
-    shape = fitted(tree.superpixels.shape[-2:], side)
-    picture, truth = resize_picture(picture, shape), resize_labels(middle(match.truth), shape)
-    leaves = resize_labels(middle(tree.superpixels), shape)
-    marked = np.where(differences(match.leaves[leaves], truth)[..., None], DIFFERENT, picture // 2)
-    sides = (
-        match.truth_colours.shown(truth),
-        piece_colours(tree, tree.regions, match.leaves)[leaves],
-    )
-    return np.concatenate([*(tinted(picture, side, SMALL_FILL) for side in sides), marked], axis=1)
-
-
-def branches(tree: Tree, places: Array, nodes: Array) -> Array:
-    """Return (N, 4, 2): the corners of the ∏ from each node's one child to its other."""
-    left, right = places[tree.children[nodes - tree.leaf_count]].transpose(1, 0, 2)
-    top = places[nodes, 1]
-    return np.stack([left, np.c_[left[:, 0], top], np.c_[right[:, 0], top], right], axis=1)
-
-
-def stems(tree: Tree, places: Array, nodes: list[int]) -> Array:
-    """Return (N, 3, 2): the line from each node up and across to its parent."""
-    below = np.array([node for node in nodes if tree.parents[node] >= 0], int)
-    start, stop = places[below], places[tree.parents[below]]
-    return np.stack([start, np.c_[start[:, 0], stop[:, 1]], stop], axis=1)
-
-
-def inner_nodes_under(tree: Tree, node: int) -> Array:
-    """List a node and all below it, without the leaves."""
-    spans = leaf_spans(tree.children)
-    nodes = np.flatnonzero((spans[:, 0] >= spans[node, 0]) & (spans[:, 1] <= spans[node, 1]))
-    return nodes[nodes >= tree.leaf_count]
-
-
-def segment_shades(sample: Sample) -> tuple[Array, Array]:
-    """Shade each node that lies in one segment by that segment's colour, and the others by 0.
-
-    Returns each node's shade, and each shade's RGB.
-    """
-    spans = leaf_spans(sample.tree.children)
-    labels = sample.leaf_colours[np.argsort(spans[: sample.tree.leaf_count, 0])]
-    runs, first = np.cumsum(np.r_[0, labels[1:] != labels[:-1]]), labels[spans[:, 0]]
-    is_whole = (runs[spans[:, 0]] == runs[spans[:, 1] - 1]) & (first > 0)
-    shades = np.where(is_whole, (first - 1) % len(PALETTE) + 1, 0)
-    return shades, np.r_[[[0, 0, 0]], PALETTE * 230].astype(int)
-
-
-def error_shades(findings: Findings) -> tuple[Array, Array]:
-    """Shade each node by its error, in the same form as `segment_shades`."""
-    errors = np.maximum(findings.diagnosis.node_errors, 0)
-    shares = errors / errors[findings.tree.leaf_count :].max(initial=1e-12)
-    shades = np.round(np.sqrt(np.minimum(shares, 1)) * HEAT_STEPS).astype(int)
-    return shades, heat(0.3 + 0.55 * np.linspace(0, 1, HEAT_STEPS + 1))
+def _encoded(picture: Image.Image) -> bytes:
+    picture.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()

@@ -72,7 +72,7 @@ class Gestures:
         self.cancel()
 
     def need_editor(self) -> Editor:
-        """The editor. Raises if there is none."""
+        """Return the editor. Raises if there is none."""
         if self.editor is None:
             raise InputError("Nothing is being edited; open a study, or press Edit this image.")
         return self.editor
@@ -105,7 +105,7 @@ class Gestures:
         edits.get(name, lambda: self.choose_tool(name))()
 
     def label_to_paint(self, point: Point) -> int:
-        """The label of a stroke that starts at a pixel.
+        """Choose the label of a stroke that starts at a pixel.
 
         With none chosen, a brush or polygon grows the segment there, and on the background makes
         a new object. A fill then always makes a new one.

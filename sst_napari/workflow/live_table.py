@@ -65,7 +65,7 @@ def measure_again(
 
 
 def column_title(name: str) -> str:
-    """A column's name for people: area_um2 is "area (µm²)"."""
+    """Spell a column's name for people: area_um2 is "area (µm²)"."""
     if name.startswith(("mean_", "total_")):
         return name.replace("_", " ", 1).replace("channel_", "channel ")
     powers = str.maketrans("u23", "µ²³")

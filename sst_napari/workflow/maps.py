@@ -10,11 +10,11 @@ from sst_napari.metrics.segmentations import differences
 from sst_napari.tree import overlays
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
-from sst_napari.workflow.exploring import Findings
+from sst_napari.workflow.findings import Findings
 from sst_napari.workflow.sampling import Sample
 
 
-class Legend(NamedTuple):
+class MapLegend(NamedTuple):
     """What a map shows, and what the two ends of its colours mean."""
 
     title: str
@@ -23,15 +23,15 @@ class Legend(NamedTuple):
 
 
 LEGENDS = {
-    "borders": Legend("Chance of a border", "0", "1"),
-    "uncertainty": Legend("Segment varies", "0", "50%+"),
-    "error": Legend("Error", "none", "worst 2%"),
-    "differences": Legend("Against the truth", "same", "differs"),
-    "pinned": Legend("Against the pinned", "same", "50%+"),
-    "disagreement": Legend("Annotators", "agree", "differ"),
-    "probability": Legend("Probability", "0", "1"),
-    "class uncertainty": Legend("Over samples", "sure", "unsure"),
-    "changed": Legend("Context", "kept", "changed"),
+    "borders": MapLegend("Chance of a border", "0", "1"),
+    "uncertainty": MapLegend("Segment varies", "0", "50%+"),
+    "error": MapLegend("Error", "none", "worst 2%"),
+    "differences": MapLegend("Against the truth", "same", "differs"),
+    "pinned": MapLegend("Against the pinned", "same", "50%+"),
+    "disagreement": MapLegend("Annotators", "agree", "differ"),
+    "probability": MapLegend("Probability", "0", "1"),
+    "class uncertainty": MapLegend("Over samples", "sure", "unsure"),
+    "changed": MapLegend("Context", "kept", "changed"),
 }
 
 

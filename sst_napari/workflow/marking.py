@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from psygnal import Signal
 
 from sst_napari.classes.classifier import Classifier, load_classifier
@@ -16,7 +15,7 @@ from sst_napari.study.study import Study
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.class_learning import ClassLearner, Described, Prediction
-from sst_napari.workflow.classes import ClassDraft, ClassList, Legend
+from sst_napari.workflow.classes import ClassDraft, ClassList, Legend, fill_unmarked
 
 
 class Marking:
@@ -122,8 +121,7 @@ class Marking:
         """Fill what is unmarked with the prediction, as one step that can be undone."""
         if self.editor is None or self.prediction is None:
             raise InputError("There is no prediction yet; mark two classes.")
-        marks = self.editor.labels
-        self.editor.replace(np.where(marks > 0, marks, self.prediction.marks(self.legend)))
+        fill_unmarked(self.editor, self.prediction.marks(self.legend))
         if self.work and self._image and self._image.model:
             self.work.note_prediction(self._image.model.name)
 

@@ -53,7 +53,7 @@ class Counts:
 
 
 def study_progress(study: Study) -> tuple[int, int]:
-    """How many annotations the study has of those that it needs, and how many it needs."""
+    """Tell how many annotations the study has of those that it needs, and how many it needs."""
     finished, plan, known = study.labelled(), study.plan, study.images.by_id
     wanted = study.settings.annotators_per_image
     planned = (plan.assignments.keys() | plan.roles.keys()) & known.keys()
@@ -78,7 +78,7 @@ class Queue:
         self._shuffled: tuple[Images, list[str]] | None = None
 
     def skipped(self) -> tuple[str, ...]:
-        """The ids of the images that were left for last."""
+        """List the ids of the images that were left for last."""
         return Skips.read(self._folder / "skipped.json").skipped
 
     def skip(self, item: Item) -> None:
@@ -97,7 +97,7 @@ class Queue:
                 Claim(image=item.id, since=datetime.now(UTC)).write(self._folder / CLAIM_FILE)
 
     def is_practice(self, item: Item) -> bool:
-        """Whether the annotator's work on an item is practice, which no score or model uses."""
+        """Tell whether the work on an item is practice, which no score or model uses."""
         if self.study.slot(ANNOTATIONS, self.annotator, item).path:
             return False
         return self.study.plan.roles.get(item.id) == "practice" or bool(
@@ -105,7 +105,7 @@ class Queue:
         )
 
     def may_open(self, item: Item) -> bool:
-        """Whether the item is the annotator's own already, or not assigned to others alone."""
+        """Tell whether the item is the annotator's own already, or not assigned to others alone."""
         plan = self.study.plan
         if item.id in plan.roles or self.annotator in plan.assignments.get(
             item.id, [self.annotator]
@@ -114,7 +114,7 @@ class Queue:
         return any(item.id in self._own(kind) for kind in (ANNOTATIONS, DRAFTS, PRACTICE))
 
     def pending(self) -> list[Item]:
-        """The images left to do, in order.
+        """List the images left to do, in order.
 
         First come those that were sent back, own drafts, practice and assignments. Then those
         that still need annotators, the nearest to complete first, and those that others have
@@ -165,7 +165,7 @@ class Queue:
         return [images.by_id[name] for name in names]
 
     def finished(self) -> list[Item]:
-        """The annotator's own finished images, the latest last."""
+        """List the annotator's own finished images, the latest last."""
         files = [
             own[self.annotator]
             for kind in (ANNOTATIONS, PRACTICE)
@@ -175,7 +175,7 @@ class Queue:
         return [file.item for file in sorted(files, key=lambda file: file.path.stat().st_mtime_ns)]
 
     def listing(self) -> dict[Item, bool]:
-        """The next images and then the finished ones, with whether each is finished."""
+        """List the next images and then the finished ones, with whether each is finished."""
         pending = dict.fromkeys(self.pending()[:LISTED], False)
         return pending | {item: True for item in self.finished()[::-1] if item not in pending}
 
@@ -189,13 +189,13 @@ class Queue:
         return self.study.labelled(kind).get(self.annotator, NOTHING)
 
     def _revises(self, item_id: str) -> bool:
-        """Whether the draft of a finished image is later than its finished labels."""
+        """Tell whether the draft of a finished image is later than its finished labels."""
         item = self.study.item(item_id)
         kind = PRACTICE if self.is_practice(item) else ANNOTATIONS
         return not is_outdated(*(self.study.slot(k, self.annotator, item) for k in (DRAFTS, kind)))
 
     def _order(self, images: Images) -> list[str]:
-        """Each annotator has an order of their own, so that fatigue spreads over the images."""
+        """Give each annotator an order of their own, so that fatigue spreads over the images."""
         if self._shuffled is None or self._shuffled[0] is not images:
             order = sorted(images.by_id, key=lambda name: fingerprint(self.annotator, name))
             self._shuffled = images, order

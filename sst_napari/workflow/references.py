@@ -29,7 +29,7 @@ class Feedback:
         return coloured_alike([self.labels, self.reference])
 
     def summary(self) -> str:
-        """The leading score, in words."""
+        """Say what the leading score is."""
         for name, value in self.scores.items():
             return f"{SCORES[name].title} {SCORES[name].show(value)} against the reference."
         return "The reference labels none of the same pixels."

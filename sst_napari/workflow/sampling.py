@@ -16,11 +16,12 @@ from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import load_model
 from sst_napari.model.model import Model
 from sst_napari.model.segmenting import SegmentOptions, choose_for_files, segment_files
+from sst_napari.pictures import middle
 from sst_napari.progress import Progress
 from sst_napari.tree.mixture import Mixture
 from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
-from sst_napari.workflow.exploring import BIAS_RANGE, warm_tree
+from sst_napari.workflow.bias_slider import BIAS_RANGE, warm_tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +83,7 @@ class Sample:
 
 def suited_model(name: str, image: Array, progress: Progress) -> tuple[str, str]:
     """Name the shipped model for a plane or a volume, with a sentence that says so."""
-    choice = choose_model({name: image[len(image) // 2] if image.ndim > 3 else image}, progress)
-    if image.ndim > 3 and not load_model(choice.model).runs_in_3d:
-        return "nuclei", "Using the model 'nuclei', which runs in 3D."
+    choice = choose_model({name: middle(image, 3)}, progress, volumes=image.ndim > 3)
     return choice.model, choice.summary()
 
 

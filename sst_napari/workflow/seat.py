@@ -33,7 +33,7 @@ class Seat:
         self.annotator = None
 
     def may_see(self, annotators: Iterable[str] | None = None) -> bool:
-        """Whether these people's labels, and scores against them, may be shown now.
+        """Tell whether these people's labels, and scores against them, may be shown now.
 
         None stands for labels that could be anyone's, such as ground truths in layers.
         """
@@ -42,7 +42,7 @@ class Seat:
         return annotators is not None and set(annotators) <= {self.annotator.name}
 
     def lead(self) -> Lead:
-        """The lead's actions. Raises while someone annotates a blind study."""
+        """Return the lead's actions. Raises while someone annotates a blind study."""
         if not self.may_see():
             raise InputError(BLIND)
         return Lead(self.study)

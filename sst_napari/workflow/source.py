@@ -10,9 +10,8 @@ import numpy as np
 from sst_napari.arrays import Array
 from sst_napari.io.calibration import unit_named
 from sst_napari.io.planes import thinned, to_colour
-from sst_napari.pictures import fitted, resize_picture
+from sst_napari.pictures import fitted, middle, resize_picture
 from sst_napari.study.items import Item
-from sst_napari.workflow.figures import middle
 
 THUMBNAIL_SIDE = 160
 

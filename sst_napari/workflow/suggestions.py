@@ -16,7 +16,7 @@ from sst_napari.model.model import Model
 from sst_napari.progress import Progress, silent
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
-from sst_napari.tree.mixture import Mixture
+from sst_napari.tree.mixture import Mixture, as_mixture
 from sst_napari.tree.tree import Tree
 
 Start = Literal["sample", "best", "superpixels", "masks"]
@@ -56,7 +56,7 @@ class ModelTrees:
         return Suggestion(mixture, used.name, used.fingerprint, knows_answer=fair is None)
 
     def mixture_of(self, item: Item) -> Mixture:
-        """The model's own mixture, even if it trained on the item: for measuring, not for help."""
+        """Predict with the model even if it trained on the item: for measuring, not for help."""
         return self._predict(self.model, item, item.read(), silent)
 
     def _predict(self, model: Model, item: Item, plane: Array, progress: Progress) -> Mixture:
@@ -66,7 +66,7 @@ class ModelTrees:
 
 
 def study_model_name(study: Study) -> str:
-    """The model in `study.toml`, as `load_model` takes it. A path is relative to the study."""
+    """Name `study.toml`'s model as `load_model` takes it. A path is relative to the study."""
     name = study.settings.model
     return name if name in SHIPPED else str(study.folder / Path(name).expanduser())
 
@@ -77,7 +77,7 @@ def study_model(study: Study) -> Model:
 
 
 def model_not_trained_on(model: Model, plane: Array, item: Item) -> Model | None:
-    """The model or, if it trained on the image, a shipped ancestor that did not."""
+    """Return the model or, if it trained on the image, a shipped ancestor that did not."""
     seen = model.config.trained_on
     was_misread = not item.is_volume and version1.is_among(item.open(), item.plane, seen)
     if not (model.has_trained_on(plane) or was_misread):
@@ -90,12 +90,12 @@ def model_not_trained_on(model: Model, plane: Array, item: Item) -> Model | None
 
 
 def starting_labels(trees: Mixture | Tree, start: Start, seed: int, bias: float = 0.0) -> Array:
-    """The bare superpixels, the best segmentation, or the sample with this seed.
+    """Return the bare superpixels, the best segmentation, or the sample with this seed.
 
     A mixture's follow the borders of its first tree, so that gestures can undo each of them.
     """
     if start == "superpixels":
-        return Suggestion(trees).tree.superpixels + 1
+        return as_mixture(trees).trees[0].superpixels + 1
     biased = trees.with_bias(bias)
     if start == "best":
         return biased.segmentation()

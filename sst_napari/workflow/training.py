@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def model_folder(study: Study) -> Path:
-    """Where a study's own model is trained to by default."""
+    """Find where a study's own model is trained to by default."""
     return study.folder / "models" / "tuned"
 
 
 def is_improvement(outcome: "Outcome") -> bool:
-    """Whether a run's model comes into use unasked: it was judged, and was not worse."""
+    """Tell whether a run's model comes into use unasked: it was judged, and was not worse."""
     return bool(outcome.after) and not outcome.worse
 
 

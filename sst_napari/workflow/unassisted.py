@@ -19,7 +19,7 @@ class Draw(Document):
 
 
 def is_unassisted(study: Study, item: Item) -> bool:
-    """Whether an item is unassisted. No image changes sides when others come or go."""
+    """Tell whether an item is unassisted. No image changes sides when others come or go."""
     settings = study.settings
     is_alone = settings.annotators_per_image == 1
     share = settings.unassisted_share

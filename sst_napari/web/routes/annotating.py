@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api/annotate")
 
 @router.get("/welcome")
 def welcome(site: TheSite, person: Asker) -> dict[str, Any]:
-    """The instructions and the tour. The first trees are prepared while they are read."""
+    """Give the instructions and the tour. The first trees are prepared while they are read."""
     queue = Queue(site.study, person.name)
     pending = queue.pending()
     site.trees.prepare(pending[:AHEAD], soon=True)
@@ -33,7 +33,7 @@ def welcome(site: TheSite, person: Asker) -> dict[str, Any]:
 
 @router.get("/images")
 def images(site: TheSite, person: Asker) -> list[tuple[str, bool]]:
-    """The images that the annotator can jump to, with whether each is finished."""
+    """List the images that the annotator can jump to, with whether each is finished."""
     return [(item.id, done) for item, done in Queue(site.study, person.name).listing().items()]
 
 

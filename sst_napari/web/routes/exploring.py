@@ -20,9 +20,9 @@ from sst_napari.web.messages import Strict
 from sst_napari.web.pictures import check_size, encode_picture
 from sst_napari.web.site import Packed, Site, TheItem, TheSite
 from sst_napari.web.uploads import receive
-from sst_napari.workflow.exploring import BIAS_RANGE
-from sst_napari.workflow.given import read_truth_file
-from sst_napari.workflow.saved_figures import Name, write_figure
+from sst_napari.workflow.bias_slider import BIAS_RANGE
+from sst_napari.workflow.dropped_labels import read_truth_file
+from sst_napari.workflow.figures import Name, write_figure
 
 router = APIRouter(prefix="/api")
 Position = Annotated[int, Query(ge=0)]
@@ -67,7 +67,7 @@ def open_sample(site: TheSite, sample: Sample) -> dict[str, Any]:
 
 @router.post("/explore/item")
 def open_item(site: TheSite, item: TheItem) -> dict[str, Any]:
-    """An image of the study, with its annotations as truths. Of a volume, the middle plane."""
+    """Open a study's image, with its annotations as truths. Of a volume, the middle plane."""
     plane, middle = item.planes()[item.depth // 2], item.depth // 2 if item.is_volume else ...
     own = _of_plane(plane.id, plane.open(), plane.plane)
     own.add_truths({name: labels[middle] for name, labels in site.lead.annotations(item).items()})

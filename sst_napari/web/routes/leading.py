@@ -16,6 +16,7 @@ from sst_napari.web.pictures import picture_of, thumbnail_of
 from sst_napari.web.site import Packed, TheItem, TheSite
 from sst_napari.web.uploads import receive
 from sst_napari.workflow.classes import ClassList
+from sst_napari.workflow.creating import choose_for_study
 
 router = APIRouter(prefix="/api")
 Name = Annotated[str, Field(max_length=200)]
@@ -148,9 +149,9 @@ def add_images(site: TheSite, batch: Batch) -> dict[str, Any]:
     study, (added, notes) = site.study, site.uploads.add_batch(batch, site.lead)
     is_new = "model" not in study.settings.model_fields_set and not any(study.labelled().values())
     if added and is_new:
-        model, note = site.explorations.choose_model({item.id: item.open for item in study.items})
-        study.configure(model=model)
-        notes.append(note)
+        choice = site.models.call(choose_for_study, study)
+        study.configure(model=choice.model)
+        notes.append(choice.summary())
     site.prepare_again()
     return {"added": added, "notes": notes}
 

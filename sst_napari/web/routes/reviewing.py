@@ -39,7 +39,7 @@ def agreement(site: TheSite) -> dict[str, Any]:
 
 @router.get("/review")
 def review(site: TheSite, item: TheItem) -> Response:
-    """An image's annotations, its consensus, and the map of where the annotators differ."""
+    """Give an image's annotations, its consensus, and the map of where the annotators differ."""
     check_size(item.id, item.shape())
     _, truths, consensus, disagreement = read_versions(site.lead, item)
     files = site.study.files_of(item)
@@ -74,7 +74,7 @@ async def consensus(socket: WebSocket, site: TheSite, item: TheItem) -> None:
 
 @router.get("/download")
 def download(site: TheSite, kind: Download) -> Response:
-    """A report, a table or an export. The header `X-Notes` has the first remarks on it, as JSON."""
+    """Send a report, a table or an export, with the first remarks on it as JSON in `X-Notes`."""
     folder = Path(mkdtemp())
     try:
         path, notes = site.reviewer.download(kind, folder)

@@ -1,11 +1,11 @@
-"""What exploring a tree needs, in the window and in the browser alike."""
+"""How a tree compares with ground truths."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from sst_napari.arrays import Array
-from sst_napari.colouring import Colours, colours_like_tree, piece_colours
+from sst_napari.colouring import Colours, colours_like_tree
 from sst_napari.metrics.diagnosis import Diagnosis, diagnose
 from sst_napari.metrics.distribution import (
     SAMPLES,
@@ -18,13 +18,9 @@ from sst_napari.metrics.glossary import SAW_TRUTHS
 from sst_napari.metrics.segmentations import mostly_background
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture
-from sst_napari.tree.overlays import dendrogram_layout
-from sst_napari.tree.regions import paint
 from sst_napari.tree.tree import Tree
 from sst_napari.tree.truths import TruthSums, check_truths
 
-BIAS_RANGE = 8.0
-"""A slider runs from minus this to this."""
 ANNOTATORS = "Annotators"
 """The title of the ground truths' scores against each other."""
 
@@ -51,23 +47,6 @@ class Findings:
     matches: list[Match]
 
 
-def warm_tree(tree: Tree) -> Tree:
-    """Compile and cache what the first drag of the bias slider would otherwise wait for."""
-    for bias in (-BIAS_RANGE, BIAS_RANGE):
-        tree.with_bias(bias)
-    piece_colours(tree, tree.regions, tree.stable_labels(tree.sample_nodes(1, seed=0)[0]))
-    for kind in (np.uint8, np.uint16, np.int32):
-        paint(tree.superpixels[:1], tree.label_leaves(tree.cut_nodes()).astype(kind))
-    dendrogram_layout(tree)
-    _ = tree.parents, tree.edge_nodes
-    return tree
-
-
-def marked(title: str, tree: Tree) -> str:
-    """Give a tree's title as it stands beside its scores, which says if it saw the truths."""
-    return f"{title}\n({SAW_TRUTHS})" if tree.saw_truths else title
-
-
 def compare(
     tree: Tree,
     named: dict[str, Array],
@@ -82,12 +61,12 @@ def compare(
     """
     truths = check_truths(list(named.values()), tree.superpixels.shape)
     objects = mostly_background(truths)
-    scores = {marked("This tree", tree): score_tree(tree, truths, objects=objects)}
+    scores = {_column_title("This tree", tree): score_tree(tree, truths, objects=objects)}
     progress("", 0)
     if mixture is not None and len(mixture.trees) > 1:
         scores["Mixture"] = score_tree(mixture.with_bias(tree.bias), truths, objects=objects)
     if pinned is not None:
-        scores[marked("Pinned", pinned)] = score_tree(pinned, truths, objects=objects)
+        scores[_column_title("Pinned", pinned)] = score_tree(pinned, truths, objects=objects)
     scores[ANNOTATORS] = annotators or score_annotators(truths, objects)
     progress("", 0)
     drawn = np.array([tree.stable_labels(row) for row in tree.sample_nodes(SAMPLES, seed=0)])
@@ -101,7 +80,6 @@ def compare(
     return Findings(tree, scores, diagnose(tree, truths), matches)
 
 
-def describe_node(tree: Tree, node: int) -> list[str]:
-    """Give a node's number, merge probability, reconciled and predicted marginals, and area."""
-    chances = (tree.merge_probabilities, tree.marginals, tree.predicted_marginals)
-    return [str(node), *(f"{values[node]:.3f}" for values in chances), f"{tree.areas[node]:,.0f}"]
+def _column_title(title: str, tree: Tree) -> str:
+    """Give a tree's title as it stands beside its scores, which says if it saw the truths."""
+    return f"{title}\n({SAW_TRUTHS})" if tree.saw_truths else title
