@@ -23,7 +23,7 @@ PATH_COLOUR = (255, 45, 149)
 PATH_NODES = 200
 """A longer path to the root, as in a field, is drawn through fewer nodes the higher it gets."""
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
-LINE_HEIGHTS = (0, 0.3, 0.6)
+LINE_HEIGHTS = (0, *overlays.height_of([0.8, 0.4]))
 """From each of these heights in the dendrogram, a nested border is one pixel wider."""
 SPARSE = 0.025
 """Outlines are bold while their borders cover less than this share of a drawing."""
@@ -226,7 +226,7 @@ def draw_tree(drawing: Drawing, tree: Tree, heights: Array, shown: Collection[st
             drawing.stroke(places[nested & (widths > 1)], BLACK, 0.3, 4)
         for width in (1, 2, 3):
             now = nested & (widths == width)
-            opacity = np.clip(0.1 + 2.2 * heights[now], 0, 0.95) * room
+            opacity = np.clip(0.1 + 1.5 * heights[now], 0, 0.95) * room
             drawing.stroke(places[now], WHITE, opacity, width if room == 1 else 1)
     if "borders" in shown:
         chances = 1 - tree.marginals[nodes]

@@ -244,6 +244,8 @@ def test_the_model_that_suits_the_pictures_is_chosen():
     assert choose_model({"slide": stained(0)}).model == "tissue"
     photos = {"coffee": data.coffee(), "camera": data.camera()[..., None]}
     assert choose_model(photos).model == choose_model(blank).model == "photo"
+    assert choose_model(photos, volumes=True).summary().endswith("'nuclei', which runs in 3D.")
+    assert choose_model({"slide": stained(0)}, volumes=True).model == "tissue"
     mixed = choose_model(cells | photos)
     assert mixed.model == "photo" and "'nuclei' suits cells0, cells1" in mixed.summary()
 

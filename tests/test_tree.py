@@ -199,3 +199,13 @@ def test_linkage_refuses_regions_that_do_not_touch():
     pairs, ones = np.array([[0, 1], [1, 2]]), np.ones(2)
     with pytest.raises(ValueError, match="connect"):
         link_regions(np.ones(3), pairs, np.array([True, False]), ones, ones, 1.0, 0.0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_dendrogram_rises_and_its_axis_reads_the_marginals(seed):
+    tree = random_tree(seed).with_bias(0)
+    heights = overlays.dendrogram_layout(tree)[:, 1]
+    assert np.all(heights[tree.children].max(axis=1) <= heights[tree.leaf_count :] + 1e-9)
+    assert not heights[: tree.leaf_count].any() and heights.max() <= 1
+    for height, mark in overlays.axis_marks():
+        assert np.array_equal(heights > height, tree.marginals < float(mark))

@@ -12,11 +12,11 @@ from driving import User
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
-from making import random_tree, same_partition, scene_study
+from making import field, random_tree, same_partition, save, scene_study
 from napari.utils.key_bindings import coerce_keybinding
 from napari.utils.shortcuts import default_shortcuts
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget
+from qtpy.QtWidgets import QDialog, QDockWidget, QLabel, QLineEdit, QPlainTextEdit, QPushButton
 
 import sst_napari as sst
 from sst_napari.drawing import PATH_COLOUR
@@ -469,3 +469,29 @@ def test_random_actions_lose_nothing(user, tmp_path_factory):
 
     user.tab("Annotate")
     run_state_machine_as_test(Annotator, settings=settings(max_examples=5, stateful_step_count=30))
+
+
+def test_a_dialog_keeps_its_answers_when_they_are_refused(user, answer, tmp_path, monkeypatch):
+    save(tmp_path / "plate" / "well.png", field(0)[0])
+    sst.Study.create(tmp_path / "plate study", tmp_path / "plate")
+
+    def answer_twice(dialog):
+        go = next(x for x in dialog.findChildren(QPushButton) if x.text() == "Create")
+        dialog.findChild(QPlainTextEdit).setPlainText("Mark every nucleus.")
+        for folder, refusal in {"plate study": "a study already", "": "needs a folder"}.items():
+            dialog.findChild(QLineEdit).setText(folder and str(tmp_path / folder))
+            go.click()
+            assert any(refusal in label.text() for label in dialog.findChildren(QLabel))
+            assert not dialog.result()
+        dialog.findChild(QLineEdit).setText(str(tmp_path / "other"))
+        go.click()
+        return dialog.result()
+
+    monkeypatch.setattr(QDialog, "exec", answer_twice)
+    annotate, tabs = user.tab("Annotate"), user.bench.tabs
+    answer(tmp_path / "plate")
+    user.click("New study")
+    assert sst.Study(tmp_path / "other").settings.instructions == "Mark every nucleus."
+    user.type(annotate.name, "Kim")
+    offered = [tabs.tabText(k) for k in range(tabs.count()) if tabs.isTabVisible(k)]
+    assert offered == ["Explore", "Annotate"]

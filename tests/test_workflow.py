@@ -215,6 +215,18 @@ def test_supplied_masks_are_used_and_nobody_alone_is_unassisted_by_default(tmp_p
     assert not is_unassisted(study, bare)
 
 
+def test_an_unassisted_field_starts_with_no_objects(tmp_path):
+    image, truth = field(0)
+    save(tmp_path / "in" / "well.png", image)
+    study = sst.Study.create(tmp_path / "study", tmp_path / "in", unassisted_share=1)
+    ana = Annotator(study, "ana", ModelTrees(sst.load_model("nuclei")))
+    editor = ana.open().editor
+    assert not editor.labels.any() and "each object" in ana.about.advice
+    editor.add(np.argwhere(truth == 1).mean(axis=0))
+    assert np.mean((editor.labels > 0) != (truth == 1)) < 0.003
+    assert ana.draft.record.start == "superpixels"
+
+
 @pytest.mark.parametrize("help_by", ["looking", "restarting"])
 def test_help_stays_on_record(study, help_by):
     study.configure(unassisted_share=1)

@@ -95,7 +95,7 @@ class Workspace:
         """What the colours of the map in view mean."""
         name = ""
         if self.panel in TREE_PANELS and self.session.tree is not None:
-            name = self.map_name or min(self.overlays & {"borders"}, default="")
+            name = self.map_name or min(self.overlays & {"borders", "tree"}, default="")
         elif self.panel == "Classes" and self.classing.prediction is not None:
             name = self.classing.settings.view
         elif self.panel == "Review" and (versions := self.reviewing.versions):
@@ -151,6 +151,14 @@ class Workspace:
         options = SegmentOptions(bias=self.session.bias, superpixels=settings.superpixel_count)
         work = partial(segment_folder, model, settings.imaging, folder, out, options)
         self.jobs.run(work, str, "Segmenting")
+
+    def offers(self, panel: str) -> bool:
+        """Tell whether a panel has a tab now. Someone who annotates blind gets those they need."""
+        if (study := self.annotating.study) is None or not self.annotating.is_blind:
+            return True
+        is_alone = study.settings.annotators_per_image == 1
+        wanted = {"Train": is_alone, "Classes": is_alone or bool(study.settings.classes)}
+        return wanted.get(panel, panel in ("Explore", "Annotate"))
 
     def can_draw(self, figure: str) -> bool:
         """Tell whether there is anything to show in a figure."""

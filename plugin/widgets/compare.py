@@ -8,13 +8,15 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from sst_napari.metrics.glossary import SAW_TRUTHS
-from sst_napari.pictures import heat, resize_labels
+from sst_napari.pictures import map_colours, resize_labels
 from sst_napari.workflow.findings import Findings
+from sst_napari.workflow.maps import LEGENDS, as_bytes
 from sst_napari.workflow.seat import BLIND
 from sst_napari.workflow.tables import score_rows, worst_node_rows
 from sst_napari.workflow.thumbnails import match_picture
 from sst_napari_plugin.bridge import Bridge
 from sst_napari_plugin.widgets import dialogs, parts
+from sst_napari_plugin.widgets.legend import Legend
 from sst_napari_plugin.widgets.panel import CURVE, Panel, waiting
 from sst_napari_plugin.widgets.parts import Choice, Fold, Ticks, column, form, pixmap, row, text
 from sst_napari_plugin.widgets.table import Table
@@ -44,7 +46,7 @@ class ComparePanel(Panel):
         pin = dialogs.files("A saved tree", "Trees (*.npz)", lambda paths: state.pin_file(paths[0]))
         self.view = Choice(state.show)
         self.hint, self.split = text(look="muted"), text(tip=CAUSES, look="muted")
-        self.scores = Table(self.safely)
+        self.scores = Table(self.safely, is_short=True)
         self.matches = QListWidget()
         self.matches.setViewMode(QListWidget.ViewMode.IconMode)
         self.matches.setMovement(QListWidget.Movement.Static)
@@ -55,13 +57,14 @@ class ComparePanel(Panel):
         self.matrices = [text(wrap=False, tip=tip) for _ in range(2)]
         self.calibration = self.plot(190)
         self.calibration.setLabels(bottom="marginal", left="annotators")
-        self.calibration.setToolTip("Calibration. A dot's area is its share of all pixel pairs.")
+        self.calibration.setToolTip("A dot's area is its share of all pixel pairs.")
         titles = row(parts.heading("Tree"), parts.heading("Annotators"))
+        pairs = column(titles, row(*self.matrices), Legend(LEGENDS["pairs"]))
         pages = {
-            "Scores": column(self.scores, self.split),
+            "Scores": column(self.scores, self.split, spare=True),
             "Matches": column(text(MATCHES, look="muted"), self.matches),
             "Worst nodes": self.worst,
-            "Pairs": column(titles, pairs := row(*self.matrices), self.calibration, text()),
+            "Pairs": column(pairs, parts.heading("Calibration"), self.calibration, spare=True),
         }
         self.offer_figure(pairs)
         self.pages = parts.tabs(pages)
@@ -120,7 +123,9 @@ class ComparePanel(Panel):
     def _draw_pairs(self, findings: Findings) -> None:
         matrices = findings.diagnosis.predicted_matrix, findings.diagnosis.annotated_matrix
         for label, matrix in zip(self.matrices, matrices, strict=True):
-            label.setPixmap(pixmap(heat(resize_labels(matrix, (MATRIX, MATRIX)))))
+            label.setPixmap(
+                pixmap(map_colours(256)[as_bytes(resize_labels(matrix, (MATRIX, MATRIX)))])
+            )
         marginals, shares, weights = findings.diagnosis.calibration.T
         dashes = pg.mkPen(self.colour("line"), style=Qt.PenStyle.DashLine)
         dots = {"symbol": "o", "symbolBrush": CURVE, "symbolSize": 4 + 16 * np.sqrt(weights)}

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QGraphicsPathItem
 
 from sst_napari.arrays import Array
 from sst_napari.drawing import LIT_COLOURS, PATH_COLOUR
+from sst_napari.tree.overlays import axis_marks
 from sst_napari.tree.structure import path_to_root
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow import dendrogram
@@ -20,7 +21,7 @@ from sst_napari_plugin.widgets.parts import text
 REACH = 14
 """How near the pointer must come to a node, in screen pixels."""
 HINT = "Point at a node to light its children, or click the image. The wheel zooms."
-ERRORS = "Nodes are coloured by their error, and the worst are bold. Point at one to see it."
+ERRORS = "Error runs from grey through purple to bold orange. Point at a node to see it."
 NODE = "Node {}: merge probability {}, marginal {} (predicted {}), {} pixels"
 
 
@@ -33,9 +34,10 @@ class TreeView(Panel):
         super().__init__(bridge)
         self.view, self.caption = self.plot(), text(HINT, look="muted")
         self.view.setMouseEnabled(True, False)
-        self.view.getAxis("left").setTicks([[(0, "sure"), (0.5, "merge"), (1, "unlikely")]])
+        self.view.getAxis("left").setTicks([axis_marks()])
+        self.view.setLabels(left="marginal")
         self.view.hideAxis("bottom")
-        self.view.setMinimumHeight(80)
+        self.view.setMinimumHeight(100)
         self.view.addItem(dots := pg.ScatterPlotItem(pen=None, size=6))
         self.view.scene().sigMouseMoved.connect(lambda where: self._point(self._node_at(where)))
         self.view.scene().sigMouseClicked.connect(self._on_click)
@@ -58,7 +60,7 @@ class TreeView(Panel):
         if tree is not None and (earlier is None or earlier.tree.regions is not tree.regions):
             margin, leaves = tree.leaf_count / 100 + 0.5, tree.leaf_count
             self.view.setLimits(xMin=-margin, xMax=leaves - 1 + margin, minXRange=min(8, leaves))
-            self.view.setRange(xRange=(-margin, leaves + margin), yRange=(-0.08, 1.09), padding=0)
+            self.view.setRange(xRange=(-margin, leaves + margin), yRange=(-0.04, 1.05), padding=0)
         if self._drawn != (wanted := (session.sample, findings, self.colour("line"))):
             self._drawn, self._pointed = wanted, None
             self._draw_branches(*wanted)

@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QPushButton, QVBoxLayout, QWidget
 
-from sst_napari_plugin.widgets.parts import entry, row, text, with_tip
+from sst_napari.errors import InputError
+from sst_napari_plugin.widgets.parts import entry, row, show_text, text, with_tip
 
 Ask: TypeAlias = Callable[[], object]
 
@@ -57,18 +58,34 @@ def words(parent: QWidget, title: str, question: str, then: Callable[[str], obje
     return ask
 
 
-def fill_in(parent: QWidget, title: str, verb: str, *parts: QWidget) -> bool:
-    """Show some fields in the style of their panel, and tell whether the user went ahead."""
-    dialog, leave = QDialog(parent), QPushButton("Cancel")
+def fill_in(
+    parent: QWidget, title: str, verb: str, *parts: QWidget, check: Callable[[], object] = bool
+) -> bool:
+    """Show some fields in the style of their panel, and tell whether the user went ahead.
+
+    If `check` refuses the answers, the dialog says why and stays open, so that none is lost.
+    """
+
+    def accept() -> None:
+        try:
+            check()
+        except (InputError, OSError) as error:
+            show_text(problem, str(error))
+        else:
+            dialog.accept()
+
+    dialog, leave, problem = QDialog(parent), QPushButton("Cancel"), text(look="problem")
+    problem.hide()
     go = with_tip(QPushButton(verb), "", "primary")
     dialog.setWindowTitle(title)
     dialog.setMinimumWidth(580)
-    go.clicked.connect(dialog.accept)
+    go.clicked.connect(accept)
     leave.clicked.connect(dialog.reject)
     layout = QVBoxLayout(dialog)
     layout.setSpacing(10)
     layout.setContentsMargins(18, 14, 18, 14)
-    for part in (text(title, look="title"), *parts, row(text(), leave, go, stretch=(3, 1, 1))):
+    buttons = row(text(), leave, go, stretch=(3, 1, 1))
+    for part in (text(title, look="title"), *parts, problem, buttons):
         layout.addWidget(part)
     go.setDefault(True)
     return bool(dialog.exec())

@@ -120,8 +120,12 @@ def row(*widgets: QWidget, stretch: Sequence[int] = ()) -> QWidget:
     return _box(QHBoxLayout(), widgets, stretch or [1] * len(widgets))
 
 
-def column(*widgets: QWidget) -> QWidget:
-    return _box(QVBoxLayout(), widgets, [0] * len(widgets))
+def column(*widgets: QWidget, spare: bool = False) -> QWidget:
+    """Stack widgets. With `spare`, the height that they do not need is left below them."""
+    holder = _box(layout := QVBoxLayout(), widgets, [0] * len(widgets))
+    if spare:
+        layout.addStretch(1)
+    return holder
 
 
 def _box(layout: QBoxLayout, widgets: Sequence[QWidget], stretch: Sequence[int]) -> QWidget:

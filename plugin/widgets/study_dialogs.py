@@ -5,8 +5,10 @@ from typing import Any
 
 from qtpy.QtWidgets import QCheckBox, QPlainTextEdit, QPushButton, QWidget
 
-from sst_napari.errors import MAX_ANNOTATORS
+from sst_napari.errors import MAX_ANNOTATORS, InputError
 from sst_napari.io.summary import counted
+from sst_napari.study.creating import check_no_study
+from sst_napari.study.names import clean_name
 from sst_napari.study.settings import Settings
 from sst_napari.workflow.creating import MASK_OPTIONS, Preview, mask_options
 from sst_napari_plugin.widgets import dialogs
@@ -36,7 +38,15 @@ def ask_for_study(seen: Preview, model: str | None, parent: QWidget) -> dict[str
     fields |= {"Masks are by": maker, "": starts} if seen.may_have_masks else {}
     about = text(f"{counted(seen.images, 'image')} will be copied into it.", look="muted")
     fields |= {"Instructions": instructions}
-    if not dialogs.fill_in(parent, "New study", "Create", about, form(fields)):
+
+    def check() -> None:
+        if not folder.text().strip():
+            raise InputError("The study needs a folder; choose one.")
+        check_no_study(Path(folder.text()).expanduser())
+        if maker.text():
+            clean_name(maker.text())
+
+    if not dialogs.fill_in(parent, "New study", "Create", about, form(fields), check=check):
         return None
     return {
         "folder": Path(folder.text()).expanduser(),
@@ -55,9 +65,13 @@ def ask_for_import(parent: QWidget) -> dict[str, Any] | None:
     name, starts = entry("An annotator's name"), QCheckBox("A machine: annotators start from them")
     starts.toggled.connect(name.setDisabled)
     options = {option: entry(hint) for option, hint in MASK_OPTIONS.items()}
-    rare = Fold("If a message asks", form({k.capitalize(): x for k, x in options.items()}))
+    rare = Fold("If the masks are unclear", form({k.capitalize(): x for k, x in options.items()}))
     maker = form({"Made by": name, "": starts})
-    if not dialogs.fill_in(parent, "Import masks", "Import", maker, rare):
-        return None
-    chosen = mask_options(**{option: field.text().strip() for option, field in options.items()})
-    return {"annotator": name.text(), "as_starts": starts.isChecked()} | chosen
+
+    def answers() -> dict[str, Any]:
+        chosen = mask_options(**{option: field.text().strip() for option, field in options.items()})
+        annotator = "" if starts.isChecked() else clean_name(name.text())
+        return {"annotator": annotator, "as_starts": starts.isChecked()} | chosen
+
+    is_wanted = dialogs.fill_in(parent, "Import masks", "Import", maker, rare, check=answers)
+    return answers() if is_wanted else None

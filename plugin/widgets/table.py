@@ -13,7 +13,8 @@ from sst_napari.workflow.tables import as_text, sort_key
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.parts import add_menu
 
-ROW_HEIGHT = 22
+ROW_HEIGHT, BAR = 22, 10
+"""In pixels: a row's height, and the room for a scroll bar."""
 ROOT = QModelIndex()
 
 
@@ -64,16 +65,20 @@ def _alignment(column: int) -> Any:
 
 
 class Table(QTableView):
-    """A click on a heading sorts, and `clicked` gets the cells of a row."""
+    """A click on a heading sorts, and `clicked` gets the cells of a row.
+
+    One that `is_short` is as high as its rows, and any other takes the height that is left.
+    """
 
     def __init__(
         self,
         guard: Callable[..., Callable[..., None]],
         clicked: Callable[[Any], object] = lambda row: None,
         save: Callable[[Path, Sequence[int]], object] | None = None,
+        is_short: bool = False,
     ) -> None:
         super().__init__()
-        self.cells = _Cells(self)
+        self.cells, self._is_short = _Cells(self), is_short
         self.setModel(self.cells)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -117,6 +122,8 @@ class Table(QTableView):
         if is_reshaped:
             cells.endResetModel()
             self._fit_columns()
+        if self._is_short:
+            self.setFixedHeight(self._titles.sizeHint().height() + ROW_HEIGHT * len(rows) + BAR)
         cells.sort(*cells.sorting)
 
     def show_row(self, row: int) -> None:
@@ -133,7 +140,7 @@ class Table(QTableView):
     def _fit_columns(self) -> None:
         """Give each column the width of its text, and an equal share of what is left."""
         self.resizeColumnsToContents()
-        count, spare = len(self.cells.header), self.maximumViewportSize().width() - 10
+        count, spare = len(self.cells.header), self.maximumViewportSize().width() - BAR
         extra = max(spare - self._titles.length(), 0) // max(count, 1)
         for column in range(count):
             self.setColumnWidth(column, self.columnWidth(column) + extra)

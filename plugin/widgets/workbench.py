@@ -15,12 +15,12 @@ from sst_napari_plugin.bridge import bridge_for
 from sst_napari_plugin.state.workspace import TREE_PANELS
 from sst_napari_plugin.widgets import dialogs
 from sst_napari_plugin.widgets.dendrogram import TreeView
+from sst_napari_plugin.widgets.legend import Legend
 from sst_napari_plugin.widgets.object_table import ObjectCount
 from sst_napari_plugin.widgets.panel import Panel
 from sst_napari_plugin.widgets.parts import add_menu, column, progress_bar, quietly, row, tabs, text
 
 PANELS = ("Explore", "Refine", "Compare", "Annotate", "Review", "Train", "Classes")
-ANNOTATOR_PANELS = ("Explore", "Annotate", "Train", "Classes")
 TREE_DOCK = "Tree"
 LAYER_DOCKS = ("layer controls", "layer list")
 FIGURES: dict[Any, str] = {"view": "The image as it is shown"} | TITLES
@@ -60,8 +60,7 @@ class Workbench(Panel):
         dismiss = self.button("", "Hide this.", lambda: self.workspace.tell(""), "quiet", "x")
         self._progress = row(self.step, self.bar, self.cancel, stretch=(3, 2, 0))
         self._notice = row(self.message, dismiss, stretch=(1, 0))
-        self._key = [text(wrap=False, look=look) for look in ("", "muted", "muted")]
-        self.legend = row(*self._key[:2], text(look="ramp"), self._key[2], stretch=(0, 0, 1, 0))
+        self.legend = Legend()
         self.objects = ObjectCount(self.bridge)
         self.figure = self.button("Figure", "Save a PNG or an SVG.", bool, "quiet", "download")
         self.figure.setMenu(menu := QMenu(self))
@@ -153,8 +152,7 @@ class Workbench(Panel):
         workspace, name = self.workspace, self.workspace.panel
         with QSignalBlocker(self.tabs):
             for index, title in enumerate(PANELS):
-                is_needed = title in ANNOTATOR_PANELS or not workspace.annotating.is_blind
-                self.tabs.setTabVisible(index, is_needed or title == name)
+                self.tabs.setTabVisible(index, title == name or workspace.offers(title))
             self.tabs.setCurrentIndex(PANELS.index(name))
         if name != self._shown_panel:
             self._shown_panel = name
@@ -169,9 +167,7 @@ class Workbench(Panel):
         self.figure.setVisible(self.session.shape is not None)
         for figure, action in self._figures.items():
             action.setEnabled(workspace.can_draw(figure))
-        self.legend.setVisible((legend := workspace.legend) is not None)
-        for label, words in zip(self._key, legend or (), strict=False):
-            label.setText(words)
+        self.legend.explain(workspace.legend)
         self._show_progress()
         self._notice.setVisible(bool(workspace.message))
         self.offline.setVisible(isinstance(workspace.error, DownloadError))

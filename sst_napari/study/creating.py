@@ -51,11 +51,16 @@ def fill_study(
     return summary
 
 
+def check_no_study(folder: Path) -> None:
+    """Refuse a folder for a new study if it holds one."""
+    if (folder / IMAGES).is_dir() and any((folder / IMAGES).iterdir()):
+        raise InputError(f"{folder} is a study already; open it, or choose a new folder.")
+
+
 @contextmanager
 def building_study(folder: Path) -> Iterator[Path]:
     """Give a hidden folder to fill. `folder` opens as a study only once all has moved there."""
-    if (folder / IMAGES).is_dir() and any((folder / IMAGES).iterdir()):
-        raise InputError(f"{folder} is a study already; open it, or choose a new folder.")
+    check_no_study(folder)
     if not folder.exists():
         with building(folder) as unfinished:
             yield unfinished

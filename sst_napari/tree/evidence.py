@@ -34,6 +34,11 @@ class Evidence:
     With seeds, a segment is an object only if it holds one and has grown beyond it.
     """
 
+    @property
+    def is_scene(self) -> bool:
+        """Whether the tree parts a whole picture, as opposed to finding objects on a background."""
+        return self.object_area is None and self.seeds is None
+
     def logits(self, sums: Array, child_areas: Array) -> Array:
         """Compute each internal node's predicted logit: that of a² / (a² + b²), and the bonus."""
         bonus = small_region_bonus(child_areas.min(axis=1), self.small_area, self.small_strength)

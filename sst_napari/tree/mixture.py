@@ -211,7 +211,7 @@ class Mixture:
         for _ in range(count):
             index = int(random.choice(len(self.trees), p=self.weights))
             tree, absent = self.trees[index], None
-            if _is_scene(tree):
+            if tree.evidence.is_scene:
                 level = _sharpened(random.uniform(*_sharpened(LEVELS, SHARPNESS)), 1 / SHARPNESS)
                 nodes = tree.cut_nodes(float(level))
             else:
@@ -223,7 +223,7 @@ class Mixture:
     def _best(self) -> tuple[int, Array]:
         first = self.trees[0]
         index, nodes = 0, first.cut_nodes()
-        if len(self.trees) > 1 and _is_scene(first):
+        if len(self.trees) > 1 and first.evidence.is_scene:
             voters = [
                 tree.cut_nodes(level)[leaves]
                 for tree, leaves in zip(self.trees, self._pieces.main_leaves, strict=True)
@@ -268,13 +268,9 @@ def as_mixture(distribution: Tree | Mixture) -> Mixture:
     return distribution if isinstance(distribution, Mixture) else Mixture([distribution])
 
 
-def _is_scene(tree: Tree) -> bool:
-    return tree.evidence.object_area is None and tree.evidence.seeds is None
-
-
 def _chances(tree: Tree) -> Array:
     """Compute each node's chance of being whole in a mixture's sample of this tree."""
-    if not _is_scene(tree):
+    if not tree.evidence.is_scene:
         return tree.marginals
     low, high = _sharpened(LEVELS, SHARPNESS)
     return np.asarray(np.clip((_sharpened(tree.marginals, SHARPNESS) - low) / (high - low), 0, 1))

@@ -1,10 +1,15 @@
 """A tree as pictures: border probabilities, uncertainty and the layout of its dendrogram."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
 
 from sst_napari.arrays import Array
 from sst_napari.tree.structure import common_ancestors, leaf_spans, subtree_sums
 from sst_napari.tree.tree import Tree
+
+SURE, AXIS_SPAN = 0.99, (0.22, 0.9)
+"""The marginal at which a dendrogram's axis begins, and the heights that the axis spans."""
 
 
 def border_probabilities(tree: Tree) -> Array:
@@ -58,14 +63,27 @@ def node_centres(tree: Tree) -> Array:
     return centres
 
 
-def dendrogram_layout(tree: Tree) -> Array:
-    """Place each node at (x, y). Leaves are one apart; y grows from 0 to 1 as marginals fall.
+def height_of(marginals: ArrayLike) -> Array:
+    """Give marginals their heights in a dendrogram, whose axis is linear in the log-odds."""
+    return np.asarray(np.interp(-logit(marginals), -logit([SURE, 1 - SURE]), AXIS_SPAN))
 
-    A part of y is the number of leaves, so that merges that are equally sure stay apart.
+
+def dendrogram_layout(tree: Tree) -> Array:
+    """Place each node at (x, y). Leaves are one apart, and y is the marginal's `height_of`.
+
+    Beyond the axis's ends y follows the number of leaves, so that sure merges and cuts stay apart.
     """
     places = leaf_spans(tree.children)[:, 0].astype(float)
     for node, (left, right) in enumerate(tree.children.tolist(), tree.leaf_count):
         places[node] = (places[left] + places[right]) / 2
     counts = subtree_sums(tree.children, np.ones(tree.leaf_count))
     growth = np.log(counts) / np.log(max(tree.leaf_count, 2))
-    return np.column_stack([places, 0.6 * (1 - tree.with_bias(0).marginals) + 0.4 * growth])
+    marginals, (low, high) = tree.with_bias(0).marginals, AXIS_SPAN
+    heights = np.where(marginals > SURE, low * growth, height_of(marginals))
+    heights = np.where(marginals < 1 - SURE, high + (1 - high) * growth, heights)
+    return np.column_stack([places, heights])
+
+
+def axis_marks() -> list[tuple[float, str]]:
+    """List the heights and the texts of the marks on a dendrogram's axis, from the lowest."""
+    return [(float(height_of(mark)), f"{mark:g}") for mark in (SURE, 0.9, 0.5, 0.1, 1 - SURE)]

@@ -17,7 +17,7 @@ from sst_napari.model.imaging import for_image
 from sst_napari.model.loading import load_model
 from sst_napari.progress import Progress, silent
 from sst_napari.tree.mixture import Mixture
-from sst_napari.tree.overlays import dendrogram_layout
+from sst_napari.tree.overlays import axis_marks, dendrogram_layout
 from sst_napari.tree.structure import segment_roots
 from sst_napari.tree.swaps import Refiner
 from sst_napari.tree.tree import Tree
@@ -79,7 +79,7 @@ class Exploration:
         merges = np.less.outer(places[tree.leaf_count :, 1], LINE_HEIGHTS).T
         cuts = [tree.stable_labels(nodes) for nodes in segment_roots(tree.children, merges)]
         return wire.pack(
-            {"leaves": tree.leaf_count, "saw_truths": tree.saw_truths},
+            {"leaves": tree.leaf_count, "saw_truths": tree.saw_truths, "marks": axis_marks()},
             children=wire.deflate(tree.children),
             places=wire.deflate(places, "<f4"),
             cuts=wire.deflate(np.array(cuts)),

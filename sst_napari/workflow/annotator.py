@@ -21,11 +21,11 @@ from sst_napari.study.supplied import find_masks
 from sst_napari.tree.overlays import image_uncertainty
 from sst_napari.workflow.classes import ClassDraft
 from sst_napari.workflow.comments import comment_path, read_comments, returned_to, write_comment
-from sst_napari.workflow.draft import Draft
+from sst_napari.workflow.draft import UNASSISTED, Draft
 from sst_napari.workflow.queue import Counts, Queue
 from sst_napari.workflow.references import Feedback, compare_with_reference
 from sst_napari.workflow.suggestions import Start, TreeProvider, starting_labels
-from sst_napari.workflow.unassisted import is_unassisted
+from sst_napari.workflow.unassisted import advice_for, is_unassisted, unassisted_labels
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class OpenImage:
     """Their own comment, if they have flagged it."""
     returned: str | None = None
     """The lead's comment, if it was sent back."""
+    advice: str = ""
+    """How to begin, if the image came with no suggestion."""
 
 
 class Annotator:
@@ -105,15 +107,13 @@ class Annotator:
         suggestion = self.trees(item, plane, progress)
         start: Start = study.settings.start
         stored = study.start_slot(item)
-        if item in self.masks or stored.path:
-            start = "masks"
-        elif suggestion.knows_answer or is_unassisted(study, item):
-            start = "superpixels"
         seed = self._seed(item)
         if item in self.masks:
-            labels = read_mask(self.masks[item], item, stored.options)
+            start, labels = "masks", read_mask(self.masks[item], item, stored.options)
         elif path := stored.path:
-            labels = LabelFile(item, path, stored.options).read().clip(0)
+            start, labels = "masks", LabelFile(item, path, stored.options).read().clip(0)
+        elif suggestion.knows_answer or is_unassisted(study, item):
+            start, labels = "superpixels", unassisted_labels(suggestion.tree)
         else:
             labels = starting_labels(suggestion.trees, start, seed)
         record = Record(
@@ -139,6 +139,7 @@ class Annotator:
             draft.final.path is not None,
             flag.text if flag else None,
             returned.text if returned else None,
+            advice_for(draft.editor.labels) if draft.record.start == UNASSISTED else "",
         )
 
     def need_draft(self) -> Draft:

@@ -19,7 +19,7 @@ from sst_napari.errors import InputError
 from sst_napari.files import write_whole
 from sst_napari.io.planes import thinned, to_colour
 from sst_napari.pictures import fitted, map_colours, middle, resize_labels, resize_picture, tinted
-from sst_napari.tree.overlays import dendrogram_layout
+from sst_napari.tree.overlays import axis_marks, dendrogram_layout
 from sst_napari.tree.tree import Tree
 from sst_napari.workflow.dendrogram import branches, segment_shades
 from sst_napari.workflow.maps import MapLegend
@@ -56,7 +56,7 @@ def draw_figure(
     """Lay out one of `TITLES`. `origin` is the tree before any swap; a volume shows its middle."""
     tree, shape = sample.tree, fitted(sample.pieces.shape[-2:], SIDE)
     if name == "dendrogram":
-        return [[_dendrogram("", replace(sample, mixture=None), 2 * SIDE)]]
+        return [[_dendrogram("Merges by their marginal", replace(sample, mixture=None), 2 * SIDE)]]
     picture = resize_picture(to_colour(thinned(middle(plane, 3), 4 * SIDE**2)), shape)
 
     def pane(title: str, own: Sample) -> Pane:
@@ -69,7 +69,7 @@ def draw_figure(
             [
                 Pane(f"{when}: the tree", _nested(own.tree, picture)),
                 pane("Its best segmentation", own),
-                _dendrogram("Its dendrogram", own, SIDE, shape[0]),
+                _dendrogram("Its merges by their marginal", own, SIDE, shape[0]),
             ]
             for when, own in bests.items()
         ]
@@ -85,7 +85,10 @@ def view_figure(picture: Array, legend: MapLegend | None) -> Figure:
     """Make a figure of what a viewer shows, with the legend of its map."""
     if legend is None:
         return [[Pane("", picture)]]
-    ramp = np.tile(map_colours(picture.shape[1] // 2), (FONT, 1, 1))
+    ramp = np.tile(map_colours(width := picture.shape[1] // 2), (FONT, 1, 1))
+    if legend.is_of_lines:
+        off_middle = np.abs(np.arange(FONT) - FONT // 2)[:, None, None]
+        ramp[:] = np.where(off_middle <= np.linspace(0, 4, width)[:, None], GREY, 255)
     return [[Pane("", picture)], [Pane(f"{legend.title}: {legend.low} to {legend.high}", ramp)]]
 
 
@@ -114,15 +117,18 @@ def _nested(tree: Tree, picture: Array) -> Array:
 
 
 def _dendrogram(title: str, sample: Sample, width: int, height: int = 2 * SIDE // 3) -> Pane:
-    tree, axis, low = sample.tree, 4 * FONT, height - 2
+    tree, axis, low = sample.tree, 3 * FONT, height - 2
     scale = (width - axis - GAP) / tree.leaf_count, FONT / 2 - low
     places = dendrogram_layout(tree) * scale + (axis + GAP / 2, low)
     shades, colours = segment_shades(sample)
     colours[0], nodes = GREY, np.arange(tree.leaf_count, len(shades))
     lines = [*zip(branches(tree, places, nodes), colours[shades[nodes]].tolist(), strict=True)]
     lines.append((np.array([[axis, 0], [axis, low]]), GREY))
+    marks = [(low + scale[1] * y, mark) for y, mark in axis_marks()]
+    lines += [(np.array([[axis - GAP / 2, y], [axis, y]]), GREY) for y, _ in marks]
+    words = [(0.0, y + FONT / 3, mark) for y, mark in marks]
     blank = np.full((height, width, 3), 255, np.uint8)
-    return Pane(title, blank, lines, [(0, FONT, "unlikely"), (0, low, "sure")])
+    return Pane(title, blank, lines, words)
 
 
 def _png(placed: list[tuple[int, int, Pane]], width: int, height: int) -> bytes:

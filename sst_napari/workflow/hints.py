@@ -1,7 +1,6 @@
 """What an annotator is told about the tool in hand and the open image."""
 
 from sst_napari.workflow.annotator import Annotator
-from sst_napari.workflow.draft import UNASSISTED
 from sst_napari.workflow.gestures import Gestures
 from sst_napari.workflow.references import Feedback
 from sst_napari.workflow.tools import TOOLS
@@ -32,6 +31,6 @@ def image_notes(annotator: Annotator, feedback: Feedback | None, save_error: str
         "Not saved: your latest edits are only in this window.": save_error,
         f"The lead sent this back: {about.returned}": about.returned is not None,
         "Practice: the reference is shown when you finish.": about.is_practice,
-        "This image comes with no suggestion.": draft.record.start == UNASSISTED,
+        f"This image came with no suggestion. {about.advice}": about.advice,
     }
     return "\n".join(note for note, applies in notes.items() if applies)

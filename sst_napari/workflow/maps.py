@@ -20,14 +20,18 @@ class MapLegend(NamedTuple):
     title: str
     low: str
     high: str
+    is_of_lines: bool = False
+    """Whether it runs from a thin line to a bold one, and not through colours."""
 
 
 LEGENDS = {
+    "tree": MapLegend("Marginal across a border", "1", "0", is_of_lines=True),
     "borders": MapLegend("Chance of a border", "0", "1"),
     "uncertainty": MapLegend("Segment varies", "0", "50%+"),
     "error": MapLegend("Error", "none", "worst 2%"),
     "differences": MapLegend("Against the truth", "same", "differs"),
     "pinned": MapLegend("Against the pinned", "same", "50%+"),
+    "pairs": MapLegend("In one segment", "never", "always"),
     "disagreement": MapLegend("Annotators", "agree", "differ"),
     "probability": MapLegend("Probability", "0", "1"),
     "class uncertainty": MapLegend("Over samples", "sure", "unsure"),

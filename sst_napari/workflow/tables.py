@@ -15,6 +15,8 @@ from sst_napari.workflow.findings import Findings
 LISTED_NODES = 100
 CLEAR_GAP = 0.15
 """A node whose marginal is nearer than this to the best has only error that no change removes."""
+LEAST_ERROR = 0.0005
+"""A smaller share of the error would be listed as 0.0%."""
 FORMULA = re.compile(r"^(?=[=@]|[-+]\D)")
 
 
@@ -59,7 +61,7 @@ def worst_node_rows(findings: Findings) -> Rows:
     """List the nodes with the most error, among those whose marginal is clearly wrong."""
     errors, best = findings.diagnosis.node_errors, findings.diagnosis.best_marginals
     marginals, total = findings.tree.marginals, max(errors.sum(), 1e-12)
-    wrong = np.flatnonzero(np.abs(marginals - best) > CLEAR_GAP)
+    wrong = np.flatnonzero((np.abs(marginals - best) > CLEAR_GAP) & (errors >= LEAST_ERROR * total))
     rows = [
         [
             str(node),

@@ -1,9 +1,12 @@
-"""Which images everyone starts from bare superpixels, so that agreement can be measured fairly."""
+"""Which images everyone starts with no suggestion, so that agreement can be measured fairly."""
 
-from sst_napari.arrays import fingerprint
+import numpy as np
+
+from sst_napari.arrays import Array, fingerprint
 from sst_napari.study.documents import Document
 from sst_napari.study.items import Item
 from sst_napari.study.study import Study
+from sst_napari.tree.tree import Tree
 
 FILE = "unassisted.json"
 
@@ -31,6 +34,18 @@ def is_unassisted(study: Study, item: Item) -> bool:
             study.folder / FILE, lambda now: {} if now.share == share else _draw(study, share)
         )
     return (_lot(item.id) < share) != (item.id in draw.exceptions)
+
+
+def unassisted_labels(tree: Tree) -> Array:
+    """Give a scene's bare superpixels. Objects start from none, or the background would be some."""
+    return tree.superpixels + 1 if tree.evidence.is_scene else np.zeros_like(tree.superpixels)
+
+
+def advice_for(labels: Array) -> str:
+    """Say how to get on with an unassisted image."""
+    if labels.min() > 0:
+        return "Sweep over the pieces that belong together."
+    return "Add, box or paint each object."
 
 
 def _draw(study: Study, share: float) -> dict[str, object]:

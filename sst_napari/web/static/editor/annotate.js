@@ -173,6 +173,9 @@ class AnnotatorPage {
       isReturned && banner("warn", "corner-up-left", "Sent back to you", about.returned),
       about.is_practice &&
         banner("info", "graduation-cap", "Practice", "You will see the reference afterwards."),
+      about.advice &&
+        !about.is_finished &&
+        banner("info", "info", "No suggestion for this image", about.advice),
       about.is_finished &&
         !isReturned &&
         banner("good", "circle-check", "Done before", "Changes count once you finish it again."),

@@ -1,7 +1,7 @@
 // The tree as a dendrogram. A merged node has its segment's colour, and a cut one is grey.
 
 import { colourOf, css } from "../canvas/colours.js";
-import { h } from "../common/dom.js";
+import { fill, h } from "../common/dom.js";
 
 export const LIT_COLOURS = [
   [255, 217, 0],
@@ -10,17 +10,12 @@ export const LIT_COLOURS = [
 const PATH_COLOUR = "#ff2d95";
 /** How near the pointer must come to a node, and the margin, in screen pixels. */
 const [REACH, MARGIN] = [14, 10];
-const AXIS = ["unlikely", "merge", "sure"];
 const HINT = "Point at a node to light its children, or click the image. The wheel zooms.";
 
 export class Dendrogram {
   #canvas = h("canvas", { role: "img", "aria-label": "The dendrogram" });
   #caption = h("small", { class: "clipped number" }, HINT);
-  #axis = h(
-    "span",
-    { class: "axis" },
-    AXIS.map((mark) => h("small", {}, mark)),
-  );
+  #axis = h("span", { class: "axis" });
   element = h(
     "div",
     { class: "dendrogram" },
@@ -143,6 +138,11 @@ export class Dendrogram {
     context.scale(devicePixelRatio, devicePixelRatio);
     const { leaves, children, parents } = structure;
     const place = this.#placer();
+    const ticks = structure.marks.map(([y, text]) => {
+      const top = `${MARGIN + (canvas.clientHeight - 2 * MARGIN) * (1 - y)}px`;
+      return h("small", { class: "number", style: { top } }, text);
+    });
+    fill(this.#axis, h("small", { class: "title" }, "marginal"), ticks);
     const marks = this.exploration.litNodes();
     /** @type {(path: Path2D, node: number) => void} The line from a node up and across to its parent. */
     const stem = (path, node) => {

@@ -12,6 +12,7 @@ import { ask, floats, integers, query } from "../common/wire.js";
  * @property {Int32Array} children Two for each merge.
  * @property {Int32Array} parents -1 for the root.
  * @property {Float32Array} places Each node's x and y in the dendrogram.
+ * @property {[number, string][]} marks The height and the text of each mark on its axis.
  * @property {Int32Array} areas
  * @property {Int32Array[]} cuts Each leaf's label in cuts at three heights, from the lowest.
  * @property {Int32Array} uncertainty For each leaf, from 0 to 255.
@@ -168,7 +169,8 @@ export class Exploration extends EventTarget {
    * @returns {Promise<Structure>}
    */
   async #readStructure(position) {
-    const { parts, leaves, saw_truths } = await ask(this.route("explore/structure", { position }));
+    const answer = await ask(this.route("explore/structure", { position }));
+    const { parts, leaves, marks, saw_truths: sawTruths } = answer;
     const children = await integers(parts.children);
     const parents = new Int32Array(2 * leaves - 1).fill(-1);
     for (const [index, child] of children.entries()) parents[child] = leaves + (index >> 1);
@@ -176,7 +178,7 @@ export class Exploration extends EventTarget {
     const places = await floats(parts.places);
     const flat = await integers(parts.cuts);
     const cuts = [0, 1, 2].map((level) => flat.subarray(level * leaves, (level + 1) * leaves));
-    return { cuts, leaves, sawTruths: saw_truths, children, parents, places, areas, uncertainty };
+    return { cuts, leaves, sawTruths, children, parents, places, marks, areas, uncertainty };
   }
 
   /** @type {unknown[]} What the scores that are on show were made from. */

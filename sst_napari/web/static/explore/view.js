@@ -16,6 +16,11 @@ const TREE_LINES = [
   [0, rgba(WHITE, 1), rgba([0, 0, 0], 0.3)],
 ];
 
+function lineLegend() {
+  const wedge = h("i", { class: "wedge" });
+  return h("small", { class: "row legend" }, "Marginal across a border: 1", wedge, "0");
+}
+
 export class ExploreView {
   viewer = new Viewer("The image and its sample");
   /** "sample", "uncertainty", "error", "picture", or `TRUTH` and a ground truth's name. */
@@ -77,13 +82,12 @@ export class ExploreView {
       Object.assign(main, { labels, table: sample.pieces ?? sample.leaves, paint: segments });
     } else main.visible = false;
     viewer.brightness = levels ? 0.6 : 1;
-    fill(
-      this.#legend,
-      shown === "error" ? heatLegend("none", "worst") : heatLegend("sure", "varies"),
-    ).hidden = !levels;
+    const showsLines = this.showsTree && !!structure && shown === "sample";
+    const heat = shown === "error" ? heatLegend("none", "worst") : heatLegend("sure", "varies");
+    fill(this.#legend, levels ? heat : lineLegend()).hidden = !levels && !showsLines;
     for (const [level, own] of lines.entries()) {
       const table = structure?.cuts[level];
-      own.visible = this.showsTree && !!table && shown === "sample";
+      own.visible = showsLines;
       if (table && table !== own.table)
         Object.assign(own, { labels: prediction?.superpixels, table, stale: true });
     }
