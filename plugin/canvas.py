@@ -218,9 +218,11 @@ class Canvas:
                 layers.move(top, top - 1)
             selection.active = active or layer
 
-    def pixel_at(self, position: Any) -> tuple[int, ...] | None:
-        """Return the open image's pixel under a point of the world, if there is one."""
+    def pixel_at(self, position: Any, *, or_nearest: bool = False) -> tuple[int, ...] | None:
+        """Return the open image's pixel under a point of the world, or None if there is none."""
         shape, pixel = self.session.shape, np.round(self._to_pixels([position])[0]).astype(int)
+        if shape and or_nearest:
+            pixel = pixel.clip(0, np.subtract(shape, 1))
         is_inside = shape and np.all((pixel >= 0) & (pixel < shape))
         return tuple(pixel.tolist()) if is_inside and self.viewer.dims.ndisplay == 2 else None
 

@@ -192,7 +192,9 @@ class EditLayers:
             self.editing.pointer = self.canvas.pixel_at(event.position) or self.editing.pointer
 
     def on_press(self, viewer: Any, event: Any) -> Iterator[None]:
-        pixel = self.canvas.pixel_at(event.position)
+        tool = TOOLS[self.editing.tool]
+        pixel_at = partial(self.canvas.pixel_at, or_nearest=tool.may_overshoot)
+        pixel = pixel_at(event.position)
         if not (self.is_active and self.layer and pixel) or self._is_panning or event.button != 1:
             return
         work, donor = self.workspace.annotating.work, self.workspace.reviewing.donor
@@ -207,14 +209,14 @@ class EditLayers:
         if not self.canvas.is_free:
             return
         start, attempt = np.array(event.pos), self.workspace.attempt
-        tool, self._pointer = TOOLS[self.editing.tool], None
+        self._pointer = None
         event.handled = True
         attempt(partial(self.editing.press, pixel))
         yield
         while event.type == "mouse_move" and self.editing.anchor is not None:
             event.handled = True
             if tool.kind == "click" or np.abs(event.pos - start).max() > CLICK_SLACK:
-                self._pointer = self.canvas.pixel_at(event.position) or self._pointer
+                self._pointer = pixel_at(event.position) or self._pointer
                 (self._drag if tool.trail else self._drag_soon)()
             yield
         if self.editing.anchor is not None:

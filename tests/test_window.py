@@ -494,4 +494,13 @@ def test_a_dialog_keeps_its_answers_when_they_are_refused(user, answer, tmp_path
     assert sst.Study(tmp_path / "other").settings.instructions == "Mark every nucleus."
     user.type(annotate.name, "Kim")
     offered = [tabs.tabText(k) for k in range(tabs.count()) if tabs.isTabVisible(k)]
-    assert offered == ["Explore", "Annotate"]
+    assert offered == ["Explore", "Annotate", "Classes"]
+
+
+def test_a_cut_may_begin_and_end_beside_the_image(user, tmp_path):
+    annotate = user.annotate(scene_study(tmp_path / "study").folder, "Kim")
+    editor = user.workspace.editing.editor
+    editor.replace(np.ones_like(editor.labels))
+    user.press(annotate.tools.buttons["cut"])
+    user.drag((-4, 70), (len(editor.labels) + 3, 70))
+    assert editor.labels[0, 0] == editor.labels[-1, 0] != editor.labels[0, -1]

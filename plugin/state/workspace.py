@@ -157,8 +157,7 @@ class Workspace:
         if (study := self.annotating.study) is None or not self.annotating.is_blind:
             return True
         is_alone = study.settings.annotators_per_image == 1
-        wanted = {"Train": is_alone, "Classes": is_alone or bool(study.settings.classes)}
-        return wanted.get(panel, panel in ("Explore", "Annotate"))
+        return panel in ("Explore", "Annotate", "Classes") or (panel == "Train" and is_alone)
 
     def can_draw(self, figure: str) -> bool:
         """Tell whether there is anything to show in a figure."""

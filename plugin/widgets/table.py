@@ -1,8 +1,10 @@
 """A table of plain text and numbers, which sorts, copies and saves."""
 
+import math
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
@@ -24,7 +26,11 @@ class _Cells(QAbstractTableModel):
     tips: Sequence[str] = ()
     order: Sequence[int] = ()
     """The rows as they are sorted."""
+    decimals: Sequence[int] = ()
+    """For each column's fractions."""
     sorting = -1, Qt.SortOrder.AscendingOrder
+    is_cramped = False
+    """Whether titles are broken into two lines, to spare the table a scroll bar."""
 
     def rowCount(self, parent: Any = ROOT) -> int:
         return len(self.rows)
@@ -36,7 +42,10 @@ class _Cells(QAbstractTableModel):
         if role == Qt.ItemDataRole.TextAlignmentRole:
             return _alignment(section)
         is_title = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
-        return self.header[section] if is_title and section < len(self.header) else None
+        if not is_title or section >= len(self.header):
+            return None
+        title = self.header[section]
+        return "\n".join(title.rsplit(" ", int(self.is_cramped and "\n" not in title)))
 
     def data(self, index: Any, role: int = 0) -> Any:
         if role == Qt.ItemDataRole.ToolTipRole and self.tips:
@@ -46,7 +55,9 @@ class _Cells(QAbstractTableModel):
         if role != Qt.ItemDataRole.DisplayRole:
             return None
         cell = self.rows[self.order[index.row()]][index.column()]
-        return f"{cell:.5g}" if isinstance(cell, float) else "–" if cell is None else str(cell)
+        if isinstance(cell, float):
+            return f"{cell:,.{self.decimals[index.column()]}f}"
+        return "–" if cell is None else str(cell)
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self.sorting, self.order = (column, order), range(len(self.rows))
@@ -57,6 +68,12 @@ class _Cells(QAbstractTableModel):
         if self.rows:
             last = self.index(len(self.rows) - 1, len(self.header) - 1)
             self.dataChanged.emit(self.index(0, 0), last)
+
+
+def _decimals(column: Sequence[object]) -> int:
+    """Choose so many decimals that a typical fraction of a column has three digits."""
+    sizes = [abs(x) for x in column if isinstance(x, float) and x and math.isfinite(x)]
+    return max(2 - math.floor(math.log10(median(sizes or [1]))), 0)
 
 
 def _alignment(column: int) -> Any:
@@ -119,6 +136,7 @@ class Table(QTableView):
         if is_reshaped:
             cells.beginResetModel()
         cells.header, cells.rows, cells.tips, cells.order = header, rows, tips, range(len(rows))
+        cells.decimals = [_decimals(x) for x in zip(*rows[:: len(rows) // 100 + 1], strict=True)]
         if is_reshaped:
             cells.endResetModel()
             self._fit_columns()
@@ -139,8 +157,13 @@ class Table(QTableView):
 
     def _fit_columns(self) -> None:
         """Give each column the width of its text, and an equal share of what is left."""
-        self.resizeColumnsToContents()
         count, spare = len(self.cells.header), self.maximumViewportSize().width() - BAR
+        for is_cramped in (False, True):
+            self.cells.is_cramped = is_cramped
+            self._titles.headerDataChanged(Qt.Orientation.Horizontal, 0, count - 1)
+            self.resizeColumnsToContents()
+            if self._titles.length() <= spare:
+                break
         extra = max(spare - self._titles.length(), 0) // max(count, 1)
         for column in range(count):
             self.setColumnWidth(column, self.columnWidth(column) + extra)

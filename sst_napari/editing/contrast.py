@@ -44,3 +44,10 @@ def contrast(pixels: Array, points: Sequence[Point], width: float, scale: Array)
     shown = np.mean([residual[point] for point in points], axis=0)
     weights = shown / noise
     return np.asarray(residual @ weights / (shown @ weights + 1e-12), np.float32)
+
+
+def piece_at(mask: Array, point: Point) -> Array:
+    """Keep the part of a mask that is connected to a point, and that point."""
+    mask[point] = True
+    pieces = ndimage.label(mask)[0]
+    return np.asarray(pieces == pieces[point])

@@ -12,6 +12,7 @@ from scipy import ndimage
 from skimage.draw import line_nd
 
 from sst_napari.arrays import Array, compiled
+from sst_napari.editing.boxing import object_in_box
 from sst_napari.editing.candidates import Reading
 from sst_napari.editing.carrying import carry_between
 from sst_napari.editing.contrast import with_channels
@@ -20,7 +21,7 @@ from sst_napari.editing.doubt import Doubt, most_doubtful
 from sst_napari.editing.history import History
 from sst_napari.editing.likeness import Likeness
 from sst_napari.editing.memory import Memory
-from sst_napari.editing.objects import missed_objects, object_in_box
+from sst_napari.editing.objects import missed_objects
 from sst_napari.editing.patch import Patch, Piece, Point
 from sst_napari.editing.ranker import shipped_weights
 from sst_napari.editing.runs import NEW

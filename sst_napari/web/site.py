@@ -23,7 +23,7 @@ from sst_napari.web.trees import Trees
 from sst_napari.web.uploads import Uploads
 from sst_napari.web.workers import Worker
 from sst_napari.workflow.lead import Lead
-from sst_napari.workflow.tools import TOOLS
+from sst_napari.workflow.tools import TOOLS, Tool
 
 PREPARED_AT_START = 200
 """So many images have their trees made before anyone asks."""
@@ -77,9 +77,7 @@ class Site:
         return {
             "id": self.access.id,
             "study": self.study.name,
-            "tools": [
-                asdict(tool) | {"title": tool.title, "icon": tool.icon} for tool in TOOLS.values()
-            ],
+            "tools": [_described(tool) for tool in TOOLS.values()],
             "palettes": {
                 "labels": (255 * PALETTE).round().astype(int).tolist(),
                 "distinct": DISTINCT,
@@ -93,6 +91,11 @@ class Site:
                 "upload": limits.UPLOAD_BYTES,
             },
         }
+
+
+def _described(tool: Tool) -> dict[str, Any]:
+    derived = {"title": tool.title, "icon": tool.icon, "may_overshoot": tool.may_overshoot}
+    return asdict(tool) | derived
 
 
 class Packed(Response):

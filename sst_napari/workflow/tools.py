@@ -27,6 +27,11 @@ class Tool:
         return self.name.capitalize()
 
     @property
+    def may_overshoot(self) -> bool:
+        """Whether its drag may begin beside the image, as for an object at its edge."""
+        return self.trail in ("path", "box")
+
+    @property
     def icon(self) -> str:
         """The button's symbol in `web/static/vendor/lucide.svg`."""
         return _ICONS[self.name]

@@ -56,8 +56,9 @@ export class Overlay {
    * @param {number} width
    * @param {number} height
    * @param {number} plane
+   * @param {number} weight The width of a line, in the canvas's pixels.
    */
-  render(view, width, height, plane) {
+  render(view, width, height, plane, weight) {
     this.#flat = this.labels.subarray((plane * this.shape[0] * this.shape[1]) % this.labels.length);
     const [step] = this.steps;
     const scale = view.scale * step;
@@ -76,7 +77,7 @@ export class Overlay {
       this.#pixels = new ImageData(across, down);
       Object.assign(this.canvas, { width: across, height: down });
     }
-    colour(new Int32Array(this.#pixels.data.buffer), across, down, this.paint);
+    colour(new Int32Array(this.#pixels.data.buffer), across, down, this.paint, weight);
     this.canvas.getContext("2d")?.putImageData(this.#pixels, 0, 0);
     this.view = { scale: view.scale, x: view.x - left, y: view.y - top };
     this.stale = false;
@@ -168,16 +169,18 @@ function vote(a, b, c, d, u, v) {
  * @param {number} width
  * @param {number} height
  * @param {(label: number) => Paint} paint
+ * @param {number} weight
  */
-function colour(pixels, width, height, paint) {
+function colour(pixels, width, height, paint, weight) {
+  const far = weight + 1;
   /** @type {Map<number, Paint>} */
   const paints = new Map();
   const labels = seen;
   let last = labels[0];
   let [fill, line, rim = fill] = paint(last);
   for (let row = 0; row < height; row++) {
-    const [up, down] = [row, height - 1 - row].map((room) => width * Math.min(room, 1));
-    const [farUp, farDown] = [row, height - 1 - row].map((room) => width * Math.min(room, 2));
+    const [up, down] = [row, height - 1 - row].map((room) => width * Math.min(room, weight));
+    const [farUp, farDown] = [row, height - 1 - row].map((room) => width * Math.min(room, far));
     const start = row * width;
     const end = start + width - 1;
     for (let place = start; place <= end; place++) {
@@ -193,13 +196,13 @@ function colour(pixels, width, height, paint) {
       const isOnLine =
         labels[place - up] !== label ||
         labels[place + down] !== label ||
-        (place > start && labels[place - 1] !== label) ||
-        (place < end && labels[place + 1] !== label);
+        (place - weight >= start && labels[place - weight] !== label) ||
+        (place + weight <= end && labels[place + weight] !== label);
       const isOnRim =
         labels[place - farUp] !== label ||
         labels[place + farDown] !== label ||
-        (place > start + 1 && labels[place - 2] !== label) ||
-        (place < end - 1 && labels[place + 2] !== label);
+        (place - far >= start && labels[place - far] !== label) ||
+        (place + far <= end && labels[place + far] !== label);
       pixels[place] = isOnLine ? line : isOnRim ? rim : fill;
     }
   }

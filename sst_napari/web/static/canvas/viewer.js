@@ -224,6 +224,7 @@ export class Viewer {
         Math.ceil(width * density),
         Math.ceil(height * density),
         this.picture?.plane ?? 0,
+        Math.max(1, Math.round(density)),
       );
     }
     if (stale.length === shown.length) this.#cost = performance.now() - began;

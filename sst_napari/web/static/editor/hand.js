@@ -95,8 +95,9 @@ export class Hand {
         radius: this.size / 2,
         guess: this.#guess(point),
       };
-    } else if (!this.#isGesture || !this.viewer.contains(point)) return false;
-    else this.points = [tool.trail === "line" ? (this.points[0] ?? point) : point];
+    } else if (!this.#isGesture || !(tool.may_overshoot || this.viewer.contains(point)))
+      return false;
+    else this.points = [(tool.trail === "line" && this.points[0]) || this.viewer.nearest(point)];
     this.isDown = true;
     this.drag(point);
     return true;

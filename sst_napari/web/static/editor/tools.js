@@ -10,6 +10,7 @@
  * @property {string} key
  * @property {string} help
  * @property {"path" | "line" | "box" | null} [trail]
+ * @property {boolean} [may_overshoot] Whether its drag may begin beside the image.
  * @property {boolean} [needs_volume]
  */
 
