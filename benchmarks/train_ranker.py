@@ -2,12 +2,15 @@
 
     python benchmarks/train_ranker.py BSDS500 --field NUCLEI --out ranker.safetensors
 
-It uses BSDS500's train and val images with `photo`, and each study given as --field with `nuclei`.
-Each round edits with what the rounds before have learned, so that the network learns from its own
-mistakes.
+It uses BSDS500's train images and every other val image with `photo`, and each study given as
+--field with `nuclei`. The rest of val is left to compare networks on. Each round edits with what
+the rounds before have learned, so that the network learns from its own mistakes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -24,24 +27,31 @@ from torch.nn import functional
 import sst_napari as sst
 from sst_napari.arrays import Array
 from sst_napari.editing.candidates import Reading
-from sst_napari.editing.ranker import LAYERS, score_cells, shipped_weights
-from sst_napari.editing.ties import GUESS_CUES
+from sst_napari.editing.ranker import LAYERS, run_stage, shipped_weights
 from sst_napari.metrics.overlap import Overlap
 from sst_napari.model.cache import cached_tree
 from sst_napari.model.hardware import feature_type
+from sst_napari.model.training.views import scene_view, working_view
 from sst_napari.study.bsds import bsds_examples
+from sst_napari.study.examples import Example
 
-CUES, WIDTH = 107, 64
-BATCH, RATE, FLOAT = 16, 4e-3, feature_type()
-STEPS, REMEMBERED = 550, 32_000
-"""The steps of a round for each round so far, and how many gestures are learned from at a time."""
+CUES, WIDTH, SHOWN = {"first": 104, "second": 24}, 64, 24
+"""The inputs of each stage, the numbers in a cell, and those that it shows to distant cells."""
+BATCH, RATE, FLOAT = 16, 1.5e-3, feature_type()
+SURPRISE = 0.08
+"""The weight of cross-entropy beside 1 - IoU. More of it chooses worse pieces."""
+IMAGES, STEPS, REMEMBERED = 600, 1800, 50_000
+"""The images and the most steps of a round, and how many gestures are learned from at a time."""
+VIEWS = (0, 1), (1, 3), (2, 2), (3, 0), (4, 1), (5, 3), (0, 0)
+"""Each is the number of a `scene_view`, and its quarter turns."""
 JITTER = 0.08
 """The spread of an offset to each cue, without which the network knows a gesture by heart."""
-LARGEST_FIELD = 520**2
+LARGEST_FIELD, PLANE_TURNS, VOLUME_TURNS = 520**2, 2, 16
+"""The most pixels in a field, and how often a plane and a volume count among the views."""
 GESTURES, GOOD_ENOUGH = (4, 22), 0.92
 """The least and the most gestures on one image, and the covering at which it is left."""
-Work = tuple[sst.Tree, list[Array]]
-"""A tree, and the truths of its image."""
+Work = Callable[[], tuple[sst.Tree, list[Array]]]
+"""Gives a tree, and the truths of its image."""
 
 
 @dataclass
@@ -49,6 +59,7 @@ class Lesson:
     """One move or split. The arrays have a row for each cell of the segment."""
 
     cues: Array
+    """Those of both stages, side by side."""
     links: dict[str, sparse.csr_array]
     meant: Array
     """The cell's area in the segment that was meant, as a share of all such area."""
@@ -74,17 +85,20 @@ def lesson_of(reading: Reading, gesture: Gesture, target: Array) -> Lesson:
         for x in (is_meant, costs)
     )
     importance = min(meant.sum() / reading.ties.whole, 0.05) ** 0.3
-    cues = reading.cues.astype(np.float16)
+    cues = np.hstack([reading.cues, reading.guess_cues]).astype(np.float16)
     return Lesson(cues, reading.links, meant / meant.sum(), spoiled / meant.sum(), importance)
 
 
-def simulate(work: Work, is_taught: bool, random: np.random.Generator) -> list[Lesson]:
+def simulate(
+    tree: sst.Tree, truths: list[Array], is_taught: bool, random: np.random.Generator
+) -> list[Lesson]:
     """Mend one segmentation. Until the network is taught, take the piece that mends the most."""
-    tree, target = work[0], work[1][random.integers(len(work[1]))]
+    target = truths[random.integers(len(truths))]
     start = tree.segmentation(expit(random.normal(0, 0.9)))
-    if random.random() < 0.06:  # A researcher's own tree has no evidence, or only some.
-        boundary = tree.evidence.boundary if random.random() < 0.5 else None
-        evidence = replace(tree.evidence, affinities=None, boundary=boundary)
+    if (lot := random.random()) < 0.1:  # An earlier release's tree, or a researcher's, has less.
+        evidence = replace(tree.evidence, appearance=())
+        evidence = replace(evidence, affinities=None) if lot < 0.05 else evidence
+        evidence = replace(evidence, boundary=None) if lot < 0.025 else evidence
         tree = sst.Tree(tree.regions, tree.children, tree.marginals, evidence=evidence)
     editor, lessons = Pupil(tree, start), []
     aim = random if random.random() < 0.35 else None
@@ -148,39 +162,50 @@ def filler(lessons: list[Lesson]) -> Lesson:
     leaves, cells = -np.sum([x.links["leaves"].shape for x in lessons], axis=0) % (256, 512)
     shapes = {"near": (2 * cells, cells), "leaves": (leaves, cells), "kin": (3 * leaves, leaves)}
     shapes |= {"focus": (4, cells), "to_leaves": (leaves, 1), "to_cells": (cells, leaves)}
+    shapes["sight"] = 4 * cells, cells
     links = {name: sparse.csr_array(shape, dtype=np.float32) for name, shape in shapes.items()}
-    return Lesson(np.zeros((cells, CUES), np.float16), links, *np.zeros((2, cells), np.float32), 0)
+    cues = np.zeros((cells, sum(CUES.values())), np.float16)
+    return Lesson(cues, links, *np.zeros((2, cells), np.float32), 0)
 
 
-def loss_of(weights: dict[str, Tensor], lessons: list[Lesson], guessed: Array) -> Tensor:
-    """Cross-entropy and 1 - IoU, each relative to the size of the piece."""
-    lessons, guessed = [*lessons, filler(lessons)], np.r_[guessed, False]
+def loss_of(weights: dict[str, Tensor], lessons: list[Lesson]) -> Tensor:
+    """Sum cross-entropy and 1 - IoU, each relative to the size of the piece, over both stages."""
+    lessons = [*lessons, filler(lessons)]
     sizes = [len(x.cues) for x in lessons]
     cues = torch.from_numpy(np.concatenate([x.cues for x in lessons])).to(FLOAT)
     owners = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
-    cues += (JITTER * torch.randn(len(sizes), CUES, dtype=FLOAT))[owners]
-    cues[:, -GUESS_CUES:] *= torch.from_numpy(guessed)[owners, None]
+    cues += (JITTER * torch.randn(len(sizes), cues.shape[1], dtype=FLOAT))[owners]
     links = {name: Diagonal([x.links[name] for x in lessons]) for name in lessons[0].links}
     rounded = {name: x.to(FLOAT) for name, x in weights.items()}
-    logits = score_cells(rounded, links, cues, torch.mm, torch.relu).float()
     meant = torch.from_numpy(np.concatenate([x.meant for x in lessons]))
     spoiled = torch.from_numpy(np.concatenate([x.spoiled for x in lessons]))
-    surprise = meant * functional.softplus(-logits) + spoiled * functional.softplus(logits)
-    per_cell = torch.stack([surprise, logits.sigmoid() * meant, logits.sigmoid() * spoiled], 1)
-    surprise, mended, harmed = torch.zeros(len(sizes), 3).index_add(0, owners, per_cell).T
-    return (0.5 * surprise / (1 + harmed.detach()) + 1 - mended / (1 + harmed))[:-1].mean()
+    cells, losses = 0, []
+    for stage, own in zip(CUES, cues.split([*CUES.values()], dim=1), strict=True):
+        cells, logits = run_stage(stage, rounded, links, own, cells, torch.mm, torch.relu)
+        logits = logits.float()
+        surprise = meant * functional.softplus(-logits) + spoiled * functional.softplus(logits)
+        per_cell = torch.stack([surprise, logits.sigmoid() * meant, logits.sigmoid() * spoiled], 1)
+        surprise, mended, harmed = torch.zeros(len(sizes), 3).index_add(0, owners, per_cell)[:-1].T
+        missed = 1 - mended / (1 + harmed)
+        losses.append((missed + SURPRISE * surprise / (1 + harmed.detach())).mean())
+    return 0.3 * losses[0] + losses[1]
 
 
 def fresh_weights() -> dict[str, Tensor]:
     def matrix(rows: int, columns: int = WIDTH, gain: float = 1.0) -> Tensor:
         return torch.randn(rows, columns) * gain / rows**0.5
 
-    weights = {"cues": matrix(CUES, 2 * WIDTH), "cues.bias": torch.zeros(2 * WIDTH)}
-    weights |= {"start": matrix(2 * WIDTH), "score": matrix(WIDTH, 1, 0.3)}
-    for layer in range(LAYERS):
-        for name, kinds in {"own": 1, "near": 2, "kin": 3, "focus": 4, "out": 1}.items():
-            weights[f"{layer}.{name}"] = matrix(kinds * WIDTH, gain=0.4)
-        weights[f"{layer}.bias"] = torch.zeros(WIDTH)
+    weights = {}
+    for stage, count in CUES.items():
+        hidden = 2 * WIDTH if count > WIDTH else WIDTH
+        own = {"cues": matrix(count, hidden), "bias": torch.zeros(hidden)}
+        own |= {"start": matrix(hidden), "score": matrix(WIDTH, 1, 0.3)}
+        for k in range(LAYERS):
+            for name, kinds in {"own": 1, "near": 2, "kin": 3, "focus": 4, "out": 1}.items():
+                own[f"{k}.{name}"] = matrix(kinds * WIDTH, gain=0.4)
+            own |= {f"{k}.shown": matrix(WIDTH, SHOWN), f"{k}.sight": matrix(4 * SHOWN, gain=0.4)}
+            own[f"{k}.bias"] = torch.zeros(WIDTH)
+        weights |= {f"{stage}.{name}": x for name, x in own.items()}
     return weights
 
 
@@ -204,8 +229,7 @@ class Learner:
         for rows in random.choice(len(lessons), (steps, BATCH), p=importance / importance.sum()):
             self.taken += 1
             rate = RATE * min(self.taken / 50, 1, 0.02 + 1.6 * (1 - self.taken / self.steps))
-            batch = [lessons[row] for row in rows]
-            loss = loss_of(self.weights, batch, random.random(BATCH) < 0.55)
+            loss = loss_of(self.weights, [lessons[row] for row in rows])
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
             for optimiser in self.optimisers:
@@ -221,25 +245,35 @@ class Learner:
         shipped_weights().update({k: x.detach().numpy().copy() for k, x in self.weights.items()})
 
 
-def scenes(bsds: Path, splits: list[str]) -> list[Work]:
-    """Each photo upright and on its side, where the model errs more, as it does on new photos."""
-    photo, work = sst.load_model("photo"), []
-    for example in (x for split in splits for x in bsds_examples(bsds, split)):
-        upright = [example.image(), *example.labels()]
-        for turns in (0, 1):
-            image, *truths = (np.rot90(x, turns).copy() for x in upright)
-            work.append((cached_tree(photo, image), truths))
-    return work
+def scenes(bsds: Path) -> list[Work]:
+    """List views of the photos. On turned ones the model errs as it does on new photos."""
+    photo = sst.load_model("photo")
+
+    def load(seed: int, example: Example, number: int, turns: int) -> tuple[sst.Tree, list[Array]]:
+        whole = working_view(example.image(), example.labels(), None)
+        view = scene_view(whole, number, np.random.default_rng([seed, number]))
+        image, *truths = (np.rot90(x, turns).copy() for x in (view.picture, *view.truths))
+        return cached_tree(photo, image), truths
+
+    train, val = (bsds_examples(bsds, split) for split in ("train", "val"))
+    used = [*enumerate(train), *list(enumerate(val, len(train)))[1::2]]
+    return [partial(load, *numbered, *view) for numbered in used for view in VIEWS]
 
 
 def fields(studies: list[Path]) -> list[Work]:
-    """Predict the planes and volumes of some studies, but for large ones, which are slow."""
+    """List the planes and volumes of some studies, but for large ones, which are slow."""
     nuclei = sst.load_model("nuclei")
-    examples = [(x, x.labels()) for folder in studies for x in sst.Study(folder).examples()]
+
+    @cache
+    def load(example: Example) -> tuple[sst.Tree, list[Array]]:
+        return nuclei.predict_example(example), example.labels()
+
     return [
-        (nuclei.predict_example(example), truths)
-        for example, truths in examples
-        if example.is_volume or truths[0].size <= LARGEST_FIELD
+        partial(load, example)
+        for folder in studies
+        for example in sst.Study(folder).examples()
+        if example.is_volume or example.labels()[0].size <= LARGEST_FIELD
+        for _ in range(VOLUME_TURNS if example.is_volume else PLANE_TURNS)
     ]
 
 
@@ -247,11 +281,12 @@ def train(work: list[Work], rounds: int, start: Path | None, out: Path) -> None:
     """Simulate and learn in turns. The weights are written after each round."""
     torch.manual_seed(0)
     random, lessons = np.random.default_rng(0), []
-    steps = STEPS * np.arange(1, rounds + 1)
+    steps = np.minimum(STEPS // 4 * np.arange(1, rounds + 1), STEPS)
     learner = Learner(load_file(start) if start else fresh_weights(), steps.sum())
+    order = (index for _ in range(rounds) for index in random.permutation(len(work)))
     for number in range(rounds):
-        for index in random.permutation(len(work)):
-            lessons += simulate(work[index], bool(number or start), random)
+        for index in islice(order, IMAGES):
+            lessons += simulate(*work[index](), bool(number or start), random)
         lessons = lessons[-REMEMBERED:]
         loss = learner.learn(lessons, steps[number], random)
         print(f"Round {number + 1}: {len(lessons)} gestures, loss {loss:.3f}", flush=True)
@@ -262,12 +297,10 @@ def main(
     bsds: Path,
     out: Path = typer.Option(),
     field: list[Path] | None = None,
-    val: bool = typer.Option(True, help="Train on val too. Leave it out to compare networks on."),
     start: Path | None = typer.Option(None, help="Weights to go on from."),
-    rounds: int = 6,
+    rounds: int = 18,
 ) -> None:
-    work = scenes(bsds, ["train", "val"] if val else ["train"]) + fields(field or [])
-    train(work, rounds, start, out)
+    train(scenes(bsds) + fields(field or []), rounds, start, out)
 
 
 if __name__ == "__main__":

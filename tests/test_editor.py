@@ -7,10 +7,12 @@ from scipy import ndimage
 
 import sst_napari as sst
 from sst_napari.editing.likeness import Likeness
+from sst_napari.editing.links import links_of
 from sst_napari.editing.patch import Patch, Piece
+from sst_napari.editing.resemblance import NOISE
 from sst_napari.editing.ties import Aim, Ties
 from sst_napari.metrics.overlap import Overlap
-from sst_napari.tree.evidence import Evidence
+from sst_napari.tree.evidence import APPEARANCE_UNIT, Evidence
 
 
 def innermost(mask):
@@ -216,6 +218,17 @@ def test_a_box_takes_the_object_in_it(tree, truths):
     assert iou(editor.labels == 2, pond) > 0.9
 
 
+@pytest.mark.parametrize("depth", [(), (3,)])
+def test_a_box_follows_the_borders_of_an_object_that_the_tree_lacks(depth):
+    rows, columns = np.indices((60, 60))
+    away = np.abs(rows - 30) / 1.2 + np.hypot(rows - 30, columns - 28)
+    boundary = np.broadcast_to(255 * np.exp(-((away - 16) ** 2) / 4), (*depth, 60, 60))
+    tree = blank_tree(boundary.shape, boundary=boundary.astype(np.uint8), object_area=300.0)
+    editor, plane = sst.Editor(tree, np.zeros(boundary.shape, int)), (1,) * len(depth)
+    editor.box((*plane, 18, 9), (*plane, 42, 47))
+    assert iou(editor.labels[plane] > 0, away < 16) > 0.85
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_trace_follows_a_winding_vessel_at_its_width(sign, random):
     rows, columns = np.indices((120, 200))
@@ -325,6 +338,66 @@ def test_depths_in_sets_of_cells_are_near_the_distance_transform(tree, truths):
         assert ndimage.label(piece)[1] == 1
         assert own == pytest.approx(depths[ties.patch.place(point)], rel=0.15, abs=1.5)
         assert deepest == pytest.approx(depths.max(), rel=0.2, abs=1.5)
+
+
+@given(st.integers(0, 50))
+def test_growing_sets_keep_what_hangs_on_the_point(seed):
+    tree, random = random_tree(seed, (20, 24), 12), np.random.default_rng(seed)
+    ties = Ties(Patch(tree, np.ones((20, 24), np.int32), (9, 9)), Likeness(tree), Aim())
+    masks = random.random(len(ties.areas)) < np.linspace(0.2, 0.9, 6)[:, None]
+    masks[:, ties.start], cells = True, ties.patch.cells.labels
+    for mask, kept in zip(masks, ties.connected(masks), strict=True):
+        pieces = ndimage.label(mask[cells])[0]
+        assert np.array_equal(kept[cells], pieces == pieces[9, 9])
+        parts = ties.layout.parts(mask)
+        assert np.array_equal(kept, parts == parts[ties.start])
+
+
+def test_a_cell_hears_the_place_opposite_it(tree):
+    labels, point = tree.segmentation().astype(np.int32), np.array(tree.superpixels.shape) // 2
+    ties = Ties(patch := Patch(tree, labels, tuple(point)), Likeness(tree), Aim())
+    own, opposite = np.flatnonzero(patch.in_source), links_of(ties)["sight"].toarray()[::4]
+    assert opposite.any()
+    for heard, centre in zip(opposite, patch.cells.centres[own], strict=True):
+        place = np.rint(2 * np.array(patch.place(patch.point)) - centre).astype(int)
+        is_on_grid = np.all((place >= 0) & (place < patch.labels.shape))
+        assert np.array_equal(heard, own == (patch.cells.labels[*place] if is_on_grid else -1))
+
+
+def test_cells_are_compared_by_their_mean_appearance(random):
+    plain = random_tree(1, (24, 32), 10)
+    maps = tuple(random.integers(-99, 99, (24 // k, 32 // k, 3), np.int8) for k in (2, 8))
+    tree = sst.Tree(
+        plain.regions, plain.children, plain.marginals, evidence=Evidence(appearance=maps)
+    )
+    ties = Ties(Patch(tree, np.ones((24, 32), np.int32), (5, 7)), Likeness(tree), Aim())
+    cues, cells = ties.resemblance.cues(ties.rivals), ties.patch.cells.labels
+    for known, step, to_point in zip(maps, (2, 8), cues[::8], strict=True):
+        pixels = known.repeat(step, 0).repeat(step, 1) / APPEARANCE_UNIT
+        means = np.array([pixels[cells == cell].mean(axis=0) for cell in range(cells.max() + 1)])
+        expected = np.linalg.norm(means - means[ties.start], axis=1)
+        assert np.exp(to_point) - NOISE == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_tree_is_edited_alike_from_its_file_and_well_with_no_appearance(
+    tree, truths, saved, tmp_path
+):
+    tree.save(tmp_path / "tree.npz")
+    entries = {
+        k: x for k, x in np.load(tmp_path / "tree.npz").items() if saved or "appear" not in k
+    }
+    np.savez(tmp_path / "tree.npz", **entries)
+    editors = [
+        sst.Editor(x, 0 * truths[0] + 1) for x in (tree, sst.load_tree(tmp_path / "tree.npz"))
+    ]
+    for editor in editors:
+        editor.split((5, 5), innermost(truths[0] == 5))
+    assert len(editors[1].tree.evidence.appearance) == 2 * saved
+    assert Overlap.of(editors[1].labels, editors[0].labels).covering() >= (1 if saved else 0.98)
+    np.savez(tmp_path / "tree.npz", **entries | {"fine_appearance": np.zeros(3)})
+    with pytest.raises(sst.InputError, match="appearance"):
+        sst.load_tree(tmp_path / "tree.npz")
 
 
 def test_add_does_not_take_a_gap_that_other_objects_enclose(random):

@@ -9,13 +9,16 @@ import pytest
 import torch
 from making import field, same_partition
 from scipy import ndimage
+from scipy.spatial.distance import pdist
 
 import sst_napari as sst
 from sst_napari.errors import DownloadError
 from sst_napari.files import cache_folder
 from sst_napari.metrics.segmentations import object_f1
 from sst_napari.model import download, maps, pair_network
+from sst_napari.model.appearance import appearance_of
 from sst_napari.model.cache import cached_tree
+from sst_napari.model.maps import Maps, Tile
 from sst_napari.model.model import Model
 from sst_napari.progress import Cancelled
 from sst_napari.tree.regions import Regions, connected_pieces
@@ -126,10 +129,10 @@ def test_the_cache_answers_only_for_the_same_everything(offline, picture, monkey
     for path in (cache_folder() / "results").iterdir():
         path.write_bytes(b"damaged")
     cached_tree(offline, picture)
-    monkeypatch.setenv("SST_NAPARI_CACHE_MB", "0.7")
+    monkeypatch.setenv("SST_NAPARI_CACHE_MB", "0.9")
     cached_tree(offline, picture[::-1])
     assert len(calls) == 5
-    assert 0 < sum(path.stat().st_size for path in (cache_folder() / "results").iterdir()) < 0.7e6
+    assert 0 < sum(path.stat().st_size for path in (cache_folder() / "results").iterdir()) < 0.9e6
 
 
 def test_a_failed_download_offers_the_offline_model(picture, monkeypatch):
@@ -189,6 +192,15 @@ def test_the_device_follows_what_is_present(monkeypatch):
         assert best_device.__wrapped__().type == kind
 
 
+def test_appearance_keeps_the_distances_between_features(random):
+    table = random.normal(size=(1500, 8)) @ random.normal(size=(8, 96))
+    features = torch.tensor(table.T.reshape(1, 96, 30, 50))
+    tile = Tile(np.s_[:, :], np.s_[:, :], lambda: [features] * 4)
+    for reduced in appearance_of(Maps(None, None, [tile])):
+        distances = pdist(reduced.reshape(1500, -1)[:200]), pdist(table[:200])
+        assert np.corrcoef(distances)[0, 1] > 0.999
+
+
 @pytest.mark.parametrize("name", ["offline", "photo", "nuclei"])
 def test_the_number_of_threads_does_not_change_a_tree(name, picture):
     model, before, trees = sst.load_model(name), torch.get_num_threads(), []
@@ -200,3 +212,4 @@ def test_the_number_of_threads_does_not_change_a_tree(name, picture):
         torch.set_num_threads(before)
     assert np.array_equal(trees[0].superpixels, trees[1].superpixels)
     assert np.array_equal(trees[0].marginals, trees[1].marginals)
+    assert all(map(np.array_equal, *(tree.evidence.appearance for tree in trees)))

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from sst_napari.arrays import Array
+from sst_napari.editing.links import links_of
 from sst_napari.editing.memory import Memory
 from sst_napari.editing.patch import Piece
-from sst_napari.editing.ranker import links_of, score_cells
-from sst_napari.editing.ties import GUESS_CUES, Ties
+from sst_napari.editing.ranker import run_stage
+from sst_napari.editing.ties import Ties
 
 CRUMB = 0.03
 """A part that is smaller than this share of a piece neither goes nor stays by itself."""
@@ -17,25 +18,24 @@ SAME = 0.97
 
 
 class Reading:
-    """The network's reading of a gesture. It looks twice, the second time with its first guess."""
+    """The network's reading of a gesture. Half way, it is told the shape of its first guess."""
 
     def __init__(self, ties: Ties, memory: Memory, weights: Mapping[str, Array]) -> None:
         self.ties, self.links, inside = ties, links_of(ties), ties.patch.in_source
-        self.cues = np.pad(ties.cues(memory), ((0, 0), (0, GUESS_CUES)))
-        self.logits = np.full(len(inside), -np.inf)
-        self.logits[inside] = score_cells(weights, self.links, self.cues)
-        self.cues[:, -GUESS_CUES:] = ties.guess_cues(self.logits)
-        self.logits[inside] = score_cells(weights, self.links, self.cues)
+        self.cues, self.logits = ties.cues(memory), np.full(len(inside), -np.inf)
+        cells, self.logits[inside] = run_stage("first", weights, self.links, self.cues, 0)
+        self.guess_cues = ties.guess_cues(self.logits)
+        self.logits[inside] = run_stage("second", weights, self.links, self.guess_cues, cells)[1]
 
     def likeliest(self) -> Array:
         """Choose the cells that are more likely meant than not, taking and leaving no crumbs."""
         ties, allowed = self.ties, self.ties.allowed
         taken = allowed & (self.logits > min(0, self.logits[ties.start] - 0.7))
-        parts = ties.layout.parts(taken[None])[0]
+        parts = ties.layout.parts(taken)
         crumb = CRUMB * (taken @ ties.areas)
         taken &= (np.bincount(parts, ties.areas)[parts] > crumb) | (parts == parts[ties.start])
         left = ties.patch.in_source & ~taken
-        parts = ties.layout.parts(left[None])[0]
+        parts = ties.layout.parts(left)
         touches = np.zeros(len(taken))
         touches[ties.patch.cells.edges[ties.layout.rim(taken)]] = 1
         sizes, touched, anchored, chances = (

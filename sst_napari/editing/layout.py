@@ -5,12 +5,11 @@ Lengths are in grid steps, weighted by the spacing.
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial.distance import cdist
 
 from sst_napari.arrays import Array, compiled, kernel_helper
 from sst_napari.editing.patch import Patch, Point
-from sst_napari.tree.regions import find_root
 
 PROBES = 160
 """A set's innermost point is sought among the centres of about this many of its cells."""
@@ -47,6 +46,16 @@ class Layout:
         """Tell whether each edge leads out of a set of cells."""
         return np.asarray(cells[self.one] != cells[self.other])
 
+    def along(self, values: Array | bool) -> Array:
+        """Sum values of the edges round each cell, by their lengths."""
+        cells = self.patch.cells
+        weighted = (cells.edge_lengths * values).repeat(2)
+        return np.bincount(cells.edges.ravel(), weighted, cells.count)
+
+    def mean_along(self, values: Array, edges: Array | bool) -> Array:
+        """Average values over some of the edges round each cell. A cell with none gets 0."""
+        return np.asarray(self.along(values * edges) / (self.along(edges) + 1e-6))
+
     def to_nearest(self, places: Array, targets: Array) -> Array:
         """Measure the straight distance from each place to the nearest target."""
         squares = cdist(targets[:: len(targets) // TARGETS + 1], places, "sqeuclidean")
@@ -72,11 +81,19 @@ class Layout:
                 np.minimum(row, ways, out=row)
         return found
 
-    def parts(self, masks: Array) -> Array:
-        """Label the connected parts of each of (K, cells) masks, and of what each leaves out."""
-        links = np.tile(np.arange(masks.shape[1], dtype=np.int32), (len(masks), 1))
-        _join(np.ascontiguousarray(masks), self.patch.cells.edges, links)
-        return links
+    def parts(self, mask: Array) -> Array:
+        """Label the connected parts of a set of cells, and of what it leaves out."""
+        ends = self.patch.cells.edges[~self.rim(mask)].T
+        graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), (len(mask),) * 2)
+        return np.asarray(connected_components(graph, directed=False)[1])
+
+    def reached(self, masks: Array, start: int) -> Array:
+        """Keep what is connected to a cell in each of (K, cells) masks, which hold it and grow."""
+        first = len(masks) - masks.sum(axis=0)
+        levels = np.full_like(first, len(masks))
+        levels[start] = 0
+        _flood(self.patch.cells.edges, first, levels)
+        return np.asarray(levels <= np.arange(len(masks))[:, None])
 
     def centrality(self, masks: Array, point: Point) -> Array:
         """Measure a pixel's depth in K sets, their greatest depths, and how far off those lie."""
@@ -90,14 +107,18 @@ class Layout:
 
 
 @compiled
-def _join(masks: Array, edges: Array, links: Array) -> None:
-    for row in range(len(masks)):
-        mask, roots = masks[row], links[row]
-        for edge in range(len(edges)):
-            if mask[edges[edge, 0]] == mask[edges[edge, 1]]:
-                roots[find_root(roots, edges[edge, 0])] = find_root(roots, edges[edge, 1])
-        for cell in range(len(roots)):
-            roots[cell] = find_root(roots, cell)
+def _flood(edges: Array, heights: Array, levels: Array) -> None:
+    """Lower each cell's level to that of the lowest way to it from a cell of level 0."""
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for turn in range(-len(edges), len(edges)):  # Backwards, and then forwards.
+            edge = turn if turn >= 0 else -turn - 1
+            for side in range(2):
+                cell = edges[edge, side]
+                level = max(levels[edges[edge, 1 - side]], heights[cell])
+                if level < levels[cell]:
+                    levels[cell], is_settled = level, False
 
 
 @compiled

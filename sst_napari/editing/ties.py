@@ -10,6 +10,7 @@ from sst_napari.editing.layout import TOLL, Layout
 from sst_napari.editing.likeness import Kinship, Likeness, meetings
 from sst_napari.editing.memory import Memory
 from sst_napari.editing.patch import Patch, Point
+from sst_napari.editing.resemblance import Resemblance
 from sst_napari.tree.structure import subtree_sums
 from sst_napari.tree.watershed import boundary_hierarchy
 
@@ -18,7 +19,6 @@ GROWTH = 1.25
 CHANCE_LEVELS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02)
 FIELD_SIDE = 12
 """In a field, lengths are measured against this many object widths, not the image's side."""
-GUESS_CUES = 20
 Cues = list[Array | float]
 """Each is a value for every cell of the patch, or one for all."""
 
@@ -45,12 +45,17 @@ class Ties:
         """The area that others are measured against."""
         self.side = self.whole ** (1 / axes)
         self.layout = Layout(patch, 3 * self.side)
+        self.resemblance = Resemblance(self.layout)
         self.kinship = Kinship(likeness, patch.cell_leaves)
         self.start, self.allowed = patch.cell_at(patch.point), patch.in_source.copy()
         if patch.avoid is not None:
             self.allowed[patch.cell_at(patch.avoid)] = False
         self.allowed[self.start] = True
         self.is_joined = patch.cell_labels == (-1 if aim.joined is None else aim.joined)
+        self.rivals = self.is_joined
+        """The cells that the piece would join, or the one that it must leave."""
+        if patch.avoid is not None:
+            self.rivals = np.arange(cells.count) == patch.cell_at(patch.avoid)
 
         # With everything off the segment raised, cells merge inside it first.
         walled = np.where(patch.labels == patch.source, patch.boundary, np.float32(1e3))
@@ -78,11 +83,10 @@ class Ties:
         return self.connected(levels <= distinct[np.r_[steps[1:] != steps[:-1], True], None])
 
     def connected(self, masks: Array) -> Array:
-        """Keep, of each set of cells, what a piece may take and is connected to the point."""
+        """Keep, of each of some growing sets, what a piece may take that hangs on the point."""
         masks = masks & self.allowed
         masks[:, self.start] = True
-        parts = self.layout.parts(masks)
-        return np.asarray(parts == parts[:, [self.start]])
+        return self.layout.reached(masks, self.start)
 
     def level_sets(self, logits: Array) -> Array:
         """List the connected sets of the cells whose chances pass each of `CHANCE_LEVELS`."""
@@ -97,6 +101,7 @@ class Ties:
             *self._border_cues(),
             *self._distance_cues(),
             *self._memory_cues(memory),
+            *self.resemblance.cues(self.rivals),
             *(cue for family in self.families for cue in self._centrality_cues(family)),
             background,
             self._size(patch.cells.areas) + 2,
@@ -108,10 +113,11 @@ class Ties:
             evidence.object_area is not None,
             evidence.affinities is None,
             evidence.boundary is None,
+            not evidence.appearance,
         )
 
     def guess_cues(self, logits: Array) -> Array:
-        """Tabulate `GUESS_CUES` more columns, on how well a first guess fits the gesture."""
+        """Tabulate more cues, on how well a first guess fits the gesture."""
         layout, sets = self.layout, self.level_sets(logits)
         guess, chances = sets[CHANCE_LEVELS.index(0.5)], expit(logits)
         own, deepest, apart = layout.centrality(guess[None], self.patch.point)[:, 0]
@@ -120,8 +126,6 @@ class Ties:
         away = layout.to_nearest(layout.centres, layout.place(self.patch.point)[None])
         shares = self.areas * chances, self.areas * (1 - chances)
         return self._table(
-            1.0,
-            np.clip(logits, -9, 9) / 3,
             guess,
             sets.mean(axis=0),
             np.arcsinh(depths / (own + 1)),
@@ -132,6 +136,7 @@ class Ties:
             self._length(own),
             self._size(guess @ self.areas),
             *self._to_sets(*shares),
+            *self.resemblance.guess_cues(*shares),
             *self._centrality_cues(sets),
         )
 
@@ -161,11 +166,6 @@ class Ties:
         if patch.avoid is not None:
             rival = meetings(self._hierarchy, patch.cell_at(patch.avoid), np.arange(cells.count))
 
-        def along(edges: Array) -> Array:
-            lengths = np.repeat(cells.edge_lengths * edges, 2)
-            return np.bincount(cells.edges.ravel(), lengths, cells.count)
-
-        perimeters, strengths = along(np.ones(len(layout.one))) + 1e-6, np.sqrt(layout.strengths)
         contacts = layout.rim(self.is_joined), layout.rim(patch.in_source)
         return [
             self._size(sums[self._by_border]),
@@ -173,8 +173,8 @@ class Ties:
             self._levels[rival],
             np.sign(rival - self._by_border),
             np.sqrt(cells.means(patch.boundary)) * 3,
-            *(3 * along(edges) / perimeters for edges in contacts),
-            *(2 * along(edges * strengths) / (along(edges) + 1e-6) for edges in contacts),
+            *(3 * layout.mean_along(edges, True) for edges in contacts),
+            *(2 * layout.mean_along(np.sqrt(layout.strengths), edges) for edges in contacts),
         ]
 
     def _distance_cues(self) -> Cues:
@@ -188,9 +188,8 @@ class Ties:
         depths = np.minimum(to_rim, layout.to_frame(places)) + 1
         offsets = layout.centres - ends[:, None]
         away, from_anchor = np.linalg.norm(offsets, axis=2) + 1
-        rival = self.is_joined if patch.avoid is None else numbers == patch.cell_at(patch.avoid)
         (walk, rival_walk), (climb, rival_climb) = (
-            layout.walks([numbers == self.start, rival], toll) + 1 for toll in (0, TOLL)
+            layout.walks([numbers == self.start, self.rivals], toll) + 1 for toll in (0, TOLL)
         )
         of_split = [
             np.log(from_anchor / depths[-1]),

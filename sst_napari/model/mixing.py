@@ -65,7 +65,8 @@ def predict_scene_mixture(
     seen = picture if isinstance(wanted, Regions) else np.ascontiguousarray(picture[:, ::-1])
     mirror = tree_from_maps(networks, config, _mirrored(networks, maps), seen, wanted)
     regions = first.regions if isinstance(wanted, Regions) else _flipped(mirror.regions)
-    evidence = replace(mirror.evidence, boundary=first.evidence.boundary)
+    upright = first.evidence
+    evidence = replace(mirror.evidence, boundary=upright.boundary, appearance=upright.appearance)
     looks = first, Tree(regions, mirror.children, mirror.predicted_marginals, evidence=evidence)
     shifts = islice(_shifts(maps.outputs[BOUNDARY], first.superpixels.shape), count)
     return Mixture([*looks, *map(_wandered, cycle(looks), shifts)])

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sst_napari.arrays import Array
 from sst_napari.errors import MAX_SUPERPIXELS
+from sst_napari.model.appearance import appearance_of
 from sst_napari.model.config import ModelConfig
 from sst_napari.model.cues import gather_cues
 from sst_napari.model.decoder import BACKGROUND, BOUNDARY, DEPTH
@@ -152,7 +153,8 @@ def _evidence(
         object_area = OBJECT_AREA * size / working.labels.size
         small_area = object_area / 10
     settings = config.threshold, max(small_area, 1.0), config.small_strength, object_area
-    return Evidence(None, boundary, background, *settings)
+    appearance = () if config.is_for_fields else appearance_of(maps)
+    return Evidence(None, boundary, background, *settings, appearance=appearance)
 
 
 def with_edges(found: Affinities, regions: Regions, working: Regions) -> Affinities:

@@ -9,6 +9,8 @@ from sst_napari.tree.linkage import TINY, link_regions, small_region_bonus
 from sst_napari.tree.pairs import Affinities
 from sst_napari.tree.regions import Regions
 
+APPEARANCE_MAPS, APPEARANCE_UNIT = 2, 48
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -32,6 +34,11 @@ class Evidence:
     """Whether each superpixel is one that an object of uncertain extent grows from.
 
     With seeds, a segment is an object only if it holds one and has grown beyond it.
+    """
+    appearance: tuple[Array, ...] = ()
+    """None, or `APPEARANCE_MAPS` 8-bit maps of features, fine and coarse, with channels last.
+
+    Only the distances between places mean anything. A typical place lies `APPEARANCE_UNIT` from 0.
     """
 
     @property

@@ -18,6 +18,7 @@ from sst_napari.tree.regions import Regions
 VERSION = 2
 SETTINGS = ("threshold", "small_area", "small_strength", "object_area")
 PER_LEAF = ("background", "presence", "seeds")
+APPEARANCE = ("fine_appearance", "coarse_appearance")
 
 
 def write_arrays(arrays: dict[str, Any], path: Path, compress: bool) -> None:
@@ -52,6 +53,7 @@ def tree_arrays(tree: TreeDistribution) -> dict[str, Any]:
         "saw_truths": tree.saw_truths,
         **{name: getattr(evidence, name) for name in ("boundary", *PER_LEAF, *SETTINGS)},
     }
+    arrays |= dict(zip(APPEARANCE, evidence.appearance, strict=False))
     if evidence.affinities is not None:
         arrays["pairs"] = evidence.affinities.pairs.astype(np.int32)
         arrays["affinities"] = evidence.affinities.values
@@ -103,4 +105,8 @@ def read_evidence(arrays: Mapping[str, Array], leaves: int, dimensions: int) -> 
     if boundary is not None and (boundary.ndim != dimensions or boundary.dtype != np.uint8):
         raise ValueError("its boundary is not an 8-bit map with the axes of its superpixels")
     settings: dict[str, Any] = {name: float(arrays[name]) for name in SETTINGS if name in arrays}
-    return Evidence(affinities, boundary, **per_leaf, **settings)
+    appearance = tuple(arrays[name] for name in APPEARANCE if name in arrays)
+    fit = [x.ndim == dimensions + 1 and x.dtype == np.int8 and x.size > 0 for x in appearance]
+    if fit not in ([], [True, True]):
+        raise ValueError("its appearance is not two 8-bit maps with an axis of channels")
+    return Evidence(affinities, boundary, appearance=appearance, **per_leaf, **settings)
