@@ -5,6 +5,7 @@ import struct
 import sys
 import uuid
 from itertools import product
+from pathlib import Path
 from types import SimpleNamespace as Space
 
 import numpy as np
@@ -17,6 +18,7 @@ import sst_napari as sst
 from sst_napari.arrays import fingerprint
 from sst_napari.io import images as image_module
 from sst_napari.io.calibration import Calibration
+from sst_napari.io.formats import zeiss
 from sst_napari.io.labels import encode_labels, read_note
 from sst_napari.io.listing import distinct_names, find_images
 from sst_napari.io.outputs import write_result
@@ -27,6 +29,7 @@ DATA = np.random.default_rng(0).integers(0, 4000, (2, 3, 2, 40, 56), dtype=np.ui
 """Along T, Z, C, Y and X."""
 PLANE = DATA[0, 0, 0]
 GREY = (PLANE // 16).astype(np.uint8)
+CZI = Path(__file__).parent / "fixtures" / "czi"
 LAST = np.moveaxis(DATA, 2, -1)
 
 
@@ -118,20 +121,28 @@ def test_axes_calibration_and_channels_are_read(name, tmp_path):
     assert image.calibration == Calibration("TZYX", (30, 2, 0.25, 0.5), ("s", "µm", "µm", "µm"))
 
 
-def test_each_scene_of_a_czi_and_its_colours(tmp_path):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for scene, depth, channel in np.ndindex(2, 3, 2):
-            place = {"location": (500 * scene, -7), "plane": {"Z": depth, "C": channel}}
-            file.write(DATA[scene, depth, channel, ..., None], scene=scene, **place)
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=5e-7, scale_y=5e-7)
-    found = sst.open_images(tmp_path / "a.czi")
-    assert np.array_equal([whole(image) for image in found], LAST)
-    assert found[1].describe() == "3×40×56 (ZYX), DAPI, GFP, 0.5 × 0.5 µm"
-    rgb = np.dstack([GREY, GREY // 2, GREY // 4])
-    with czi.create_czi(str(tmp_path / "rgb.czi")) as file:
-        file.write(rgb[..., ::-1].copy())
-    assert np.array_equal(sst.read_image(tmp_path / "rgb.czi"), rgb)
+def ramp(*shape):
+    """The pixels of the files in fixtures/czi, which Zeiss's own library wrote."""
+    return (np.arange(np.prod(shape)) * 7 % 251).reshape(shape)
+
+
+def test_each_scene_of_a_czi_and_its_colours():
+    found = sst.open_images(CZI / "scenes.czi")
+    assert np.array_equal([*map(whole, found)], np.moveaxis(16 * ramp(2, 3, 2, 10, 14), 2, -1))
+    assert found[1].describe() == "3×10×14 (ZYX), DAPI, GFP, 0.5 × 0.5 µm"
+    assert np.array_equal(sst.read_image(CZI / "colour.czi"), ramp(10, 14, 3))
+
+
+def test_the_gaps_and_levels_of_a_czi_mosaic(monkeypatch):
+    """Its two tiles lie apart. Its pyramid has one level, with other values than theirs."""
+    monkeypatch.setattr(zeiss, "COARSEST_SIDE", 20)
+    monkeypatch.setattr(zeiss, "BAND_PIXELS", 100)
+    image, tile, half = sst.open_image(CZI / "mosaic.czi"), ramp(20, 32, 1), ramp(10, 40, 1)
+    finest = np.hstack([tile, np.zeros((20, 16, 1)), tile])
+    for level, expected in enumerate([finest, half, half[::2, ::2]]):
+        assert np.array_equal(image.at_level(level).read(), expected)
+        assert np.array_equal(image.at_level(level).read((), np.s_[1:4, 3:]), expected[1:4, 3:])
+    assert np.array_equal(image.read((), np.s_[2:9, 34:44]), np.zeros((7, 10, 1)))
 
 
 def test_each_position_of_an_nd2(tmp_path, monkeypatch):

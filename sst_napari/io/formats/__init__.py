@@ -45,7 +45,7 @@ FORMATS = (
     TIFF,
     ZARR,
     Format("nikon", (".nd2",), rb"\xda\xce\xbe\x0a", "nd2"),
-    Format("zeiss", (".czi",), rb"ZISRAWFILE", "pylibCZIrw"),
+    Format("zeiss", (".czi",), rb"ZISRAWFILE", "czifile"),
     Format("leica", (".lif",), rb"\x70\0\0\0.{4}\x2a", "liffile"),
     Format("nifti", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0", "nibabel"),
 )
