@@ -54,7 +54,7 @@ def otsu_watershed(plane: Array) -> Array:
 
 def mean_scores(found: Sequence[Array], truths: Sequence[Array]) -> list[float]:
     rows = []
-    for overlap in map(Overlap.of, found, truths):
+    for overlap in map(Overlap.of, found, truths, strict=True):
         close = (overlap.ious > 0.75) & (overlap.found > 0) & (overlap.true > 0)
         objects = sum(np.count_nonzero(a[1:]) for a in (overlap.found_areas, overlap.true_areas))
         rows.append([overlap.object_f1(), 2 * close.sum() / max(objects, 1), overlap.dice()])
@@ -69,7 +69,9 @@ def read(study: Path, zoom: float = 1) -> tuple[list[Array], list[Array]]:
         return images, truths
     shapes = [tuple(round(side * zoom) for side in truth.shape) for truth in truths]
     colours = [np.broadcast_to(image, (*image.shape[:2], 3)).copy() for image in images]
-    return list(map(resize_picture, colours, shapes)), list(map(resize_labels, truths, shapes))
+    return list(map(resize_picture, colours, shapes, strict=True)), list(
+        map(resize_labels, truths, shapes, strict=True)
+    )
 
 
 def partly_marked(study: Path, share: float, folder: Path) -> Path:
@@ -167,7 +169,10 @@ def learning(
             steps = run_peer(peer, "train", folder / "data.npz", seconds, folder / "found.npz")
             found = list(
                 map(
-                    resize_labels, np.load(folder / "found.npz").values(), (t.shape for t in truths)
+                    resize_labels,
+                    np.load(folder / "found.npz").values(),
+                    (t.shape for t in truths),
+                    strict=True,
                 )
             )
             rows.append(

@@ -19,11 +19,11 @@ class Action:
     title: str
     key: str
     help: str
-    run: Callable[["Bridge"], object]
+    run: Callable[[Bridge], object]
     panels: tuple[str, ...] = TREE_PANELS
 
 
-def _use(tool: Tool, bridge: "Bridge") -> None:
+def _use(tool: Tool, bridge: Bridge) -> None:
     if tool.kind == "queue":
         getattr(bridge.workspace.annotating, tool.name)()
     elif tool.kind == "edit":
@@ -32,11 +32,11 @@ def _use(tool: Tool, bridge: "Bridge") -> None:
         bridge.edit_layers.use_tool(tool.name)
 
 
-def _nudge(by: float, bridge: "Bridge") -> None:
+def _nudge(by: float, bridge: Bridge) -> None:
     bridge.session.set_bias(bridge.session.bias + by)
 
 
-def _play(bridge: "Bridge") -> None:
+def _play(bridge: Bridge) -> None:
     bridge.session.configure(playing=not bridge.session.settings.playing)
 
 

@@ -1,6 +1,6 @@
 """Keys in a layer's metadata by which readers and samples speak to the panels."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 TREE = "sst_tree"
 """A `Tree` to open."""
@@ -9,7 +9,7 @@ TRUTH = "sst_truth"
 OWNED = "sst_overlay"
 """The `id` of a layer that the plugin draws and removes."""
 
-LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 
 
 def is_overlay(layer: Any) -> bool:

@@ -91,5 +91,5 @@ def _read_tree(path: str) -> list[LayerData]:
     return _leaves(load_tree(path), Path(path).stem)
 
 
-def _leaves(tree: "Tree", name: str) -> list[LayerData]:
+def _leaves(tree: Tree, name: str) -> list[LayerData]:
     return [(tree.superpixels + 1, {"name": name, "metadata": {TREE: tree}}, "labels")]

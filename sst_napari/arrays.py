@@ -3,18 +3,17 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Array = NDArray[Any]
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba, cached on disk and without the GIL, so that the window stays live.
 
     The first run after installing waits for this. Assigning an array to a slice takes seconds to
@@ -29,7 +28,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def kernel_helper(function: Function) -> Function:
+def kernel_helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function, which stays plain Python for every other caller."""
     return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 

@@ -3,21 +3,18 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sst_napari.errors import DownloadError, InputError
 from sst_napari.progress import Progress, silent, tracked
 
-Task = TypeVar("Task")
-Shared = TypeVar("Shared")
-Result = TypeVar("Result")
 CONNECT_SECONDS = 10
 RESTART_SECONDS = 120
 """How long a cluster that has lost all its workers may take to start another."""
 POLL_SECONDS = 0.1
 
 
-def run_all(
+def run_all[Shared, Task, Result](
     function: Callable[[Shared, Task], Result],
     shared: Shared,
     tasks: Sequence[Task],
@@ -62,7 +59,7 @@ class _Opaque:
         self.value = value
 
 
-def _attempt(
+def _attempt[Result](
     function: Callable[[Any, Any], Result], shared: _Opaque, task: _Opaque
 ) -> Result | InputError:
     try:
@@ -78,7 +75,7 @@ def _on_cluster(jobs: list[Any], step: str, progress: Progress, scheduler: str) 
 
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(
             f"No Dask scheduler answers at {scheduler}; start one, or check the address."
         ) from None

@@ -1,12 +1,9 @@
 """How long jobs report. A callback stops its job by raising `Cancelled`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias, TypeVar
 
-Progress: TypeAlias = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 """Receives what is being done, and the share of it that is done."""
-
-Item = TypeVar("Item")
 
 
 class Cancelled(Exception):
@@ -17,7 +14,7 @@ def silent(step: str, share: float) -> None:
     """Report nothing."""
 
 
-def tracked(items: Sequence[Item], step: str, progress: Progress) -> Iterator[Item]:
+def tracked[Item](items: Sequence[Item], step: str, progress: Progress) -> Iterator[Item]:
     """Yield the items, reporting before each."""
     for index, item in enumerate(items):
         progress(step, index / len(items))

@@ -43,7 +43,7 @@ def test_mask_scores_are_those_of_their_definitions(seed):
     assert scores["iou_spread"] == pytest.approx(mean_distance(samples, samples) * 4 / 3)
     matchings = permutations([*readers, *readers])
     assert scores["matched_iou"] == pytest.approx(
-        max(np.mean(list(map(iou, samples, order))) for order in matchings)
+        max(np.mean(list(map(iou, samples, order, strict=True))) for order in matchings)
     )
     chances, shares = (part.mean(axis=0)[drawn.any(axis=0)] for part in (samples, readers))
     gaps = [abs(np.sum((chances - shares)[chances == value])) for value in np.unique(chances)]

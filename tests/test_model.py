@@ -212,4 +212,4 @@ def test_the_number_of_threads_does_not_change_a_tree(name, picture):
         torch.set_num_threads(before)
     assert np.array_equal(trees[0].superpixels, trees[1].superpixels)
     assert np.array_equal(trees[0].marginals, trees[1].marginals)
-    assert all(map(np.array_equal, *(tree.evidence.appearance for tree in trees)))
+    assert all(map(np.array_equal, *(tree.evidence.appearance for tree in trees), strict=True))

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from psygnal import Signal
 
 from sst_napari.errors import InputError
 from sst_napari.progress import Cancelled
 
-Result = TypeVar("Result")
-Post: TypeAlias = Callable[[Callable[[], object]], object]
+type Post = Callable[[Callable[[], object]], object]
 """Runs a function on the GUI thread."""
 
 REPORT_SECONDS = 0.1
@@ -25,7 +24,7 @@ EXPECTED = (InputError, OSError, MemoryError)
 class Job:
     """The progress callback of running work. It raises `Cancelled` once the work is not wanted."""
 
-    lane: "Lane"
+    lane: Lane
     step: str = ""
     share: float = 0.0
     began: float = field(default_factory=time.monotonic)
@@ -56,7 +55,7 @@ class Lane:
 
     cancelled = Signal()
 
-    def __init__(self, jobs: "Jobs") -> None:
+    def __init__(self, jobs: Jobs) -> None:
         self.jobs, self.executor = jobs, ThreadPoolExecutor(1, "sst-napari")
         self.job: Job | None = None
 
@@ -64,7 +63,7 @@ class Lane:
     def busy(self) -> bool:
         return self.job is not None
 
-    def start(
+    def start[Result](
         self,
         work: Callable[[Job], Result],
         done: Callable[[Result], object] = lambda _: None,
@@ -112,11 +111,13 @@ class Jobs:
         self.lanes.append(Lane(self))
         return self.lanes[-1]
 
-    def run(self, work: Callable[[Job], Result], tell: Callable[[Result], str], step: str) -> None:
+    def run[Result](
+        self, work: Callable[[Job], Result], tell: Callable[[Result], str], step: str
+    ) -> None:
         """Run a long job beside all others, and tell the user how it went."""
         self.lane().start(work, lambda result: self.told.emit(tell(result)), step)
 
-    def save(
+    def save[Result](
         self, write: Callable[[], Result], done: Callable[[Result], object] = lambda _: None
     ) -> Future[Result]:
         """Run `write` after all earlier saves. Nothing cancels it, and Python waits for it."""
@@ -136,7 +137,7 @@ class Jobs:
         elif not self._is_closed:
             self._post(lambda: None if self._is_closed else action())
 
-    def submit(
+    def submit[Result](
         self,
         executor: ThreadPoolExecutor,
         work: Callable[[], Result],
@@ -158,7 +159,7 @@ class Jobs:
             executor.submit(run)
         return outcome
 
-    def deliver(self, future: Future[Result], done: Callable[[Result], object]) -> None:
+    def deliver[Result](self, future: Future[Result], done: Callable[[Result], object]) -> None:
         """Hand a result to `done`, or announce the error that the user should hear of."""
         try:
             done(future.result())

@@ -36,11 +36,11 @@ class Training:
     def start(self, data: Path, out: Path, parent: str | None, **options: Any) -> None:
         """`options` are those of `Options`. Starting the same run again resumes it."""
 
-        def work(job: Job) -> "Outcome":
+        def work(job: Job) -> Outcome:
             from sst_napari.model.training.plan import Options
             from sst_napari.model.training.run import train
 
-            def on_round(phase: "Phase") -> None:
+            def on_round(phase: Phase) -> None:
                 job.send(partial(self._draw, phase.name, list(phase.curve)))
 
             with validating("The options"):
@@ -55,7 +55,7 @@ class Training:
         self.curves[name] = curve
         self.changed.emit()
 
-    def _finish(self, outcome: "Outcome") -> None:
+    def _finish(self, outcome: Outcome) -> None:
         self.outcome = outcome
         if is_improvement(outcome):
             self.adopt()

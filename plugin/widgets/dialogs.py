@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QPushButton, QVBoxLayout, QWidget
 
 from sst_napari.errors import InputError
 from sst_napari_plugin.widgets.parts import entry, row, show_text, text, with_tip
 
-Ask: TypeAlias = Callable[[], object]
+type Ask = Callable[[], object]
 
 
 def folder(title: str, then: Callable[[Path], object]) -> Ask:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
 from string import Template
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from napari.utils.theme import get_theme
@@ -32,11 +32,10 @@ from qtpy.QtWidgets import (
 from sst_napari.arrays import Array
 from sst_napari.pictures import map_colours
 
-Control = TypeVar("Control", bound=QWidget)
 ROLES, ACCENT = ("background", "text"), np.array([104, 100, 234])
 
 
-def with_tip(control: Control, tip: str, look: str = "") -> Control:
+def with_tip[Control: QWidget](control: Control, tip: str, look: str = "") -> Control:
     """Give a control its tooltip and its look in style.qss. A click leaves the canvas its keys."""
     control.setProperty("tip", tip)
     control.setProperty("look", look)

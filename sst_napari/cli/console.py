@@ -55,7 +55,7 @@ Percentiles = Annotated[
 ObjectSize = Annotated[float | None, _imaging("The objects' typical diameter.", "PIXELS")]
 
 
-def view_of(channel_axis: str | None, level: int, region: str | None) -> "View":
+def view_of(channel_axis: str | None, level: int, region: str | None) -> View:
     """Turn the options that choose a part of each file into one value."""
     from sst_napari.io.batches import View
 
@@ -126,7 +126,7 @@ def progress_bar() -> Iterator[Progress]:
         yield report
 
 
-def finish(summary: "Summary") -> None:
+def finish(summary: Summary) -> None:
     """Say what was done and passed over, name each failure, and exit with 1 if there is one."""
     for line in summary.lines():
         say(line)

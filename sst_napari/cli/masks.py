@@ -30,7 +30,7 @@ Foreground = Annotated[
 
 def mask_options(
     background: int | None, unlabelled: str | None, threshold: float | None, pieces: bool = True
-) -> "MaskOptions":
+) -> MaskOptions:
     """Turn the typed options into `MaskOptions`."""
     from sst_napari.io.masks import MaskOptions, unlabelled_value
 

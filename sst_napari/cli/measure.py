@@ -86,7 +86,7 @@ def measure(
     console.finish(summary)
 
 
-def _sampler(name: str) -> "Sampler":
+def _sampler(name: str) -> Sampler:
     from sst_napari.model.loading import load_model
     from sst_napari.workflow.suggestions import ModelTrees
 

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable
 from threading import Lock
-from typing import TypeVar
 
 from sst_napari.arrays import Array
 from sst_napari.editing.runs import NEW, OLD, changed_runs, write_runs
 from sst_napari.tree.regions import as_rows
-
-Note = TypeVar("Note")
 
 
 class History:
@@ -33,7 +30,7 @@ class History:
         """List the steps that are in force, oldest first."""
         return list(self._done)
 
-    def in_force(self, notes: Iterable[tuple[Array, Note]]) -> list[Note]:
+    def in_force[Note](self, notes: Iterable[tuple[Array, Note]]) -> list[Note]:
         """Keep those notes, each paired with one of `steps`, whose steps have not been undone."""
         done = set(map(id, self.steps()))
         return [note for step, note in notes if id(step) in done]

@@ -24,7 +24,7 @@ DIMPLE_DEPTH, DIMPLE_WIDTHS = 0.3, (3, 24)
 class Piece:
     """A part of one segment that a gesture could take."""
 
-    patch: "Patch"
+    patch: Patch
     cells: Array
     """Which of the patch's cells it is made of."""
 
@@ -93,7 +93,7 @@ class Patch:
         starts = box[:, 0] + (point - box[:, 0]) % steps
         self.origin: Point = tuple(starts.tolist())
         """The pixel of the grid's first point. The grid passes through `point`."""
-        self.grid = tuple(map(slice, self.origin, box[:, 1].tolist(), self.steps))
+        self.grid = tuple(map(slice, self.origin, box[:, 1].tolist(), self.steps, strict=True))
         self.labels = labels[self.grid].copy()
         self.leaves = tree.superpixels[self.grid].copy()
         self.boundary = boundary_on(tree, self.grid)

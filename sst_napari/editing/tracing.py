@@ -34,7 +34,12 @@ def trace_between(
     margin = (WIDTH + 0.3 * np.linalg.norm(np.diff(corners, axis=0) * sides)) / sides
     low = np.maximum(corners.min(axis=0) - margin, 0).astype(int)
     window = tuple(
-        map(slice, low.tolist(), (corners.max(axis=0) + margin + 1).astype(int).tolist())
+        map(
+            slice,
+            low.tolist(),
+            (corners.max(axis=0) + margin + 1).astype(int).tolist(),
+            strict=True,
+        )
     )
     if image[window][..., 0].size > MAX_PIXELS:
         raise InputError("Those points are too far apart; trace it in shorter stretches.")
@@ -53,7 +58,10 @@ def _grey(values: Array, corners: Array, sides: Array) -> Array:
     shown = np.array(
         [
             fine[tuple(at)]
-            - np.median(fine[tuple(map(slice, np.maximum(at - reach, 0), at + reach + 1))], axes)
+            - np.median(
+                fine[tuple(map(slice, np.maximum(at - reach, 0), at + reach + 1, strict=True))],
+                axes,
+            )
             for at in corners
         ]
     )

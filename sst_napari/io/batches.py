@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from sst_napari.arrays import fingerprint
 from sst_napari.batch import run_all
@@ -21,7 +20,7 @@ from sst_napari.progress import Progress, silent, tracked
 LISTED = 20
 """Up to this many images get a line each in the summary."""
 
-Work: TypeAlias = Callable[[LazyImage, Output, Note], Sequence[str]]
+type Work = Callable[[LazyImage, Output, Note], Sequence[str]]
 """Writes one image's results, with the note inside them, and says which channels it used."""
 
 

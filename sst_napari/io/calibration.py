@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
-Step: TypeAlias = tuple[float, str]
+type Step = tuple[float, str]
 """A distance or a time, and its unit."""
-Affine: TypeAlias = Sequence[Sequence[float]]
+type Affine = Sequence[Sequence[float]]
 
 METRES = {
     **{"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2},
@@ -65,7 +65,7 @@ class Calibration:
     """From the voxels of a whole NIfTI volume to the scanner's space. Others have none."""
 
     @classmethod
-    def declared(cls, axes: str, steps: Mapping[str, Step]) -> "Calibration":
+    def declared(cls, axes: str, steps: Mapping[str, Step]) -> Calibration:
         """Make a calibration from the steps that a file declares for some of the axes."""
         found = [_checked(axis, *steps.get(axis, (1.0, ""))) for axis in axes]
         own = cls(axes, tuple(size for size, _ in found), tuple(unit for _, unit in found))
@@ -81,11 +81,11 @@ class Calibration:
         at = self.axes.find(axis)
         return (1.0, "") if at < 0 else (self.spacing[at], self.units[at])
 
-    def of(self, axes: str) -> "Calibration":
+    def of(self, axes: str) -> Calibration:
         """Return the calibration of some axes, such as "YX"."""
         return Calibration.declared(axes, {axis: self.step(axis) for axis in axes})
 
-    def in_unit(self, unit: str) -> "Calibration":
+    def in_unit(self, unit: str) -> Calibration:
         """Convert the known lengths to another unit."""
         spacing = tuple(
             _tidy(size * METRES[own] / METRES[unit]) if own in METRES and own != unit else size

@@ -139,7 +139,7 @@ class LazyImage:
             channels = f"{len(names)} channels"
         return f"{size} ({self.axes}), {channels}, {self.calibration}"
 
-    def at_level(self, level: int) -> "LazyImage":
+    def at_level(self, level: int) -> LazyImage:
         """Return the same scene, or the same part of it, at another level of its pyramid."""
         if not 0 <= level < len(self.levels):
             choice = f"one from 0 to {len(self.levels) - 1}" if self.levels[1:] else "0"
@@ -154,7 +154,7 @@ class LazyImage:
             window = rows, columns
         return replace(self, level=level, window=window)
 
-    def at_nearest_level(self, level: int) -> "LazyImage":
+    def at_nearest_level(self, level: int) -> LazyImage:
         """Return it at this level or, if its pyramid has fewer, at its coarsest."""
         return self.at_level(min(level, len(self.levels) - 1))
 
@@ -163,11 +163,11 @@ class LazyImage:
         """How many pixels of the finest level one of its own spans, down and across."""
         return np.divide(self.levels[0], self.levels[self.level])
 
-    def cropped(self, region: Region) -> "LazyImage":
+    def cropped(self, region: Region) -> LazyImage:
         """Return the part of it in some rows and columns."""
         return replace(self, window=self._bounds(region))
 
-    def as_stored(self) -> "LazyImage":
+    def as_stored(self) -> LazyImage:
         """Return it with the values to measure. They differ only where a TIFF says 0 is white."""
         return replace(self, is_raw=True)
 

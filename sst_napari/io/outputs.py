@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from sst_napari.io.listing import files_of
 from sst_napari.io.volume_writing import bands_of, write_nifti, write_zarr
 from sst_napari.io.writing import write_labels
 
-Form: TypeAlias = Literal["auto", "tiff", "zarr", "nifti"]
+type Form = Literal["auto", "tiff", "zarr", "nifti"]
 SUFFIXES = (".png", ".tif", ".zarr", ".nii.gz")
 MARK = "result"
 """The key in a result's note, whose value fingerprints its input, model and options."""
@@ -55,7 +55,7 @@ class Output:
         return found
 
     @contextmanager
-    def staged(self) -> Iterator["Output"]:
+    def staged(self) -> Iterator[Output]:
         """Write in a hidden folder, whose files then replace all that an earlier run left.
 
         So a run that fails leaves the earlier results as they were, and one that succeeds leaves

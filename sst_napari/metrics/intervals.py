@@ -52,7 +52,7 @@ class Intervals:
     @classmethod
     def from_mixture(
         cls, labels: Array, mixture: Mixture, samples: int = SAMPLES, counted: Array | None = None
-    ) -> "Intervals":
+    ) -> Intervals:
         """Draw samples for the objects in `labels`, which are those above 0.
 
         With `counted`, a mask, a sample's segment counts by the share of it that lies there.
@@ -71,7 +71,7 @@ class Intervals:
     @classmethod
     def from_samples(
         cls, labels: Array, samples: Iterable[Array], is_field: bool = False
-    ) -> "Intervals":
+    ) -> Intervals:
         """Take the samples as label images, one at a time."""
         objects = _ranks(labels)
 
@@ -83,7 +83,7 @@ class Intervals:
         return cls._from_overlaps(overlaps(), is_field)
 
     @classmethod
-    def _from_overlaps(cls, overlaps: Iterable[Overlap], is_field: bool) -> "Intervals":
+    def _from_overlaps(cls, overlaps: Iterable[Overlap], is_field: bool) -> Intervals:
         counts, sizes, wholes = map(np.array, zip(*map(_counterparts, overlaps), strict=True))
         return cls(sizes.shape[1], counts, _ends(sizes), wholes.mean(axis=0), is_field)
 
@@ -99,7 +99,7 @@ class Intervals:
         margin = self.is_field * UNSEEN_SIZE
         return np.asarray(np.round(self.sampled_sizes * [1 - margin, 1 + margin]))
 
-    def of_objects(self, rows: Array) -> "Intervals":
+    def of_objects(self, rows: Array) -> Intervals:
         """Return the intervals of some of the objects, with the count of all."""
         sizes, chances = self.sampled_sizes[rows], self.whole_chances[rows]
         return replace(self, sampled_sizes=sizes, whole_chances=chances)

@@ -18,14 +18,14 @@ class Overlap:
     counts: Array
 
     @classmethod
-    def tally(cls, found: Array, true: Array, counts: Array) -> "Overlap":
+    def tally(cls, found: Array, true: Array, counts: Array) -> Overlap:
         """Add up cells that may repeat. Labels are small and not negative."""
         width = int(true.max(initial=0)) + 1
         cells, rows = renumber(found.astype(np.int64) * width + true)
         return cls(cells // width, cells % width, np.bincount(rows, counts).astype(float))
 
     @classmethod
-    def of(cls, found: Array, true: Array) -> "Overlap":
+    def of(cls, found: Array, true: Array) -> Overlap:
         """Count the overlaps of two label images, where neither is unlabelled. 0 stays 0."""
         found, true = found.ravel(), true.ravel()
         starts, lengths = common_runs(found, true)
@@ -43,7 +43,7 @@ class Overlap:
         """Whether either has anything but background on those pixels."""
         return bool(self.found.any() or self.true.any())
 
-    def flipped(self) -> "Overlap":
+    def flipped(self) -> Overlap:
         """Exchange the found segmentation and the true one."""
         return Overlap(self.true, self.found, self.counts)
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from sst_napari.tree.regions import Spacing
 from sst_napari.tree.tree import Tree, load_tree
 
 DEFAULT_LIMIT_MB = 2000
-Result = TypeVar("Result")
 _delegate: ContextVar[Callable[[], Any] | None] = ContextVar("delegate", default=None)
 
 
@@ -86,7 +85,7 @@ def _key(
     return [model.fingerprint, plane, *given]
 
 
-def cached(
+def cached[Result](
     key: list[Array | str],
     compute: Callable[[], Result],
     save: Callable[[Result, Path], None],

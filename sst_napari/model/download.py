@@ -24,7 +24,7 @@ def folder_of(source: tuple[str, str], progress: Progress = silent) -> Path:
     try:
         json.loads((weights.parent / "config.json").read_bytes())
         safe_open(weights, "np")  # It checks the length.
-    except (OSError, ValueError, SafetensorError):
+    except OSError, ValueError, SafetensorError:
         raise DownloadError(
             f"The download of {source[0]} is damaged; delete the folder {weights.parents[2]} and "
             "run this again, which downloads it anew."

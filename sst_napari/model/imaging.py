@@ -52,7 +52,7 @@ class Imaging(BaseModel):
         return numbers or None
 
     @model_validator(mode="after")
-    def _ordered(self) -> "Imaging":
+    def _ordered(self) -> Imaging:
         if self.percentiles and not 0 <= self.percentiles[0] < self.percentiles[1] <= 100:
             raise ValueError("percentiles must be two rising numbers from 0 to 100")
         return self
@@ -62,7 +62,7 @@ class Imaging(BaseModel):
         """Leave `scaling` out if unset, so that a version 1 model keeps its fingerprint."""
         return {k: v for k, v in write(self).items() if k != "scaling" or v is not None}
 
-    def resolved(self, names: Sequence[str]) -> "Imaging":
+    def resolved(self, names: Sequence[str]) -> Imaging:
         """Return these settings with their channels as numbers, for an image with these names."""
         if self.channels is None:
             return self
@@ -86,7 +86,7 @@ class Imaging(BaseModel):
         is_picture = tuple(names[channel] for channel in scale.channels) == tuple(names) == RGB
         return "" if is_picture else describe_channels(scale, names)
 
-    def over(self, other: "Imaging") -> "Imaging":
+    def over(self, other: Imaging) -> Imaging:
         """Return these settings, with `other`'s where these have none.
 
         New percentiles are taken to the letter, which the first rules of scaling do not do.
@@ -95,7 +95,7 @@ class Imaging(BaseModel):
         return other.model_copy(update=exact | self.model_dump(exclude_none=True))
 
 
-def for_image(model: "Model", sample: Array, names: Sequence[str]) -> "Model":
+def for_image(model: Model, sample: Array, names: Sequence[str]) -> Model:
     """Settle a model's channels by number, for an image whose channels have these names.
 
     The result needs no names to predict, and takes none of the image's channels for alpha.

@@ -52,7 +52,7 @@ class Model:
         self.config = config.model_copy(update={"weights": weights_fingerprint(weights)})
         self._networks: Networks | UNet | None = None
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[str, ModelConfig, bytes]]:
+    def __reduce__(self) -> tuple[type[Model], tuple[str, ModelConfig, bytes]]:
         return Model, (self.name, self.config, self.weights)
 
     @property
@@ -66,7 +66,7 @@ class Model:
         channels: Sequence[int | str] | str | None = None,
         percentiles: tuple[float, float] | str | None = None,
         object_size: float | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Return the same weights, with another way to prepare images.
 
         Parameters
@@ -91,7 +91,7 @@ class Model:
         version = max(self.config.version, 2) if is_new else self.config.version
         return self.with_config(imaging=imaging, version=version)
 
-    def with_config(self, **settings: object) -> "Model":
+    def with_config(self, **settings: object) -> Model:
         """Return the same weights and networks, with other settings, which are not checked."""
         model = Model(self.name, self.config.model_copy(update=settings), self.weights)
         model._networks = self._networks
@@ -105,7 +105,7 @@ class Model:
             for source in (SAM, DINO):
                 folder_of(source, progress)
 
-    def networks(self, progress: Progress = silent) -> "Networks | UNet":
+    def networks(self, progress: Progress = silent) -> Networks | UNet:
         """Return the torch modules, built on first use."""
         if self._networks is None:
             self.download(progress)
@@ -214,16 +214,14 @@ class Model:
             networks, self.config, picture, wanted, on_first_tree, progress
         )
 
-    def sight(
-        self, picture: Array, spacing: Spacing = None, progress: Progress = silent
-    ) -> "Sight":
+    def sight(self, picture: Array, spacing: Spacing = None, progress: Progress = silent) -> Sight:
         """Prepare a field model's look at an 8-bit RGB picture."""
         network = cast("UNet", self.networks(progress))
         from sst_napari.model.field.predicting import Sight
 
         return Sight(network, self.config, picture, spacing, progress)
 
-    def pair_networks(self, progress: Progress = silent) -> "Networks":
+    def pair_networks(self, progress: Progress = silent) -> Networks:
         """Return the torch modules of a model that is no U-Net."""
         return cast("Networks", self.networks(progress))
 
@@ -245,17 +243,17 @@ class Model:
         wanted = check_superpixels(superpixels, pixels.shape[:-1], spacing)
         return self.config.imaging.picture_of(pixels), wanted
 
-    def predict_example(self, example: "Example") -> Tree:
+    def predict_example(self, example: Example) -> Tree:
         """Predict the tree of an annotated image."""
         spacing = example.spacing if example.is_volume else None
         return self.for_example(example).predict(example.image(), channel_axis=-1, spacing=spacing)
 
-    def predict_example_mixture(self, example: "Example") -> Mixture:
+    def predict_example_mixture(self, example: Example) -> Mixture:
         """Predict the mixture of an annotated image."""
         model, spacing = self.for_example(example), example.spacing if example.is_volume else None
         return model.predict_mixture(example.image(), channel_axis=-1, spacing=spacing)
 
-    def for_example(self, example: "Example") -> "Model":
+    def for_example(self, example: Example) -> Model:
         """Return the same model, with the channels that it names as numbers of this image's."""
         return self.with_config(imaging=self.config.imaging.resolved(example.open().channel_names))
 

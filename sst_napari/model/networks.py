@@ -1,7 +1,6 @@
 """A model's torch modules, and their weights as safetensors."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -16,8 +15,6 @@ from sst_napari.model.field.unet import UNet
 from sst_napari.model.hardware import best_device
 from sst_napari.model.node_network import NodeNetwork
 from sst_napari.model.pair_network import PairNetwork
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class Networks(nn.Module):
@@ -72,7 +69,7 @@ def build_networks(config: ModelConfig, weights: bytes) -> Networks:
     return place(networks)
 
 
-def _filled(build: Callable[[], Network], weights: bytes) -> Network:
+def _filled[Network: nn.Module](build: Callable[[], Network], weights: bytes) -> Network:
     # Building draws random numbers, which must not disturb a training run in another thread.
     with torch.device("meta"):
         network = build()
@@ -80,7 +77,7 @@ def _filled(build: Callable[[], Network], weights: bytes) -> Network:
         state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
         # A model that is tuned from an ensemble may keep only its first members.
         network.load_state_dict({name: state[name] for name in network.state_dict()}, assign=True)
-    except (SafetensorError, RuntimeError, KeyError):
+    except SafetensorError, RuntimeError, KeyError:
         raise InputError("The model's weights do not fit its settings; copy it again.") from None
     return network
 

@@ -29,7 +29,7 @@ class Weights:
     prefix: str = ""
 
     @classmethod
-    def read(cls, path: Path, prefix: str = "") -> "Weights":
+    def read(cls, path: Path, prefix: str = "") -> Weights:
         """Load them onto the device."""
         with safe_open(path, "pt") as file:
             names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
@@ -38,7 +38,7 @@ class Weights:
     def __getitem__(self, name: str) -> Tensor:
         return self.tensors[self.prefix + name]
 
-    def part(self, name: str) -> "Weights":
+    def part(self, name: str) -> Weights:
         """Return the weights of one block."""
         return Weights(self.tensors, f"{self.prefix}{name}.")
 

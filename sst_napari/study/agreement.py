@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from sst_napari.study.slots import Record
 ASSISTED, UNASSISTED, UNKNOWN = "with suggestions", "without suggestions", "help not recorded"
 MIXED = "one of each"
 TYPICAL_RATIO = 1.2
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -221,7 +219,7 @@ class Review:
         return to_csv(rows)
 
 
-def _grouped(items: Iterable[Value], key: Callable[[Value], str]) -> dict[str, list[Value]]:
+def _grouped[Value](items: Iterable[Value], key: Callable[[Value], str]) -> dict[str, list[Value]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

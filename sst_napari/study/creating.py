@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 
 def fill_study(
-    open_study: Callable[[Path], "Study"],
+    open_study: Callable[[Path], Study],
     folder: Path,
     source: Path,
     settings: Mapping[str, Any],
-    store: Callable[["Study", Mapping[Item, Path], Summary, Progress], str] | None,
+    store: Callable[[Study, Mapping[Item, Path], Summary, Progress], str] | None,
     ending: str,
     progress: Progress,
 ) -> Summary:

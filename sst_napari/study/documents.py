@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar, cast
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
@@ -15,7 +15,6 @@ from sst_napari.files import locked, write_whole
 VERSION = 1
 MAX_COMMENT = 2000
 Role = Literal["practice", "check"]
-Kind = TypeVar("Kind", bound="Document")
 
 
 class Document(BaseModel):
@@ -50,7 +49,7 @@ class Document(BaseModel):
 
 
 @lru_cache(maxsize=256)
-def _parse(kind: type[Kind], path: Path, content: bytes) -> Kind:
+def _parse[Kind: "Document"](kind: type[Kind], path: Path, content: bytes) -> Kind:
     with reading(path, "JSON"), validating(path):
         values = json.loads(content)
         check_version(path, values.get("version", VERSION), VERSION)

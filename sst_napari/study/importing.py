@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def import_masks(
-    study: "Study",
+    study: Study,
     folder: str | Path,
     annotator: str = "",
     progress: Progress = silent,
@@ -85,7 +85,7 @@ def read_mask(path: Path, item: Item, options: MaskOptions | None = None) -> Arr
 
 
 def store_masks(
-    study: "Study",
+    study: Study,
     masks: Mapping[Item, Path],
     summary: Summary,
     progress: Progress,
@@ -133,7 +133,7 @@ def _record(item: Item, annotator: str = "") -> Record:
     return Record(annotator=annotator, image=fingerprint(item.read()))
 
 
-def _store(study: "Study", item: Item, annotator: str, mask: Mask, path: Path) -> bool:
+def _store(study: Study, item: Item, annotator: str, mask: Mask, path: Path) -> bool:
     """Store a mask and its classes. False if they are there already."""
     slot = study.slot(ANNOTATIONS, annotator, item).watch()
     if stored := slot.path:

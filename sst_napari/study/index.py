@@ -32,7 +32,7 @@ class Listing:
                 return names
             is_settled = time.time_ns() - date > SETTLED_NANOSECONDS
             found = os.listdir(self.folder)  # noqa: PTH208 - a Path for each would take ten times as long.
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             is_settled, found = False, []
         names = names if found == names else found
         self._known = date if is_settled else None, names

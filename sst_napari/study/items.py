@@ -59,7 +59,7 @@ class Item:
         own = self.calibration()
         return own.spacing if len(set(own.units)) == 1 else (1.0,) * len(own.spacing)
 
-    def planes(self) -> list["Item"]:
+    def planes(self) -> list[Item]:
         """List a volume's planes, in order; a plane gives itself."""
         if not self.is_volume:
             return [self]

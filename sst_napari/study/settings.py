@@ -86,7 +86,7 @@ class Settings(BaseModel):
         return colours
 
     @model_validator(mode="after")
-    def _classes_agree(self) -> "Settings":
+    def _classes_agree(self) -> Settings:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("a name appears twice in classes")
         for name, groups in self.groupings.items():

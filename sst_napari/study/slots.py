@@ -119,7 +119,7 @@ class Slot:
         path = newest(self._files())
         return digest_of(path) if path else None
 
-    def watch(self) -> "Slot":
+    def watch(self) -> Slot:
         """Take what is there now as seen."""
         self._seen, self.latest = self._digest(), _recorded_date(self.path) or NEVER
         return self

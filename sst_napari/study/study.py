@@ -63,7 +63,7 @@ class Study:
         self._images = ImageIndex(self.folder / IMAGES)
         self._labels: dict[Path, LabelIndex] = {}
 
-    def __reduce__(self) -> tuple[type["Study"], tuple[Path, ChannelAxis]]:
+    def __reduce__(self) -> tuple[type[Study], tuple[Path, ChannelAxis]]:
         return Study, (self.folder, self._channel_axis)
 
     @classmethod
@@ -79,7 +79,7 @@ class Study:
         ending: str = "",
         report: Callable[[Summary], object] = warn_of_failures,
         **settings: Any,
-    ) -> "Study":
+    ) -> Study:
         """Make a study with a copy of a folder's images, and import any masks that come with them.
 
         A run that is cancelled or killed leaves nothing that opens as a study.

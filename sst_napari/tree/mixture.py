@@ -95,7 +95,7 @@ class Mixture:
         """The distance between pixels along each axis, if it was given."""
         return self.trees[0].spacing
 
-    def with_bias(self, bias: float) -> "Mixture":
+    def with_bias(self, bias: float) -> Mixture:
         """Return the mixture with `bias` in place of any earlier one; see `Tree.with_bias`."""
         mixture = copy.copy(self)
         vars(mixture).pop("_best", None)
@@ -196,7 +196,7 @@ class Mixture:
         storage.write_arrays(storage.mixture_arrays(self.trees, self.weights), Path(path), compress)
 
     @staticmethod
-    def load(path: str | Path) -> "Mixture":
+    def load(path: str | Path) -> Mixture:
         """Read a mixture; see `load_mixture`."""
         return load_mixture(path)
 

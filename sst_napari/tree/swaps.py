@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +24,10 @@ Pixel pairs hardly notice small regions, so without it swaps strand them for nex
 """
 MIN_GAIN_WITH_TRUTHS, MIN_GAIN_ALONE = 2e-6, 2e-5
 MAX_SWAPS = 500
-AnyTree = TypeVar("AnyTree", bound=TreeDistribution)
 
 
 @dataclass(frozen=True)
-class Swap(Generic[AnyTree]):
+class Swap[AnyTree: TreeDistribution]:
     """An exchange of two subtrees, and the tree that results."""
 
     nodes: tuple[int, int]
@@ -44,7 +42,7 @@ class Swap(Generic[AnyTree]):
     """The gain, less the cost of the segments that it adds."""
 
 
-class Refiner(Generic[AnyTree]):
+class Refiner[AnyTree: TreeDistribution]:
     """Applies swaps to `tree`, at bias 0.
 
     The objective is the Hellinger distance to the truths or, without them, to the model's own

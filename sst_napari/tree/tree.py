@@ -68,7 +68,7 @@ class Tree(TreeDistribution):
 
     def refine(
         self, truths: Sequence[ArrayLike] | None = None, *, max_swaps: int | None = None
-    ) -> "Tree":
+    ) -> Tree:
         """Improve the structure by swapping subtrees, until no swap helps.
 
         Parameters
@@ -99,7 +99,7 @@ class Tree(TreeDistribution):
         storage.write_arrays(storage.tree_arrays(self), Path(path), compress)
 
     @staticmethod
-    def load(path: str | Path) -> "Tree":
+    def load(path: str | Path) -> Tree:
         """Read a tree; see `load_tree`."""
         return load_tree(path)
 

@@ -5,7 +5,6 @@ per superpixel, and a sum over pixel pairs becomes a sum over pairs of kinds.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -123,7 +122,7 @@ def _at_nodes(table: sparse.csr_array, labels: Array, children: Array) -> Array:
     return sums
 
 
-Lists: TypeAlias = tuple[Array, Array, Array]
+type Lists = tuple[Array, Array, Array]
 """Each region's start and stop in the next two arrays, its kinds of pixel, and their counts."""
 
 

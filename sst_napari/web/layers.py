@@ -129,7 +129,9 @@ class Layer:
 
     def _voxel(self, message: About, point: Point) -> Voxel:
         voxel, shape = (*message.plane, *point), self._told.shape
-        if len(voxel) != len(shape) or not all(map(contains, map(range, shape), voxel)):
+        if len(voxel) != len(shape) or not all(
+            map(contains, map(range, shape), voxel, strict=True)
+        ):
             raise InputError("That point is outside the image.")
         return voxel
 

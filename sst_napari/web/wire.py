@@ -68,7 +68,7 @@ def decode_runs(part: bytes, shape: tuple[int, ...]) -> Array:
     """Undo `encode_runs`, and refuse runs that do not fit rows of this shape."""
     try:
         coded = inflate(part, 2**26).view(np.uint32).reshape(4, -1).T.astype(np.int64)
-    except (zlib.error, ValueError):
+    except zlib.error, ValueError:
         raise InputError("An edit arrived damaged; make it again.") from None
     runs = np.cumsum((coded >> 1) ^ -(coded & 1), axis=0)
     if np.any((runs < (0, 0, 0, -1)) | (runs >= (shape[0], shape[1], shape[1] + 1, 2**31))):

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from threading import Lock, Thread
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sst_napari.errors import InputError
 from sst_napari.progress import Progress, silent
 
-Result = TypeVar("Result")
 NICENESS = 5
 
 
@@ -26,7 +25,7 @@ class Worker:
         self._running: tuple[BaseProcess, Connection] | None = None
         self._is_closed = False
 
-    def call(
+    def call[Result](
         self, function: Callable[..., Result], *arguments: object, progress: Progress = silent
     ) -> Result:
         """Run `function(*arguments, progress)` there, and wait for its result or its error."""
@@ -40,7 +39,7 @@ class Worker:
                 pipe.send((function, arguments))
                 while (reply := pipe.recv())[0] == "progress":
                     progress(*reply[1])
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._stop()
                 raise InputError(
                     "The work ended before it was done, perhaps for lack of memory; try again."

@@ -7,7 +7,7 @@ from dataclasses import replace
 from html import escape
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -47,7 +47,7 @@ class Pane(NamedTuple):
     words: Sequence[tuple[float, float, str]] = ()
 
 
-Figure: TypeAlias = list[list[Pane]]
+type Figure = list[list[Pane]]
 
 
 def draw_figure(

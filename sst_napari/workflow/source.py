@@ -35,7 +35,7 @@ class Source:
     """Whether its file says that 0 is white, so that the stored values are the opposite."""
 
     @classmethod
-    def of(cls, item: Item, plane: Array) -> "Source":
+    def of(cls, item: Item, plane: Array) -> Source:
         """Make the source of a study's image, with its pixel size, and ready to be shown."""
         unit = item.calibration().unit if set(item.spacing) != {1} else ""
         axes, names = tuple(range(1 - plane.ndim, 0)), item.open().channel_names

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from sst_napari.arrays import Array
 from sst_napari.errors import InputError
@@ -38,7 +38,7 @@ class Suggestion:
         return self.trees if isinstance(self.trees, Tree) else self.trees.trees[0]
 
 
-TreeProvider: TypeAlias = Callable[[Item, Array, Progress], Suggestion]
+type TreeProvider = Callable[[Item, Array, Progress], Suggestion]
 """Gives the suggestion for an item and its plane. It may block, and may ask another process."""
 
 

@@ -16,7 +16,7 @@ def model_folder(study: Study) -> Path:
     return study.folder / "models" / "tuned"
 
 
-def is_improvement(outcome: "Outcome") -> bool:
+def is_improvement(outcome: Outcome) -> bool:
     """Tell whether a run's model comes into use unasked: it was judged, and was not worse."""
     return bool(outcome.after) and not outcome.worse
 
@@ -29,9 +29,7 @@ def share_model(study: Study, model: Path) -> bool:
     return is_inside
 
 
-def train_study(
-    study: Study, progress: Progress = silent, scheduler: str | None = None
-) -> "Outcome":
+def train_study(study: Study, progress: Progress = silent, scheduler: str | None = None) -> Outcome:
     """Fine-tune the study's model on its annotations, and bring a better one into use."""
     from sst_napari.model.training.run import train
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from sst_napari.arrays import Array
 from sst_napari.io.calibration import Affine, Step
 
-Key: TypeAlias = tuple[int | slice, ...]
+type Key = tuple[int | slice, ...]
 """An index or a slice of step 1 for every axis."""
 
 

@@ -65,7 +65,7 @@ def cut_crop(
     centre = np.clip(centre, margin, size - margin).round()
     start = np.maximum(centre - reach - 2, 0).astype(int)
     stop = np.minimum(centre + reach + 3, size).astype(int)
-    window = tuple(map(slice, start, stop))
+    window = tuple(map(slice, start, stop, strict=True))
     scale = torch.tensor(2 / (stop - start), dtype=torch.float32)
     grid = ((offsets + torch.tensor(centre - start, dtype=torch.float32)) * scale - 1).flip(-1)
 

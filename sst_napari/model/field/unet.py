@@ -67,7 +67,7 @@ class UNet(nn.Module):
         if any(missing):
             padding = [side for extra in reversed(missing) for side in (0, extra)]
             features = functional.pad(features, padding, mode="replicate")
-        skips, sides = [], list(map(floordiv, features.shape[2:], self.folds))
+        skips, sides = [], list(map(floordiv, features.shape[2:], self.folds, strict=True))
         for level, width in enumerate(self.widths):
             stage = partial(self._descend, level)
             skips.append(features := self._run(stage, [features], (len(features), width, *sides)))
@@ -105,7 +105,7 @@ class UNet(nn.Module):
         return blocks.permute(0, 1, *order).reshape(len(folded), len(MAPS), *shape)
 
     @torch.no_grad()
-    def start_from(self, flat: "UNet") -> None:
+    def start_from(self, flat: UNet) -> None:
         """Take a 2D network's weights where they fit, so that this one starts plane by plane."""
         known = flat.state_dict()
         for name, own in self.state_dict().items():
@@ -119,7 +119,7 @@ class UNet(nn.Module):
                 middle = own.zero_()[:, :, (own.shape[2] - 1) // 2 : own.shape[2] // 2 + 1]
                 middle.copy_(given[:, :, None] / middle.shape[2])
 
-    def for_prediction(self) -> "UNet":
+    def for_prediction(self) -> UNet:
         """Return a copy with each batch norm folded into its convolution. It cannot be trained."""
         network = copy.deepcopy(self).eval().requires_grad_(False)
         for module in list(network.modules()):

@@ -47,7 +47,7 @@ class Phase:
         seed: int,
         checkpoint: Path | None = None,
         progress: Progress = silent,
-        on_round: Callable[["Phase"], None] = lambda phase: None,
+        on_round: Callable[[Phase], None] = lambda phase: None,
     ) -> None:
         """Train, and leave the network with the weights that validated best."""
         optimisers = self.optimisers()

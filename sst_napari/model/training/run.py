@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -33,7 +33,6 @@ from sst_napari.model.training.thinning import SCENES, side_by_side, thinned
 from sst_napari.progress import Progress, silent, tracked
 
 DEFAULTS = Options()
-Item = TypeVar("Item")
 
 
 def train(
@@ -198,5 +197,7 @@ class _Run:
         self._fit(phase)
 
 
-def _mean_over(items: list[Item], measure: Callable[[Item], float]) -> Callable[[], float] | None:
+def _mean_over[Item](
+    items: list[Item], measure: Callable[[Item], float]
+) -> Callable[[], float] | None:
     return (lambda: float(np.mean([measure(item) for item in items]))) if items else None
