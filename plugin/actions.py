@@ -1,5 +1,7 @@
 """What has a key. Buttons and keys run the same actions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

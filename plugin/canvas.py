@@ -131,7 +131,7 @@ class Canvas:
         if source and source.units:
             units = dict(zip(axes, source.units, strict=True))
             settings["units"] = [units.get(k) or dims.units[k] for k in range(axes[0], 0)]
-        return np.expand_dims(data, [axis - axes[0] for axis in others]), settings
+        return np.expand_dims(data, tuple(axis - axes[0] for axis in others)), settings
 
     def show(
         self, key: str, kind: str, data: Array, grid: Array | None = None, **style: Any

@@ -1,5 +1,7 @@
 """napari's reader for images, outlines, trees (`.npz`), and BSDS500's files (`.mat`)."""
 
+from __future__ import annotations
+
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress

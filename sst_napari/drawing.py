@@ -173,7 +173,7 @@ class Drawing:
         grid[:-1, -1] = [at or 0 for at in self.cut]
         grid[np.ix_(spanned, spanned)] = self.grid
         others = [axis for axis, at in enumerate(self.cut) if at is not None]
-        return np.expand_dims(self.pixels, others), grid
+        return np.expand_dims(self.pixels, tuple(others)), grid
 
     def over(self, picture: Array) -> Array:
         """Lay the drawing over an 8-bit RGB picture of its size."""

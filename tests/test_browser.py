@@ -234,6 +234,7 @@ def test_the_demo_explores_an_image_with_its_truths(visit, tmp_path):
         tab.press("One tree")
         finer = int(count.inner_text().split()[0])
         page.get_by_label("Bias").fill("8")
+        tab.press("Best")
         expect(count).to_have_text("1 segment")
         assert finer > 1
         before = tab.colour((5, 5))

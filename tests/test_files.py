@@ -22,6 +22,7 @@ from sst_napari.io.formats import zeiss
 from sst_napari.io.labels import encode_labels, read_note
 from sst_napari.io.listing import distinct_names, find_images
 from sst_napari.io.outputs import write_result
+from sst_napari.io.writing import write_labels
 from sst_napari.model.segmenting import SegmentOptions, segment_files
 from sst_napari.workflow.suggestions import ModelTrees, study_model
 
@@ -47,7 +48,7 @@ def whole(image):
 
 
 def write_imagej(path, **options):
-    said = {"unit": "\\u00B5m", "spacing": 2, "finterval": 0.5, "tunit": "min"}
+    said = {"unit": "µm", "spacing": 2, "finterval": 0.5, "tunit": "min"}
     said |= {"axes": "TZCYX", "Labels": ["DAPI", "GFP"] * 6}
     tifffile.imwrite(path, DATA, imagej=True, resolution=(2, 4), metadata=said, **options)
 
@@ -119,6 +120,21 @@ def test_axes_calibration_and_channels_are_read(name, tmp_path):
     assert np.array_equal(whole(image), LAST)
     assert (image.axes, image.channel_names) == ("TZYX", ("DAPI", "GFP"))
     assert image.calibration == Calibration("TZYX", (30, 2, 0.25, 0.5), ("s", "µm", "µm", "µm"))
+
+
+@pytest.mark.parametrize("planes", [PLANE, DATA[0, :, 0]])
+@pytest.mark.parametrize("layout", [{"tile": (16, 16)}, {"compression": "lzw", "rowsperstrip": 8}])
+def test_a_tiff_whose_last_pixels_are_cut_off_is_refused(planes, layout, tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", planes, photometric="minisblack", **layout)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(sst.InputError, match="cut short"):
+        sst.open_image(path)
+
+
+def test_a_unit_is_escaped_once_for_imagej(tmp_path):
+    calibration = Calibration("YX", (2, 2), ("Å", "Å"))
+    write_labels(tmp_path / "a.tif", [GREY], GREY.shape, calibration)
+    assert r"unit=\u00C5" in tifffile.tiffcomment(tmp_path / "a.tif").splitlines()
 
 
 def ramp(*shape):

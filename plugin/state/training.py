@@ -1,5 +1,7 @@
 """A training run, and what becomes of its model."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

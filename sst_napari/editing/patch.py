@@ -58,7 +58,7 @@ class Piece:
         field = np.where(inside, self.mask, ndimage.maximum_filter(self.mask, 3)).astype(np.float32)
         window, corner = labels[patch.window], [part.start for part in patch.window]
         far = np.full(labels.ndim, -(2**20))
-        taken = _taken(
+        pixels = _taken(
             *as_rows(np.ascontiguousarray(patch.tree.superpixels[patch.window])),
             as_rows(window == patch.source)[0],
             verdicts,
@@ -66,7 +66,7 @@ class Piece:
             np.array([patch.origin, patch.point, patch.avoid or far]) - corner,
             np.array(patch.steps),
         )
-        window[taken.reshape(window.shape)] = label
+        window[pixels.reshape(window.shape)] = label
 
 
 class Patch:

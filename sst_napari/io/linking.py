@@ -20,11 +20,12 @@ def are_linked(volume: Array) -> bool:
         alike = overlap > 0.5
         # Numbered plane by plane, an object's label goes to another that lies elsewhere.
         moved = np.setdiff1d(below := distinct(lower), one[one == other])
-        matched, kept = matched + alike.sum(), kept + np.sum(alike & (one == other))
-        reused += np.isin(one[alike], moved).sum()
+        matched += int(alike.sum())
+        kept += int(np.sum(alike & (one == other)))
+        reused += int(np.isin(one[alike], moved).sum())
         above = distinct(upper)
-        shared += np.isin(above[above > 0], below).sum()
-        apart += np.isin(above[above > 0], moved).sum()
+        shared += int(np.isin(above[above > 0], below).sum())
+        apart += int(np.isin(above[above > 0], moved).sum())
     return bool(2 * kept >= matched and 50 * reused <= matched and 4 * apart <= shared)
 
 

@@ -122,7 +122,7 @@ def _for_imagej(shape: tuple[int, ...], calibration: Calibration) -> dict[str, A
     """Describe the file for ImageJ, since tifffile's own mode for that refuses 32-bit integers."""
     said: dict[str, Any] = {}
     if calibration.unit:
-        said["unit"] = {"µm": "micron", "Å": "\\u00C5"}.get(calibration.unit, calibration.unit)
+        said["unit"] = "micron" if calibration.unit == "µm" else calibration.unit
     if "Z" in calibration.axes and calibration.step("Z") != (1.0, ""):
         said["spacing"] = calibration.step("Z")[0]
     if calibration.step("T")[1]:

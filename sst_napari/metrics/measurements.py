@@ -93,7 +93,7 @@ def measure_objects(
         return ((box, ranks[box] == rank) for rank, box in enumerate(boxes, 1))
 
     suffix = unit.replace("µ", "u").replace("μ", "u") or "px"
-    columns = {"label": values[1:].astype(np.int64) + (lowest - 1)}
+    columns: Columns = {"label": values[1:].astype(np.int64) + (lowest - 1)}
     is_scaled = bool(unit) or bool(np.any(steps != 1))
     columns |= _geometry(objects(), starts, steps, suffix, is_scaled=is_scaled)
     if image is not None:

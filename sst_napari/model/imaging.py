@@ -1,5 +1,7 @@
 """How an image is prepared for a model."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 

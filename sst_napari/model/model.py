@@ -1,5 +1,7 @@
 """A trained model. It loads torch and the backbones only when it first has to predict."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Lock

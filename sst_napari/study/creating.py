@@ -1,5 +1,7 @@
 """Making a study from a folder of images, with any masks that come with them."""
 
+from __future__ import annotations
+
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping

@@ -1,5 +1,7 @@
 """Storing masks from elsewhere as a person's annotations."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace

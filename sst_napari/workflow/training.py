@@ -1,5 +1,7 @@
 """Training on a study, and what becomes of the model."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import add
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -52,17 +53,26 @@ def _open(path: Path) -> tifffile.TiffFile:
 
 
 def _check_whole(path: Path, file: Any) -> None:
-    """Refuse a file that was cut short, of which tifffile would give the first planes."""
+    """Refuse a file that was cut short, of which tifffile would give a part and pad the rest."""
     handle, place = file.filehandle, file.pages.next_page_offset
     following = 0
     if place is not None and not (file.is_ndpi or file.is_lsm or file.is_scanimage):
         handle.seek(place)
         (following,) = struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))
-    if following >= handle.size or not file.series:
+    ends = [level[k] for series in file.series for level in series.levels for k in (0, -1)]
+    if following >= handle.size or not file.series or any(map(_runs_past_its_file, ends)):
         raise InputError(f"{path} is cut short; restore it or copy it again.")
     promised = (file.imagej_metadata or {}).get("images", 1)
     if file.series[0].kind == "generic" and len(file.pages) < promised:
         raise InputError(f"{path} lacks some of its {promised} planes; copy it again.")
+
+
+def _runs_past_its_file(page: Any) -> bool:
+    """Tell whether a page's strips or tiles end too late. `_read` checks plain pages."""
+    if page is None or page.is_contiguous:
+        return False
+    end = max(map(add, page.dataoffsets, page.databytecounts, strict=False), default=0)
+    return bool(end > page.parent.filehandle.size)
 
 
 def _pyramids(series: Any) -> list[list[Any]]:

@@ -38,7 +38,7 @@ class Declarations:
 
     def channels(self, series: Any) -> Channels:
         """Return the channels' names and colours, as far as there are any."""
-        file, count = self.file, series.sizes.get("channel", 1)
+        file, count = self.file, series.sizes.get("C", 1)
         with suppress(*_MALFORMED):
             if (pixels := self._pixels(series)) is not None:
                 listed = pixels.findall("{*}Channel")

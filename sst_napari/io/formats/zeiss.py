@@ -112,4 +112,4 @@ def _pixels(
     except ValueError:  # A mosaic has no tile there.
         return np.tile(blank, (len(rows), len(columns), 1))
     pixels = part.asarray().reshape(part.shape[-3:])[..., : len(blank)]
-    return pixels.take(down, 0, mode="clip").take(across, 1, mode="clip")
+    return np.asarray(pixels.take(down, 0, mode="clip").take(across, 1, mode="clip"))

@@ -126,7 +126,7 @@ class UNet(nn.Module):
             if isinstance(module, nn.Sequential) and isinstance(module[-1], nn.ReLU):
                 module[0] = fuse_conv_bn_eval(module[0], module[1])  # type: ignore[type-var,arg-type]
                 module[1] = nn.Identity()
-        return network.to(memory_format=self.layout)  # type: ignore[call-overload,no-any-return]
+        return network.to(memory_format=self.layout)
 
 
 def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:

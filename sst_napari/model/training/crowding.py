@@ -31,7 +31,7 @@ def crowded(picture: Array, truths: Array, random: np.random.Generator) -> tuple
         return picture, truths
     contrast, labels, places = picture - ground, truths.copy(), list(boxes.values())
     for _ in range(int(random.uniform(1, 4) * (len(boxes) + 7))):
-        copied, turns = random.choice(list(boxes)), int(random.integers(4))
+        copied, turns = int(random.choice(list(boxes))), int(random.integers(4))
         seen, pixels, *outlines = (
             np.rot90(part[boxes[copied]], turns) for part in (objects, picture, *truths)
         )
