@@ -171,7 +171,7 @@ def remote(server: Server, browser: Any) -> Rows:
     frozen = psutil.Process(server.process.pid)
     frozen.suspend()
     looks = [tab.colour((100, 150))]
-    for key in "PZ":
+    for key in "EZ":  # The eraser, since a brush may paint the label that is there.
         tab.page.keyboard.press("M")
         tab.page.keyboard.press(key)
         tab.drag(*((100, column) for column in range(100, 200, 10)))

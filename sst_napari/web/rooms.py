@@ -5,8 +5,9 @@ import logging
 import os
 import time
 from collections.abc import Callable, Hashable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from threading import Lock
 
 from anyio import CapacityLimiter, to_thread
 from pydantic import ValidationError
@@ -15,7 +16,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from sst_napari.errors import ConflictError, InputError
 from sst_napari.web import limits, wire
 from sst_napari.web.desk import Desk, Send
-from sst_napari.web.messages import MESSAGES, Edit, Message
+from sst_napari.web.messages import MESSAGES, Drag, Edit, Message
 from sst_napari.web.workers import describe_error
 
 SAVE_SECONDS, RETRY_SECONDS, BEAT_SECONDS = 0.3, 3.0, 3.0
@@ -23,6 +24,8 @@ KEEP_SECONDS = 600
 """How long a desk outlives its last tab, so that undo survives a reload."""
 RELOAD, REFUSED, TOO_FAST = 4401, 4400, 4429
 log = logging.getLogger(__name__)
+_previewing = Lock()
+"""Previews take turns, so that an edit shares the interpreter with one of them at most."""
 
 
 class Room:
@@ -73,7 +76,8 @@ class Room:
         try:
             self._desk = self._desk or self._make(self.sender())
             try:
-                self._desk.handle(message, reply)
+                with _previewing if isinstance(message, Drag) else nullcontext():
+                    self._desk.handle(message, reply)
             except ConflictError as conflict:
                 self._desk.resolve(conflict)
         except Exception as error:
