@@ -183,6 +183,11 @@ print(json.dumps([len(manifest.contributions.widgets), "torch" in sys.modules]))
     assert json.loads(subprocess.check_output([sys.executable, "-c", code])) == [7, False]
 
 
+def test_building_networks_does_without_sympy():
+    code = "import sys, sst_napari as s; s.load_model('offline').networks(); print(*sys.modules)"
+    assert "sympy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 def test_the_device_follows_what_is_present(monkeypatch):
     from sst_napari.model.hardware import best_device
 

@@ -1,11 +1,13 @@
 """A model's torch modules, and their weights as safetensors."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from sst_napari.errors import InputError
 from sst_napari.model.backbones import GROUPS, Compact, pretrained
@@ -69,9 +71,18 @@ def build_networks(config: ModelConfig, weights: bytes) -> Networks:
     return place(networks)
 
 
+class _WithoutFirstValues(TorchFunctionMode):
+    """Skips `torch.nn.init` in this thread. On the meta device it would import all of SymPy."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__module__", "") == nn.init.__name__:
+            return kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
 def _filled[Network: nn.Module](build: Callable[[], Network], weights: bytes) -> Network:
     # Building draws random numbers, which must not disturb a training run in another thread.
-    with torch.device("meta"):
+    with torch.device("meta"), _WithoutFirstValues():
         network = build()
     try:
         state = {k: v.float() if v.is_floating_point() else v for k, v in load(weights).items()}
