@@ -41,8 +41,11 @@ def train(
     object_size: console.ObjectSize = None,
 ) -> None:
     """Train or fine-tune a model. Run it again to resume."""
+    from sst_napari.model.preloading import import_without_triton
     from sst_napari.model.training import run
     from sst_napari.model.training.plan import Options
+
+    import_without_triton()  # Nothing here needs it, and it prints a page about leaks at exit.
 
     with validating("The options"):
         options = Options.model_validate(

@@ -24,20 +24,18 @@ def preload_torch() -> None:
         for name, scope in scopes.items():
             for path in Path(spec.origin).parent.glob(f"lib/libtorch_{name}.*"):
                 process.dlopen(os.fsencode(path), os.RTLD_NOW | scope)
-    if (
-        hasattr(process, "LLVMContextCreate")
-        and "triton" not in sys.modules
-        and find_spec("triton")
-    ):
-        _import_without_triton()
+    if hasattr(process, "LLVMContextCreate") and find_spec("triton"):
+        # Mesa's OpenGL has brought in an LLVM, and loading triton, which has its own, would crash.
+        import_without_triton()
 
 
-def _import_without_triton() -> None:
+def import_without_triton() -> None:
     """Import the part of torch that would import triton, with triton hidden for that long.
 
-    Mesa's OpenGL has brought in an LLVM, and loading triton, which has its own, would now crash.
     torch looks for triton once, and does without if it is not there.
     """
+    if "triton" in sys.modules:
+        return
     sys.modules["triton"] = None  # type: ignore[assignment]
     try:
         import_module("torch._dynamo")
